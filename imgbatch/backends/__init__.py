@@ -1,0 +1,1 @@
+"""Run programs on pixels: `cpu` and `cuda`, with the same bytes."""

@@ -1,0 +1,1 @@
+"""What to do to one sample, worked out from its size alone."""
