@@ -1,0 +1,1 @@
+"""Compile kernels once, keep them on disk, and load them quickly."""

@@ -1,0 +1,46 @@
+"""Turn a Numba kernel into an object file that needs neither Numba nor Python."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import llvmlite.binding as llvm
+import numba
+from numba import types
+
+Pointer = Any  # indexed like an array, with no bounds
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_C_LIBRARY = {"sin", "cos", "exp", "floor", "memcpy", "memmove", "memset"}
+
+
+def inlined(function: _Function) -> _Function:
+    """A helper that kernels may call."""
+    return cast(_Function, numba.njit(error_model="numpy", forceinline=True)(function))
+
+
+def compile_kernel(
+    function: Callable[..., None], arguments: str, dtype: str, symbol: str, machine: Any
+) -> bytes:
+    kinds = {
+        "n": types.int64,
+        "f": types.float64,
+        "S": types.CPointer(getattr(types, dtype)),
+        "B": types.CPointer(types.uint8),
+        "I": types.CPointer(types.int32),
+        "F": types.CPointer(types.float32),
+        "D": types.CPointer(types.float64),
+    }
+    signature = types.void(*(kinds[letter] for letter in arguments))
+    compiled = numba.cfunc(signature, error_model="numpy")(function)
+    module = llvm.parse_assembly(compiled.inspect_llvm())
+    for value in (*module.functions, *module.global_variables):
+        if value.name == compiled.native_name:
+            value.name = symbol
+        elif not value.is_declaration:
+            value.linkage = "internal"
+    # With nothing else exported, Numba's unused error paths and its runtime can be dropped.
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
+    builder.getModulePassManager().run(module, builder)
+    foreign = {f.name for f in module.functions if f.is_declaration} - _C_LIBRARY
+    if needed := [name for name in foreign if not name.startswith("llvm.")]:
+        raise TypeError(f"{symbol} may neither raise nor allocate, but calls {needed}")
+    return bytes(machine.emit_object(module))
