@@ -1,0 +1,1 @@
+"""The CPU backend. Its kernels are Numba, with explicit vectors where it counts."""

@@ -1,0 +1,202 @@
+"""Numba intrinsics on generic LLVM vectors, which LLVM maps to AVX2, NEON or whatever there is.
+
+Positions and strides count samples, not bytes.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from imgbatch.backends.cpu.launch import LANES
+from imgbatch.plan.passes import WEIGHT_BITS
+
+BLOCK = 16  # the side of a square that is transposed in registers
+LOW_BITS = 11  # a fixed-point weight is split here into two int16s
+
+_I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
+_F64 = ir.DoubleType()
+
+
+def _void_intrinsic(generate: Callable[..., None]) -> Any:
+    """An intrinsic whose `generate` gets an emitter, the first argument's type, and the values."""
+
+    def typed(_typing: Any, *arguments: Any) -> Any:
+        def codegen(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            unpacked = cgutils.unpack_tuple(builder, values[0])
+            generate(_Emitter(builder), signature.args[0][0].dtype, *unpacked)
+            return context.get_dummy_value()
+
+        return types.void(types.StarArgTuple.from_types(arguments)), codegen
+
+    return intrinsic(typed)
+
+
+class _Emitter:
+    """LLVM's builder, with shorthand for vectors."""
+
+    def __init__(self, builder: Any) -> None:
+        self.b = builder
+
+    def at(self, pointer: Any, *positions: Any) -> Any:
+        for position in positions:
+            pointer = self.b.gep(pointer, [_I64(position) if type(position) is int else position])
+        return pointer
+
+    def load(self, pointer: Any, lanes: int) -> Any:
+        vector = ir.VectorType(pointer.type.pointee, lanes)
+        return self.b.load(self.b.bitcast(pointer, vector.as_pointer()), align=1)
+
+    def store(self, value: Any, pointer: Any) -> None:
+        self.b.store(value, self.b.bitcast(pointer, value.type.as_pointer()), align=1)
+
+    def shuffle(self, a: Any, b: Any, order: Sequence[int]) -> Any:
+        return self.b.shuffle_vector(a, b, ir.VectorType(_I32, len(order))(list(order)))
+
+    def join(self, a: Any, b: Any) -> Any:
+        return self.shuffle(a, b, range(2 * a.type.count))
+
+    def splat(self, scalar: Any, lanes: int) -> Any:
+        one = self.b.insert_element(ir.VectorType(scalar.type, 1)(None), scalar, _I32(0))
+        return self.shuffle(one, one, [0] * lanes)
+
+    def cast(self, how: str, value: Any, element: Any) -> Any:
+        return getattr(self.b, how)(value, ir.VectorType(element, value.type.count))
+
+    def interleave(self, a: Any, b: Any, group: int, upper: bool) -> Any:
+        """Alternate the lower or upper halves of each `group` of lanes, as hardware does."""
+        lanes = a.type.count
+        starts = range(upper * group // 2, lanes, group)
+        order = [s + i + side for s in starts for i in range(group // 2) for side in (0, lanes)]
+        return self.shuffle(a, b, order)
+
+    def clamp(self, value: Any, low: float, high: float) -> Any:
+        compare = self.b.fcmp_ordered if value.type.element == _F64 else self.b.icmp_signed
+        for keep, bound in ((">", value.type(low)), ("<", value.type(high))):
+            value = self.b.select(compare(keep, value, bound), value, bound)
+        return value
+
+    def pair_products(self, samples: Any, weights: Any) -> Any:
+        """Multiply int16s and add neighbours: one instruction on x86."""
+        products = self.b.mul(self.cast("sext", samples, _I32), self.cast("sext", weights, _I32))
+        even, odd = (self.shuffle(products, products, range(i, 16, 2)) for i in (0, 1))
+        return self.b.add(even, odd)
+
+    def narrow(self, a: Any, b: Any, element: Any, low: int, high: int) -> Any:
+        """Saturate two vectors into one, undoing `interleave`'s order: one instruction on x86."""
+        both = self.cast("trunc", self.clamp(self.join(a, b), low, high), element)
+        quarter = both.type.count // 4
+        return self.shuffle(both, both, [q * quarter + i for q in (0, 2, 1, 3) for i in range(quarter)])
+
+    def rounded(self, value: Any, sample: Any, element: Any) -> Any:
+        """Float64s as samples: `store` in the contract of the passes."""
+        if isinstance(sample, types.Float):
+            return value if element == _F64 else self.cast("fptrunc", value, element)
+        limits = np.iinfo(sample.name)
+        negative = self.b.fcmp_ordered("<", value, value.type(0.0))
+        value = self.b.fadd(value, self.b.select(negative, value.type(-0.5), value.type(0.5)))
+        value = self.clamp(value, float(limits.min), float(limits.max))
+        whole = self.cast("fptosi", value, _I64 if sample == types.uint32 else _I32)
+        return self.cast("trunc", whole, element)
+
+
+@_void_intrinsic
+def weigh(
+    e: _Emitter, sample: Any, result: Any, to: Any, source: Any, at: Any, stride: Any,
+    weights: Any, row: Any, count: Any,
+) -> None:  # fmt: skip
+    """result[to + lane] = sum of weights[row + k] * source[at + k * stride + lane], k < count.
+
+    For uint8, the weights come in pairs of taps: an int32 of two low halves, then one of two high.
+    """
+    count = e.b.sext(count, _I64)
+    generate = _weigh_bytes if sample == types.uint8 else _weigh_floats
+    e.store(generate(e, sample, e.at(source, at), stride, e.at(weights, row), count), e.at(result, to))
+
+
+def _weigh_bytes(e: _Emitter, _: Any, source: Any, stride: Any, weights: Any, count: Any) -> Any:
+    b = e.b
+    eight = ir.VectorType(_I32, 8)
+    starts = (1 << WEIGHT_BITS - 1, 0)
+    sums = [[cgutils.alloca_once_value(b, eight(start)) for _ in range(4)] for start in starts]
+    last = b.sub(count, _I64(1))
+    with cgutils.for_range_slice(b, _I64(0), count, _I64(2)) as (k, _index):
+        # An odd last tap is paired with itself, at no weight, to stay inside the source.
+        partner = b.select(b.icmp_signed("<", k, last), b.add(k, _I64(1)), k)
+        rows = [e.load(e.at(source, b.mul(tap, stride)), LANES) for tap in (k, partner)]
+        words = ir.VectorType(_I16, 16)
+        halves = [b.bitcast(e.splat(b.load(e.at(weights, k, i)), 8), words) for i in (0, 1)]
+        for quarter in range(4):
+            pairs = e.interleave(rows[0], rows[1], 16, upper=quarter >= 2)
+            part = [s + quarter % 2 * 8 + i for s in (0, 16) for i in range(8)]
+            samples = e.cast("zext", e.shuffle(pairs, pairs, part), _I16)
+            for half, totals in zip(halves, sums, strict=True):
+                total = totals[quarter]
+                b.store(b.add(b.load(total), e.pair_products(samples, half)), total)
+    whole = [
+        b.ashr(b.add(b.load(low), b.shl(b.load(high), eight(LOW_BITS))), eight(WEIGHT_BITS))
+        for low, high in zip(*sums, strict=True)
+    ]
+    left, right = (e.narrow(whole[i], whole[i + 1], _I16, -(2**15), 2**15 - 1) for i in (0, 2))
+    return e.narrow(left, right, _I8, 0, 255)
+
+
+def _weigh_floats(e: _Emitter, sample: Any, source: Any, stride: Any, weights: Any, count: Any) -> Any:
+    b = e.b
+    total = cgutils.alloca_once_value(b, ir.VectorType(_F64, LANES)(0.0))
+    with cgutils.for_range(b, count) as loop:
+        values = e.load(e.at(source, b.mul(loop.index, stride)), LANES)
+        if isinstance(sample, types.Integer):
+            values = e.cast("sitofp" if sample.signed else "uitofp", values, _F64)
+        elif sample == types.float32:
+            values = e.cast("fpext", values, _F64)
+        weight = e.splat(b.load(e.at(weights, loop.index)), LANES)
+        b.store(b.fadd(b.load(total), b.fmul(values, weight)), total)
+    return e.rounded(b.load(total), sample, source.type.pointee)
+
+
+@_void_intrinsic
+def put(e: _Emitter, sample: Any, result: Any, to: Any, value: Any) -> None:
+    """result[to] = a float64, rounded and clamped as `weigh` does it."""
+    e.store(e.rounded(e.splat(value, 1), sample, result.type.pointee), e.at(result, to))
+
+
+def _transposed(e: _Emitter, vectors: list[Any]) -> list[Any]:
+    """Transpose two squares side by side, by four rounds of interleaving."""
+    half = BLOCK // 2
+    for _ in range(4):
+        vectors = [
+            e.interleave(vectors[i], vectors[i + half], BLOCK, upper)
+            for i in range(half)
+            for upper in (False, True)
+        ]
+    return vectors
+
+
+@_void_intrinsic
+def gather_block(e: _Emitter, _: Any, strip: Any, to: Any, image: Any, at: Any, stride: Any) -> None:
+    """strip[to + i * LANES + lane] = image[at + lane * stride + i], for i < BLOCK."""
+    rows = [e.load(e.at(image, at, e.b.mul(stride, _I64(row))), BLOCK) for row in range(LANES)]
+    joined = [e.join(rows[row], rows[row + BLOCK]) for row in range(BLOCK)]
+    for i, column in enumerate(_transposed(e, joined)):
+        e.store(column, e.at(strip, to, i * LANES))
+
+
+@_void_intrinsic
+def scatter_block(e: _Emitter, _: Any, strip: Any, at: Any, image: Any, to: Any, stride: Any) -> None:
+    """The reverse of `gather_block`."""
+    columns = [e.load(e.at(strip, at, i * LANES), LANES) for i in range(BLOCK)]
+    for row, joined in enumerate(_transposed(e, columns)):
+        for start in (0, BLOCK):
+            half = e.shuffle(joined, joined, range(start, start + BLOCK))
+            e.store(half, e.at(image, to, e.b.mul(stride, _I64(row + start))))
+
+
+@_void_intrinsic
+def copy_run(e: _Emitter, _: Any, result: Any, to: Any, source: Any, at: Any, count: Any) -> None:
+    """result[to : to + count] = source[at : at + count]"""
+    cgutils.memcpy(e.b, e.at(result, to), e.at(source, at), count)

@@ -1,0 +1,85 @@
+"""Numba kernels that weigh taps. They follow Pillow's arithmetic step by step, with C's `sin`."""
+
+import math
+
+import numpy as np
+
+from imgbatch.jit.compiler import Pointer, inlined
+from imgbatch.plan.operations import FILTER_RADIUS
+from imgbatch.plan.passes import WEIGHT_BITS
+
+_BOX, _BILINEAR, _HAMMING, _BICUBIC, _LANCZOS = (
+    list(FILTER_RADIUS).index(name) for name in ("box", "bilinear", "hamming", "bicubic", "lanczos")
+)
+_HAMMING_BASE, _HAMMING_SWING = float(np.float32(0.54)), float(np.float32(0.46))
+
+
+@inlined
+def _sinc(x: float) -> float:
+    return 1.0 if x == 0.0 else math.sin(x * math.pi) / (x * math.pi)
+
+
+@inlined
+def _weight(kind: int, x: float) -> float:
+    t = abs(x)
+    if kind == _BOX:
+        return 1.0 if -0.5 < x <= 0.5 else 0.0
+    if kind == _BICUBIC:
+        if t < 1.0:
+            return (1.5 * t - 2.5) * t * t + 1.0
+        return (((t - 5.0) * t + 8.0) * t - 4.0) * -0.5 if t < 2.0 else 0.0
+    if kind == _LANCZOS:
+        return _sinc(x) * _sinc(x / 3.0) if -3.0 <= x < 3.0 else 0.0
+    if t >= 1.0:
+        return 0.0
+    if kind == _BILINEAR:
+        return 1.0 - t
+    if kind == _HAMMING:
+        window = _HAMMING_BASE + _HAMMING_SWING * math.cos(t * math.pi)
+        return 1.0 if t == 0.0 else _sinc(t) * window
+    return math.exp(-4.0 * t * t)
+
+
+def weigh_taps(
+    spans: Pointer, weights: Pointer, pitch: int, skip: int, count: int,
+    kind: int, extent: int, repeat_edges: int,
+    start: float, step: float, stretch: float, reach: float,
+) -> None:  # fmt: skip
+    """Fill the zeroed rows of `weights` for outputs `skip` to `skip + count`."""
+    shrink = 1.0 / stretch
+    for i in range(count):
+        centre = start + (skip + i + 0.5) * step
+        low = math.floor(centre - reach + 0.5)
+        high = math.floor(centre + reach + 0.5)
+        first = min(max(low, 0), extent - 1)
+        last = min(max(high - 1, first), extent - 1)
+        if not repeat_edges:
+            low, high = first, last + 1
+        row = i * pitch
+        total = 0.0
+        for j in range(low, high):
+            weight = _weight(kind, (j - centre + 0.5) * shrink)
+            weights[row + min(max(j, first), last) - first] += weight
+            total += weight
+        if total != 0.0:
+            for k in range(last + 1 - first):
+                weights[row + k] /= total
+        spans[2 * i], spans[2 * i + 1] = first, last + 1 - first
+
+
+def quantise_taps(spans: Pointer, weights: Pointer, fixed: Pointer, pitch: int, count: int) -> None:
+    """Fill the zeroed `fixed`, and trim the taps at either end that round to nothing."""
+    for i in range(count):
+        row = i * pitch
+        kept = skipped = 0
+        for k in range(spans[2 * i + 1]):
+            scaled = weights[row + k] * (1 << WEIGHT_BITS)
+            weight = int(scaled + (0.5 if scaled >= 0.0 else -0.5))
+            if weight != 0:
+                fixed[row + k - skipped] = weight
+                kept = k + 1 - skipped
+            elif kept == 0:
+                skipped += 1
+        if kept:
+            spans[2 * i] += skipped
+        spans[2 * i + 1] = max(kept, 1)
