@@ -13,11 +13,34 @@ from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode, Palette
 from imgbatch.plan.passes import Buffer
 
-Allocate = Callable[[Buffer], NDArray[Any]]
+Pixels = NDArray[Any]
+Allocate = Callable[[Buffer], Pixels]
+
+BLACK_AND_WHITE: Palette = ((0, 0, 0, 255), (255, 255, 255, 255))
+FIRST_FRAME_ONLY = "only the first frame kept"
 
 
-def fresh(buffer: Buffer) -> NDArray[Any]:
+def fresh(buffer: Buffer) -> Pixels:
     return np.empty(buffer.shape, buffer.dtype)
+
+
+def direct_mode(channels: int, dtype: str = "uint8") -> Mode:
+    """Grey or RGB, with alpha if the count is even."""
+    return Mode("gray" if channels < 3 else "rgb", channels, dtype)
+
+
+def name_mode(mode: Mode, bits: int = 8) -> str:
+    """A mode for people: "RGB", "16-bit grey", "4-bit palette"."""
+    if mode.color == "bilevel":
+        return "1-bit"
+    if mode.color == "bands":
+        return f"{mode.channels}-channel {mode.dtype}"
+    color = "palette" if mode.indexed else ("grey", "grey+alpha", "RGB", "RGBA")[mode.channels - 1]
+    if mode.dtype not in ("uint8", "uint16"):
+        return f"{mode.dtype} {color}"
+    if bits == 8:
+        return color if mode.dtype == "uint8" else f"16-bit {color}"
+    return f"{bits}-bit {color}"
 
 
 class ReadOptions(NamedTuple):
@@ -31,6 +54,8 @@ class WriteOptions(NamedTuple):
     quality: int | None = None
     subsampling: str | None = None
     background: tuple[int, int, int] = (255, 255, 255)
+    flatten_asked: bool = False  # lets a transparent HEIF become a JPEG
+    lossless: bool = False  # for label masks, whose values must survive
 
 
 class Header(NamedTuple):
@@ -38,20 +63,29 @@ class Header(NamedTuple):
 
     format: str  # a key of formats.FORMATS
     size: Size  # as stored, before `orientation`
-    mode: Mode  # as decoded
+    mode: Mode  # as decoded, but an animation or GIF loses alpha that turns out to be opaque
     stored_mode: str  # for people: "RGB", "CMYK", "16-bit grey"
     orientation: int = 1  # EXIF's numbering
     frames: int = 1
 
 
 class Metadata(NamedTuple):
-    """What is written beside the pixels."""
+    """What is written beside the pixels. The last three are read only for `keep_metadata`."""
 
     profile: bytes | None = None
+    color_chunks: tuple[tuple[bytes, bytes], ...] = ()  # PNG's gAMA, cHRM, sRGB and cICP
+    exif: bytes | None = None  # upright and without thumbnails, like `xmp`
+    xmp: bytes | None = None
+    comments: tuple[tuple[bytes, bytes], ...] = ()  # keyword, text
+
+
+class Timing(NamedTuple):
+    durations: tuple[float, ...]  # milliseconds
+    plays: int = 0  # 0 is for ever
 
 
 class Picture(NamedTuple):
-    pixels: NDArray[Any]  # C-contiguous, native byte order, (frames * depth, H, W, channels)
+    pixels: Pixels  # C-contiguous, native byte order, (frames * depth, H, W, channels)
     mode: Mode
     source_format: str
     palette: Palette | None = None  # of an indexed mode; bilevel's is black, white
@@ -59,6 +93,18 @@ class Picture(NamedTuple):
     layout: str | None = None  # of an array, which is written back the same way
     metadata: Metadata = Metadata()
     notes: tuple[str, ...] = ()  # conversions made, in fixed words, so that they can be counted
+    timing: Timing | None = None  # of an animation
+    bits: int = 8  # 1, 2 or 4 if the source packed its samples; they are packed again if they fit
+    lossless: bool = False  # the source is a lossless WebP or AVIF
+    uncompressed: bool = False  # the source is an uncompressed TIFF
+    source_dtype: str | None = None  # of an array whose sample type no backend runs
+
+    @property
+    def size(self) -> Size:
+        return Size(self.pixels.shape[2], self.pixels.shape[1], self.depth)
+
+    def noting(self, note: str) -> Picture:
+        return self if note in self.notes else self._replace(notes=(*self.notes, note))
 
 
 class Encoded(NamedTuple):
@@ -81,6 +127,18 @@ class Reader(ABC):
         `allocate` offers memory that spares a copy; a decoder that cannot use it need not.
         """
 
+    def undecoded(self) -> Picture | None:
+        """For an 8-bit grey or YCbCr JPEG, what `decode` would give, but with no pixels."""
+        return None
+
     def copy(self) -> bytes | None:
         """The file less its metadata, checked but not re-encoded; None if that cannot be done."""
         return None
+
+    def _buffer(self, planes: int = 1) -> Buffer:
+        size, mode = self.header.size, self.header.mode
+        return Buffer(planes, size.height, size.width, mode.channels, mode.dtype)
+
+    def _noting_lost_frames(self, picture: Picture) -> Picture:
+        lost = len(picture.pixels) < self.header.frames * (picture.depth or 1)
+        return picture.noting(FIRST_FRAME_ONLY) if lost else picture

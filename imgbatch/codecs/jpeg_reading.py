@@ -1,0 +1,233 @@
+"""Decode JPEG, telling files that are merely untidy from files that have lost data."""
+
+import re
+import struct
+import zlib
+
+import numpy as np
+import simplejpeg
+
+from imgbatch.codecs import jpeg_segments as jpeg
+from imgbatch.codecs.convert import drop_unfit_profile
+from imgbatch.codecs.failures import damaged, truncated, unsupported
+from imgbatch.codecs.jpeg_writing import pack_metadata
+from imgbatch.codecs.metadata import EXIF_PREFIX, kept_metadata, orientation_of
+from imgbatch.codecs.picture import (
+    Allocate,
+    Header,
+    Metadata,
+    Picture,
+    Pixels,
+    Reader,
+    ReadOptions,
+    fresh,
+)
+from imgbatch.plan.geometry import Size
+from imgbatch.plan.mode import Mode
+from imgbatch.plan.passes import Buffer
+
+_GRAY, _RGB = Mode("gray", 1), Mode("rgb", 3)
+_COLORSPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
+_STORED_MODES = {1: "grey", 3: "RGB", 4: "CMYK"}
+_DCT_MARKERS = (0xC0, 0xC1, 0xC2, 0xC9, 0xCA)
+
+_ENDS_EARLY = re.compile("premature end|found marker 0xd9", re.IGNORECASE)
+_HARMLESS = re.compile("extraneous bytes|Inconsistent progression|Unknown Adobe color")
+_RARE_SAMPLING = re.compile("subsampling", re.IGNORECASE)
+_FILLER = bytes(range(37, 255, 7)) * 4
+
+
+class JpegReader(Reader):
+    def __init__(self, data: bytes, options: ReadOptions) -> None:
+        self._data = data
+        self._keep_metadata = options.keep_metadata
+        self._head = jpeg.read_head(data)
+        frame = None
+        exif = None
+        for marker, start, end in self._head:
+            if marker in jpeg.FRAME_MARKERS:
+                frame = frame or (marker, data[start:end])
+            elif marker == jpeg.APP1 and exif is None and data.startswith(b"Exif\0", start):
+                exif = data[start + len(EXIF_PREFIX) : end]
+        if frame is None or len(frame[1]) < 9:
+            raise damaged("JPEG", "it has no frame header")
+        marker, body = frame
+        precision, height, width, count = struct.unpack_from(">BHHB", body)
+        if marker not in _DCT_MARKERS or precision != 8 or count not in _COLORSPACES:
+            kind = "" if marker in _DCT_MARKERS else "lossless or hierarchical "
+            raise unsupported(f"a {kind}JPEG with {count} channels of {precision} bits")
+        if len(body) != 6 + 3 * count:
+            raise damaged("JPEG", "it has a bad frame header")
+        self._exif = exif
+        self._components = body[6::3]
+        self._progressive = marker in jpeg.PROGRESSIVE_MARKERS
+        mode = _GRAY if count == 1 else _RGB
+        self.header = Header(
+            "jpeg", Size(width, height), mode, _STORED_MODES[count], orientation_of(exif)
+        )
+        # Below this, two of libjpeg's scales can round to the same size.
+        if width >= 8 and height >= 8:
+            self.reductions = (1, 2, 4, 8)
+
+    def decode(
+        self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
+    ) -> Picture:
+        width, height, _ = self.header.size
+        channels = len(self._components)
+        buffer = Buffer(1, -(-height // reduction), -(-width // reduction), channels, "uint8")
+        pixels = fresh(buffer) if channels == 4 else allocate(buffer)
+        if self._progressive or self._data[self._head[-1][1]] != channels:
+            self._read_body()
+        if _libjpeg(self._data, pixels, reduction) is not None:
+            self._decode_untidy(pixels, reduction)
+        picture = Picture(pixels, self.header.mode, "jpeg", metadata=self._metadata())
+        if channels == 4:
+            from imgbatch.codecs.profiles import from_cmyk
+
+            return from_cmyk(picture, inverted=True)
+        return picture
+
+    def undecoded(self) -> Picture | None:
+        if len(self._components) == 4 or self._stores_rgb():
+            return None
+        return self._describe()
+
+    def copy(self) -> bytes | None:
+        if len(self._components) == 4:
+            return None
+        body = self._read_body()
+        if not self._looks_whole(body):
+            self.decode()
+        metadata = pack_metadata(drop_unfit_profile(self._describe()).metadata)
+        return None if metadata.notes else self._rebuild(body, metadata.data) + jpeg.END
+
+    def _describe(self) -> Picture:
+        mode = self.header.mode
+        pixels = np.empty((1, 0, 0, mode.channels), np.uint8)
+        return Picture(pixels, mode, "jpeg", metadata=self._metadata())
+
+    def _bodies(self, marker: int, prefix: bytes = b"") -> list[bytes]:
+        data = self._data
+        return [
+            data[start + len(prefix) : end]
+            for found, start, end in self._head
+            if found == marker and data.startswith(prefix, start, end)
+        ]
+
+    def _metadata(self) -> Metadata:
+        metadata = Metadata()
+        # Each part opens with its number and the count of parts.
+        parts = sorted(self._bodies(jpeg.APP2, jpeg.PROFILE_PREFIX))
+        if parts and int.from_bytes(parts[0][1:2]) == len(parts):
+            metadata = Metadata(b"".join(part[2:] for part in parts))
+        if not self._keep_metadata:
+            return metadata
+        xmp = next(iter(self._bodies(jpeg.APP1, jpeg.XMP_PREFIX)), None)
+        comments = tuple((b"Comment", text) for text in self._bodies(jpeg.COMMENT))
+        return kept_metadata(metadata, self._exif, xmp, comments)
+
+    def _stores_rgb(self) -> bool:
+        """libjpeg's rule for three channels that are not YCbCr."""
+        if len(self._components) != 3 or self._bodies(jpeg.APP0, b"JFIF\0"):
+            return False
+        adobe = self._bodies(jpeg.APP14, b"Adobe")
+        return adobe[-1][6:7] == b"\0" if adobe else self._components == b"RGB"
+
+    def _read_body(self) -> jpeg.Body:
+        body = jpeg.read_body(self._data, self._head[-1])
+        jpeg.check_scans(self._data, body, self._components, progressive=self._progressive)
+        return body
+
+    def _looks_whole(self, body: jpeg.Body) -> bool:
+        markers = {segment[0] for segment in self._head}
+        scanned = sum(stop - segment[2] for segment, stop in body.parts)
+        # Every block of 64 pixels takes at least one bit.
+        plausible = scanned * 8 * 64 >= self.header.size.pixels
+        only_scans = all(segment[0] in jpeg.CODING_MARKERS for segment, _ in body.parts)
+        padded = self._data.endswith(bytes(16), 0, body.parts[-1][1])
+        return body.closed and plausible and only_scans and not padded and {0xC4, 0xDB} <= markers
+
+    def _rebuild(self, body: jpeg.Body, metadata: bytes = b"") -> bytes:
+        """Only what decoding needs, and `metadata`; no end marker."""
+        data = memoryview(self._data)
+        parts: list[bytes | memoryview] = [jpeg.START]
+        for jfif in self._bodies(jpeg.APP0, b"JFIF\0")[:1]:
+            if len(jfif) >= 9:  # keeps the density, but not the thumbnail
+                parts.append(jpeg.pack_segment(jpeg.APP0, b"JFIF\0\1\1" + jfif[2:7] + b"\0\0"))
+        parts.append(metadata)
+        for adobe in self._bodies(jpeg.APP14, b"Adobe")[-1:]:
+            parts.append(jpeg.pack_segment(jpeg.APP14, b"Adobe" + adobe[:7]))
+        tables = [(segment, segment[2]) for segment in self._head[:-1]]
+        for (marker, start, end), stop in tables + body.parts:
+            if marker == jpeg.SOS and not self._progressive:
+                # Some phones write zeros for this fixed range, which libjpeg warns of.
+                parts += (data[start - 4 : end - 3], b"\0\x3f\0", data[end:stop])
+            elif marker in jpeg.CODING_MARKERS:
+                parts.append(data[start - 4 : stop])
+        return b"".join(parts)
+
+    def _decode_untidy(self, pixels: Pixels, reduction: int) -> None:
+        """libjpeg reports only its first complaint, so clear away the harmless ones and retry."""
+        body = self._read_body()
+        bare = self._rebuild(body).rstrip(b"\xff")
+        complaint = _libjpeg(bare + jpeg.END, pixels, reduction)
+        spare_bytes = complaint is not None and "before marker 0xd9" in complaint
+        if (spare_bytes or not body.closed) and bare.endswith(bytes(16)):
+            # An interrupted download leaves zeros, which decode as if they were data.
+            bare = bare.rstrip(b"\0") + b"\0"
+            complaint = _libjpeg(bare + jpeg.END, pixels, reduction)
+        elif spare_bytes and not body.closed:
+            raise truncated("JPEG")  # and something else was written after the cut
+        if complaint is None:
+            return
+        if _ENDS_EARLY.search(complaint):
+            raise truncated("JPEG")
+        rare_sampling = _RARE_SAMPLING.search(complaint) is not None
+        if not (rare_sampling or _HARMLESS.search(complaint)):
+            raise damaged("JPEG", complaint.rpartition("(): ")[2])
+
+        def checksum(stream: bytes) -> int:
+            if rare_sampling:
+                _pillow(stream, pixels, reduction)
+            elif (error := _libjpeg(stream, pixels, reduction, strict=False)) is not None:
+                raise damaged("JPEG", error.rpartition("(): ")[2])
+            return zlib.crc32(pixels.data)
+
+        # If bytes put after the last scan change the picture, that scan was incomplete.
+        restarts = re.findall(rb"\xff[\xd0-\xd7]", bare[bare.rfind(b"\xff\xda") :])
+        restart = bytes((0xFF, 0xD0 + len(restarts) % 8))
+        if checksum(bare + _FILLER + restart + _FILLER + jpeg.END) != checksum(bare + jpeg.END):
+            raise truncated("JPEG")
+
+
+def _libjpeg(stream: bytes, pixels: Pixels, reduction: int, *, strict: bool = True) -> str | None:
+    """Decode at the scale that fills `pixels`; return the library's complaint, if it has one."""
+    _, height, width, channels = pixels.shape
+    try:
+        simplejpeg.decode_jpeg(
+            stream,
+            _COLORSPACES[channels],
+            fastdct=False,
+            fastupsample=False,
+            min_height=height if reduction > 1 else 0,
+            min_width=width if reduction > 1 else 0,
+            buffer=pixels,
+            strict=strict,
+        )
+    except ValueError as error:
+        return str(error)
+    return None
+
+
+def _pillow(stream: bytes, pixels: Pixels, reduction: int) -> None:
+    """For the sampling factors, such as 4:1:0, that TurboJPEG's interface has no name for."""
+    from PIL import JpegImagePlugin
+
+    from imgbatch.codecs import pillow_bridge
+
+    image = pillow_bridge.open_as(JpegImagePlugin.JpegImageFile, stream, "JPEG")
+    if reduction > 1:
+        image.draft(None, (image.width // reduction, image.height // reduction))
+    pillow_bridge.load_into(image, pixels[0], "JPEG")
+    if image.mode == "CMYK":
+        np.invert(pixels, out=pixels)

@@ -1,0 +1,88 @@
+"""The structure of a JPEG file: its marker segments, and the scans between them."""
+
+import re
+from typing import NamedTuple
+
+from imgbatch.codecs.failures import damaged, truncated
+
+START, END = b"\xff\xd8", b"\xff\xd9"
+SOI, EOI, SOS = 0xD8, 0xD9, 0xDA
+APP0, APP1, APP2, APP14, COMMENT = 0xE0, 0xE1, 0xE2, 0xEE, 0xFE
+FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+PROGRESSIVE_MARKERS = (0xC2, 0xCA)
+CODING_MARKERS = FRAME_MARKERS | {0xC4, 0xCC, 0xDB, 0xDD, SOS}
+
+PROFILE_PREFIX = b"ICC_PROFILE\0"
+XMP_PREFIX = b"http://ns.adobe.com/xap/1.0/\0"
+LONGEST_BODY = 0xFFFF - 2
+
+# Not a stuffed zero, a restart, padding, or a reserved code, which only damage produces.
+_NEXT_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")
+
+# The marker, and where its body starts and ends. A plain tuple: every file makes a dozen.
+Segment = tuple[int, int, int]
+
+
+class Body(NamedTuple):
+    """From the first scan to the end of the main picture."""
+
+    parts: list[tuple[Segment, int]]  # each segment, and where the scan data after it ends
+    closed: bool  # by an end marker
+
+
+def read_head(data: bytes) -> list[Segment]:
+    """The segments up to and including the first scan's header. Stray bytes are passed over."""
+    segments = []
+    position, length = 2, len(data)
+    while position + 4 <= length:
+        marker = data[position + 1]
+        if data[position] != 0xFF or not (0xDA <= marker < 0xFF or 0xC0 <= marker < 0xD0):
+            if data[position : position + 2] == END:
+                break
+            found = _NEXT_MARKER.search(data, position + 1)
+            position = found.start() if found else length
+            continue
+        end = position + 2 + max(2, data[position + 2] << 8 | data[position + 3])
+        if end > length:
+            break
+        segments.append((marker, position + 4, end))
+        if marker == SOS:
+            return segments
+        position = end
+    raise truncated("JPEG")
+
+
+def read_body(data: bytes, first_scan: Segment) -> Body:
+    parts = []
+    segment = first_scan
+    while found := _NEXT_MARKER.search(data, segment[2]):
+        position = found.start()
+        parts.append((segment, position if segment[0] == SOS else segment[2]))
+        marker = data[position + 1]
+        end = position + 2 + max(2, int.from_bytes(data[position + 2 : position + 4]))
+        if marker in (SOI, EOI) or end > len(data):
+            return Body(parts, marker == EOI)
+        segment = (marker, position + 4, end)
+    parts.append((segment, len(data) if segment[0] == SOS else segment[2]))
+    return Body(parts, False)
+
+
+def check_scans(data: bytes, body: Body, components: bytes, *, progressive: bool) -> None:
+    """A file cut between two scans decodes without a warning, so count what they cover."""
+    missing = dict.fromkeys(components, 2**64 - 1)
+    for (marker, start, end), _ in body.parts:
+        if marker != SOS:
+            continue
+        header = data[start:end]
+        if len(header) < 6 or len(header) != 4 + 2 * header[0]:
+            raise damaged("JPEG", "a scan has a bad header")
+        first, last, precision = header[-3:] if progressive else (0, 63, 0)
+        if precision & 15 == 0 and first <= last:
+            for component in missing.keys() & header[1:-3:2]:
+                missing[component] &= ~((2 << last) - (1 << first))
+    if any(missing.values()):
+        raise truncated("JPEG")
+
+
+def pack_segment(marker: int, body: bytes) -> bytes:
+    return bytes((0xFF, marker)) + (len(body) + 2).to_bytes(2) + body

@@ -1,0 +1,50 @@
+"""Encode JPEG, and put metadata into it."""
+
+import simplejpeg
+
+from imgbatch.codecs import jpeg_segments as jpeg
+from imgbatch.codecs.metadata import EXIF_PREFIX
+from imgbatch.codecs.picture import Encoded, Metadata, Picture, WriteOptions
+
+_PROFILE_PART = jpeg.LONGEST_BODY - len(jpeg.PROFILE_PREFIX) - 2
+_NO_METADATA = Metadata()
+
+
+def write(picture: Picture, options: WriteOptions) -> Encoded:
+    gray = picture.mode.channels == 1
+    bare = simplejpeg.encode_jpeg(
+        picture.pixels[0],
+        quality=95 if options.quality is None else max(1, options.quality),
+        colorspace="GRAY" if gray else "RGB",
+        colorsubsampling="Gray" if gray else options.subsampling or "420",
+        fastdct=False,
+    )
+    return add_metadata(bare, picture.metadata)
+
+
+def add_metadata(bare: bytes, metadata: Metadata) -> Encoded:
+    if metadata == _NO_METADATA:
+        return Encoded(bare)
+    segments = pack_metadata(metadata)
+    # JFIF's own segment has to stay first.
+    split = 4 + int.from_bytes(bare[4:6]) if bare[3] == jpeg.APP0 else 2
+    return Encoded(
+        b"".join((bare[:split], segments.data, memoryview(bare)[split:])), segments.notes
+    )
+
+
+def pack_metadata(metadata: Metadata) -> Encoded:
+    bodies = []
+    if metadata.exif:
+        bodies.append((jpeg.APP1, EXIF_PREFIX + metadata.exif))
+    if metadata.xmp:
+        bodies.append((jpeg.APP1, jpeg.XMP_PREFIX + metadata.xmp))
+    profile = metadata.profile or b""
+    count = -(-len(profile) // _PROFILE_PART)
+    for index in range(count if count <= 255 else 0):
+        part = profile[index * _PROFILE_PART : (index + 1) * _PROFILE_PART]
+        bodies.append((jpeg.APP2, jpeg.PROFILE_PREFIX + bytes((index + 1, count)) + part))
+    bodies += [(jpeg.COMMENT, text) for _, text in metadata.comments]
+    packed = [jpeg.pack_segment(*entry) for entry in bodies if len(entry[1]) <= jpeg.LONGEST_BODY]
+    lost = count > 255 or len(packed) < len(bodies)
+    return Encoded(b"".join(packed), ("metadata too long for JPEG dropped",) if lost else ())

@@ -1,0 +1,130 @@
+"""Arrays and Pillow images, for the Python API. Inputs are never changed, nor results shared."""
+
+import numpy as np
+from PIL import Image
+
+from imgbatch.codecs import convert, pillow_bridge
+from imgbatch.codecs.arrays import ArrayReader, in_layout
+from imgbatch.codecs.ifd import ORIENTATION
+from imgbatch.codecs.metadata import EXIF_PREFIX, kept_metadata
+from imgbatch.codecs.packing import choose_packing
+from imgbatch.codecs.picture import (
+    Allocate,
+    Header,
+    Metadata,
+    Picture,
+    Pixels,
+    Reader,
+    ReadOptions,
+    direct_mode,
+    fresh,
+    name_mode,
+)
+from imgbatch.errors import SampleError
+from imgbatch.plan.geometry import Size
+from imgbatch.plan.mode import Mode
+
+_MODES = {
+    "1": Mode("bilevel", 1),
+    "P": Mode("palette", 1),
+    "L": direct_mode(1),
+    "LA": direct_mode(2),
+    "RGB": direct_mode(3),
+    "RGBA": direct_mode(4),
+    "CMYK": direct_mode(3),
+    "I": direct_mode(1, "int32"),
+    "F": direct_mode(1, "float32"),
+    **dict.fromkeys(("I;16", "I;16L", "I;16B", "I;16N"), direct_mode(1, "uint16")),
+}
+_STAND_INS = {"La": "LA", "RGBa": "RGBA", "PA": "RGBA"}
+_KEYED_STAND_INS = {"1": "LA", "L": "LA", "RGB": "RGBA"}
+
+
+def open_array(array: Pixels, options: ReadOptions) -> Reader:
+    return ArrayReader(array, options.layout)
+
+
+def open_pillow(image: Image.Image, options: ReadOptions) -> Reader:
+    """Reads the image's current frame."""
+    return _PillowReader(image, options)
+
+
+def to_array(picture: Picture) -> Pixels:
+    return in_layout(picture).copy()
+
+
+def to_pillow(picture: Picture) -> Image.Image:
+    mode = picture.mode
+    one_band = mode.channels == 1 and mode.dtype in ("uint16", "int16", "int32", "float32")
+    if len(picture.pixels) > 1 or not (one_band or (mode.dtype == "uint8" and mode.channels <= 4)):
+        raise SampleError(
+            f"would be {mode.dtype} of shape {in_layout(picture).shape}, "
+            "which a Pillow image cannot hold",
+            "pass it as an array",
+        )
+    plane = picture.pixels[0]
+    palette = choose_packing(picture).palette if mode.indexed else None
+    image = pillow_bridge.to_image(plane != 0 if mode.indexed and not palette else plane)
+    if image.readonly:  # a view of the array
+        image = image.copy()
+    if palette:
+        colors = np.array(palette, np.uint8)
+        image.putpalette(colors[:, :3].tobytes())
+        if colors[:, 3].min() < 255:
+            image.info["transparency"] = colors[:, 3].tobytes()
+    metadata = convert.drop_unfit_profile(picture).metadata
+    exif = metadata.exif and EXIF_PREFIX + metadata.exif
+    beside = {"icc_profile": metadata.profile, "exif": exif, "xmp": metadata.xmp}
+    image.info.update({key: value for key, value in beside.items() if value})
+    return image
+
+
+class _PillowReader(Reader):
+    def __init__(self, image: Image.Image, options: ReadOptions) -> None:
+        if not (image.width and image.height):
+            raise SampleError("is an image with no pixels")
+        if image.format == "TIFF":
+            # Pillow turns a TIFF as it loads it, and only then drops its orientation.
+            with pillow_bridge.decoding("TIFF"):
+                image.load()
+        self._image = image
+        self._keep_metadata = options.keep_metadata
+        self._pillow_mode = image.mode
+        if "transparency" in image.info and image.mode in _KEYED_STAND_INS:
+            self._pillow_mode = _KEYED_STAND_INS[image.mode]
+        elif image.mode not in _MODES:
+            self._pillow_mode = _STAND_INS.get(image.mode, "RGB")
+        mode = _MODES[self._pillow_mode]
+        stored_mode = name_mode(mode) if image.mode == self._pillow_mode != "CMYK" else image.mode
+        name = (image.format or "png").lower().replace("mpo", "jpeg")
+        self.header = Header(name, Size(*image.size), mode, stored_mode, _orientation_of(image))
+
+    def decode(
+        self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
+    ) -> Picture:
+        image, header = self._image, self.header
+        metadata = Metadata(image.info.get("icc_profile") or None)
+        if self._keep_metadata:
+            metadata = kept_metadata(metadata, image.info.get("exif"), image.info.get("xmp"))
+        if image.mode != self._pillow_mode:
+            with pillow_bridge.decoding("image"):
+                image = image.convert(self._pillow_mode)
+        cmyk = image.mode == "CMYK"
+        pixels = fresh(self._buffer()._replace(channels=4)) if cmyk else allocate(self._buffer())
+        pillow_bridge.load_into(image, pixels[0], "image")
+        palette = pillow_bridge.palette_of(image)
+        picture = Picture(pixels, header.mode, header.format, palette, metadata=metadata)
+        if cmyk:
+            from imgbatch.codecs.profiles import from_cmyk
+
+            return from_cmyk(picture)
+        return picture
+
+
+def _orientation_of(image: Image.Image) -> int:
+    try:
+        with pillow_bridge.decoding("image"):
+            orientation = image.getexif().get(ORIENTATION)
+    except SampleError:  # broken EXIF leaves the picture as it is
+        return 1
+    return orientation if orientation in range(1, 9) and isinstance(orientation, int) else 1

@@ -1,0 +1,71 @@
+"""Pixels to and from Pillow, without its warnings, its size limit or whole extra copies."""
+
+import io
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from PIL import Image, ImageFile
+
+from imgbatch.codecs.failures import blaming_file
+from imgbatch.codecs.picture import BLACK_AND_WHITE, Pixels
+from imgbatch.codecs.samples import strips
+from imgbatch.plan.mode import Palette
+
+_DECODER_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error)
+
+
+@contextmanager
+def decoding(title: str) -> Iterator[None]:
+    """Lifts Pillow's size limit for a moment only: it belongs to the program that imported us."""
+    limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+    try:
+        with blaming_file(title, *_DECODER_ERRORS), warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        Image.MAX_IMAGE_PIXELS = limit
+
+
+def open_as(plugin: type[ImageFile.ImageFile], data: bytes, title: str) -> ImageFile.ImageFile:
+    """Open with one plug-in, so that none of Pillow's others ever sees the data."""
+    with decoding(title):
+        return plugin(io.BytesIO(data))
+
+
+def load_into(image: Image.Image, plane: Pixels, title: str) -> None:
+    """Decode, and copy to a (height, width, channels) array with as many channels."""
+    with decoding(title):
+        image.load()
+    for rows in strips(len(plane), plane[0].nbytes):
+        with decoding(title):
+            whole = rows.stop - rows.start == len(plane)
+            strip = image if whole else image.crop((0, rows.start, image.width, rows.stop))
+        plane[rows] = np.atleast_3d(strip)
+
+
+def palette_of(image: Image.Image) -> Palette | None:
+    if image.mode == "1":
+        return BLACK_AND_WHITE
+    if image.mode != "P":
+        return None
+    colors = np.array(image.getpalette("RGBA") or (0, 0, 0, 255), np.uint8).reshape(-1, 4)
+    transparency = image.info.get("transparency")
+    if isinstance(transparency, bytes):
+        alphas = list(transparency[: len(colors)])
+        colors[: len(alphas), 3] = alphas
+    elif isinstance(transparency, int):
+        colors[transparency : transparency + 1, 3] = 0
+    return tuple(map(tuple, colors.tolist()))
+
+
+def to_image(plane: Pixels) -> Image.Image:
+    """May share the memory of the (height, width, channels) array."""
+    return Image.fromarray(plane[..., 0] if plane.shape[-1] == 1 else plane)
+
+
+def save(image: Image.Image, format_name: str, **settings: object) -> bytes:
+    stream = io.BytesIO()
+    image.save(stream, format_name, **settings)
+    return stream.getvalue()

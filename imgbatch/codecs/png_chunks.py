@@ -1,0 +1,99 @@
+"""The structure of a PNG file, and the metadata in its chunks."""
+
+import struct
+from contextlib import suppress
+from typing import NamedTuple
+
+from isal import isal_zlib
+
+from imgbatch.codecs.failures import damaged, truncated
+from imgbatch.codecs.picture import Metadata
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+IHDR = struct.Struct(">IIBBBBB")  # width, height, bits, colour type, two methods, interlacing
+FCTL = struct.Struct(">IIIIIHHBB")  # number, width, height, left, top, delay, disposal, blending
+COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by count of channels
+PALETTE_TYPE = 3
+XMP_KEYWORD = b"XML:com.adobe.xmp"
+COLOR_CHUNK_SIZES = {b"gAMA": 4, b"cHRM": 32, b"sRGB": 1, b"cICP": 4}
+TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
+
+_CHUNK_START = struct.Struct(">I4s")
+_LONGEST_INFLATED = 1 << 26
+
+
+class Chunk(NamedTuple):
+    kind: bytes
+    whole: memoryview  # with its length, kind and checksum
+
+    @property
+    def body(self) -> memoryview:
+        return self.whole[8:-4]
+
+    @property
+    def intact(self) -> bool:
+        return isal_zlib.crc32(self.whole[4:-4]) == int.from_bytes(self.whole[-4:])
+
+
+def read_chunks(data: bytes) -> list[Chunk]:
+    """Every whole chunk up to IEND. A file that lacks only IEND may still hold all its pixels."""
+    chunks = []
+    view = memoryview(data)
+    position = len(SIGNATURE)
+    while position + 12 <= len(data):
+        length, kind = _CHUNK_START.unpack_from(data, position)
+        end = position + 12 + length
+        if end > len(data) or not kind.isalpha():
+            break
+        chunks.append(Chunk(kind, view[position:end]))
+        if kind == b"IEND":
+            break
+        position = end
+    if not chunks:
+        raise truncated("PNG")
+    if chunks[0].kind != b"IHDR" or len(chunks[0].body) != IHDR.size or not chunks[0].intact:
+        raise damaged("PNG", "it has a bad header")
+    return chunks
+
+
+def pack_chunk(kind: bytes, body: bytes | bytearray | memoryview = b"") -> bytes:
+    checksum = isal_zlib.crc32(body, isal_zlib.crc32(kind))
+    return b"".join((_CHUNK_START.pack(len(body), kind), body, checksum.to_bytes(4)))
+
+
+def inflate(stream: bytes) -> bytes | None:
+    """A compressed profile or text; None if it is broken or absurdly long."""
+    inflater = isal_zlib.decompressobj()
+    with suppress(isal_zlib.error):
+        inflated = inflater.decompress(stream, _LONGEST_INFLATED)
+        if inflater.eof:
+            return inflated
+    return None
+
+
+def read_text(chunk: Chunk) -> tuple[bytes, bytes]:
+    """The keyword, and the text in UTF-8."""
+    keyword, _, rest = bytes(chunk.body).partition(b"\0")
+    if chunk.kind == b"iTXt":
+        text = rest[2:].split(b"\0", 2)[-1]
+        return keyword, (inflate(text) or b"" if rest[:1] == b"\1" else text)
+    text = inflate(rest[1:]) or b"" if chunk.kind == b"zTXt" else rest
+    return keyword, text.decode("latin-1").encode()
+
+
+def pack_metadata(metadata: Metadata) -> bytes:
+    """The chunks that go between the header and the palette."""
+    chunks = [
+        entry for entry in metadata.color_chunks if entry[0] != b"sRGB" or not metadata.profile
+    ]
+    if metadata.profile:
+        chunks.append((b"iCCP", b"ICC profile\0\0" + isal_zlib.compress(metadata.profile)))
+    if metadata.exif:
+        chunks.append((b"eXIf", metadata.exif))
+    texts = [(XMP_KEYWORD, metadata.xmp)] if metadata.xmp else []
+    for keyword, text in (*texts, *metadata.comments):
+        if text.isascii() and keyword != XMP_KEYWORD:
+            chunks.append((b"tEXt", keyword + b"\0" + text.replace(b"\0", b"")))
+        else:
+            chunks.append((b"iTXt", keyword + bytes(5) + text.decode(errors="replace").encode()))
+    return b"".join(pack_chunk(*chunk) for chunk in chunks)

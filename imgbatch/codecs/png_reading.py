@@ -1,0 +1,262 @@
+"""Decode PNG and APNG. A library undoes compression and filters; what samples mean is read here."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import kornia_rs
+import numpy as np
+
+from imgbatch.codecs import png_chunks as png
+from imgbatch.codecs.animation import Disposal, Patch, composite, without_opaque_alpha
+from imgbatch.codecs.convert import drop_unfit_profile, expand, promote
+from imgbatch.codecs.failures import blaming_file, damaged, truncated
+from imgbatch.codecs.metadata import kept_metadata, orientation_of
+from imgbatch.codecs.picture import (
+    BLACK_AND_WHITE,
+    Allocate,
+    Header,
+    Metadata,
+    Picture,
+    Pixels,
+    Reader,
+    ReadOptions,
+    Timing,
+    direct_mode,
+    fresh,
+    name_mode,
+)
+from imgbatch.codecs.samples import pick_channels
+from imgbatch.plan.geometry import Size
+from imgbatch.plan.mode import Mode, Palette
+
+# For each colour type, its count of channels and its bit depths.
+_COLOR_TYPES = {
+    0: (1, (1, 2, 4, 8, 16)),
+    2: (3, (8, 16)),
+    png.PALETTE_TYPE: (1, (1, 2, 4, 8)),
+    4: (2, (8, 16)),
+    6: (4, (8, 16)),
+}
+_KORNIA_MODES = {1: "mono", 3: "rgb", 4: "rgba"}
+_DISPOSALS: tuple[Disposal, ...] = ("keep", "clear", "restore")
+_COPIED_CHUNKS = (b"PLTE", b"tRNS", b"sBIT", b"pHYs", b"IDAT", b"acTL", b"fcTL", b"fdAT")
+_END = png.pack_chunk(b"IEND")
+_BEST_DEFLATE_RATIO = 1032
+
+
+class _Frame(NamedTuple):
+    control: png.Chunk
+    data: list[png.Chunk]
+
+
+class PngReader(Reader):
+    def __init__(self, data: bytes, options: ReadOptions) -> None:
+        self._keep_metadata = options.keep_metadata
+        self._chunks = png.read_chunks(data)
+        self._closed = self._chunks[-1].kind == b"IEND"
+        self._first = {chunk.kind: chunk for chunk in reversed(self._chunks)}
+        width, height, bits, color_type, *methods = png.IHDR.unpack(self._chunks[0].body)
+        channels, depths = _COLOR_TYPES.get(color_type, (0, ()))
+        if bits not in depths or methods not in ([0, 0, 0], [0, 0, 1]):
+            raise damaged("PNG", "it has a bad header")
+        if b"IDAT" not in self._first:
+            raise truncated("PNG")
+        self._bits, self._interlaced = bits, methods[2]
+        self._stored = direct_mode(channels, "uint16" if bits == 16 else "uint8")
+        self._palette: Palette | None = None
+        self._key = None
+        transparency = self._essential(b"tRNS")
+        if color_type == png.PALETTE_TYPE:
+            self._stored, self._palette = Mode("palette", 1), self._read_palette(transparency)
+        elif channels % 2 and len(transparency) == 2 * channels:
+            self._key = struct.unpack(f">{channels}H", transparency)
+        elif bits == 1:
+            self._stored, self._palette = Mode("bilevel", 1), BLACK_AND_WHITE
+        self._frames = self._read_frames()
+        mode = self._stored._replace(channels=channels + (self._key is not None))
+        if self._frames:
+            mode = direct_mode(4, mode.dtype)
+        self._exif = self._optional(b"eXIf") or self._exif_in_text()
+        self.header = Header(
+            "png",
+            Size(width, height),
+            mode,
+            name_mode(self._stored, bits),
+            orientation_of(self._exif),
+            len(self._frames) or 1,
+        )
+
+    def decode(
+        self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
+    ) -> Picture:
+        if not self._frames:
+            data = [chunk.whole for chunk in self._chunks if chunk.kind == b"IDAT"]
+            return self._decode_image(self.header.size, data)._replace(metadata=self._metadata())
+        frames = self._frames[:1] if first_only else self._frames
+        pixels = allocate(self._buffer(len(frames)))
+        composite(self._patches(frames), pixels)
+        delays = [png.FCTL.unpack(frame.control.body)[5:7] for frame in frames]
+        timing = Timing(
+            tuple(1000 * ticks / (rate or 100) for ticks, rate in delays),
+            int.from_bytes(self._essential(b"acTL")[4:8]),
+        )
+        picture = Picture(pixels, self.header.mode, "png", metadata=self._metadata(), timing=timing)
+        return self._noting_lost_frames(without_opaque_alpha(picture))
+
+    def copy(self) -> bytes | None:
+        kept = [chunk for chunk in self._chunks if chunk.kind in _COPIED_CHUNKS]
+        _check(kept)
+        if not self._looks_whole():
+            self.decode()
+        described = Picture(np.empty(0), self._stored, "png", metadata=self._metadata())
+        metadata = png.pack_metadata(drop_unfit_profile(described).metadata)
+        wholes = (chunk.whole for chunk in kept)
+        return b"".join((png.SIGNATURE, self._chunks[0].whole, metadata, *wholes, _END))
+
+    def _looks_whole(self) -> bool:
+        """A file cut between two chunks and closed again ends on a full one, like those before."""
+        sizes = [len(chunk.body) for chunk in self._chunks if chunk.kind == b"IDAT"]
+        raw_bits = self.header.size.pixels * self._stored.channels * self._bits
+        plausible = sum(sizes) * _BEST_DEFLATE_RATIO * 8 >= raw_bits
+        ends_short = sizes[-1] < sizes[-2] if len(sizes) > 1 else sizes[0] % 1024 != 0
+        return self._closed and plausible and ends_short
+
+    def _essential(self, kind: bytes) -> bytes:
+        if kind not in self._first:
+            return b""
+        _check([self._first[kind]])
+        return bytes(self._first[kind].body)
+
+    def _optional(self, kind: bytes) -> bytes:
+        chunk = self._first.get(kind)
+        return bytes(chunk.body) if chunk and chunk.intact else b""
+
+    def _read_palette(self, alphas: bytes) -> Palette:
+        colors = self._essential(b"PLTE")[: 3 << self._bits]
+        if len(colors) < 3:
+            raise damaged("PNG", "it has no palette")
+        channels = (colors[0::3], colors[1::3], colors[2::3], alphas.ljust(256, b"\xff"))
+        return tuple(zip(*channels, strict=False))
+
+    def _read_frames(self) -> list[_Frame]:
+        if b"acTL" not in self._first:
+            return []
+        frames: list[_Frame] = []
+        for chunk in self._chunks:
+            if chunk.kind == b"fcTL":
+                if len(chunk.body) != png.FCTL.size:
+                    raise damaged("PNG", "a frame has a bad header")
+                frames.append(_Frame(chunk, []))
+            elif frames and chunk.kind in (b"IDAT", b"fdAT"):
+                frames[-1].data.append(chunk)
+        if len(frames) < int.from_bytes(self._essential(b"acTL")[:4]):
+            raise truncated("PNG")
+        return frames
+
+    def _exif_in_text(self) -> bytes:
+        """ImageMagick stores EXIF as text: a name, a length, then hexadecimal digits."""
+        for chunk in self._chunks:
+            if chunk.kind in png.TEXT_CHUNKS and chunk.body[:21] in (
+                b"Raw profile type exif",
+                b"Raw profile type APP1",
+            ):
+                with suppress(ValueError):
+                    return bytes.fromhex(b"".join(png.read_text(chunk)[1].split()[2:]).decode())
+        return b""
+
+    def _metadata(self) -> Metadata:
+        compressed = self._optional(b"iCCP").partition(b"\0")[2][1:]
+        color_chunks = tuple(
+            (kind, body)
+            for kind, size in png.COLOR_CHUNK_SIZES.items()
+            if len(body := self._optional(kind)) == size
+        )
+        metadata = Metadata(png.inflate(compressed) if compressed else None, color_chunks)
+        if not self._keep_metadata:
+            return metadata
+        texts = dict(
+            png.read_text(chunk)
+            for chunk in self._chunks
+            if chunk.kind in png.TEXT_CHUNKS and chunk.intact
+        )
+        xmp = texts.pop(png.XMP_KEYWORD, None)
+        # These repeat EXIF, with its orientation and thumbnail.
+        repeats = (b"Raw profile type", b"exif:", b"tiff:")
+        comments = tuple(entry for entry in texts.items() if not entry[0].startswith(repeats))
+        return kept_metadata(metadata, self._exif, xmp, comments)
+
+    def _patches(self, frames: list[_Frame]) -> Iterator[Patch]:
+        canvas = self.header.size
+        for control, data in frames:
+            _check([control, *data])
+            _, width, height, left, top, _, _, disposal, blend = png.FCTL.unpack(control.body)
+            inside = 0 < width <= canvas.width - left and 0 < height <= canvas.height - top
+            if not inside or disposal >= len(_DISPOSALS):
+                raise damaged("PNG", "a frame has a bad header")
+            wholes = [
+                chunk.whole if chunk.kind == b"IDAT" else png.pack_chunk(b"IDAT", chunk.body[4:])
+                for chunk in data
+            ]
+            picture = expand(self._decode_image(Size(width, height), wholes))
+            pixels = promote(picture, rgb=True, alpha=True).pixels[0]
+            yield Patch(left, top, pixels, bool(blend), _DISPOSALS[disposal])
+
+    def _decode_image(
+        self, size: Size, data: list[bytes | memoryview] | list[memoryview]
+    ) -> Picture:
+        mode, bits = self._stored, self._bits
+        raw_bits = size.pixels * mode.channels * bits
+        if sum(map(len, data)) * _BEST_DEFLATE_RATIO * 8 < raw_bits:
+            raise truncated("PNG")
+        pixels = self._samples(size, data).reshape(1, size.height, size.width, mode.channels)
+        if self._key is not None:
+            pixels = _keyed(pixels, self._key)
+            mode = mode._replace(channels=mode.channels + 1)
+        if bits < 8 and not mode.indexed:
+            pixels[..., 0] *= 255 // (2**bits - 1)
+        return Picture(pixels, mode, "png", self._palette, bits=min(bits, 8))
+
+    def _samples(self, size: Size, data: list[bytes | memoryview] | list[memoryview]) -> Pixels:
+        """The stored numbers. Filters see only bytes a pixel, so the header may be relabelled."""
+        channels, bits = self._stored.channels, self._bits
+        if channels == 2:
+            channels, bits = (1, 16) if bits == 8 else (4, 8)
+        color_type = png.PALETTE_TYPE if bits < 8 else png.COLOR_TYPES[channels]
+        header = png.IHDR.pack(size.width, size.height, bits, color_type, 0, 0, self._interlaced)
+        stream = b"".join((png.SIGNATURE, png.pack_chunk(b"IHDR", header), *data, _END))
+        if bits < 8:
+            return _unpack_with_pillow(stream, size, data)
+        decode = (
+            kornia_rs.io.decode_image_png_u8 if bits == 8 else kornia_rs.io.decode_image_png_u16
+        )
+        with blaming_file("PNG", ValueError, OSError):
+            samples: Pixels = decode(stream, (size.height, size.width), _KORNIA_MODES[channels])
+        if bits != self._bits:
+            return samples.view("<u2").byteswap(inplace=True).view(self._stored.dtype)
+        return samples
+
+
+def _check(chunks: list[png.Chunk]) -> None:
+    for chunk in chunks:
+        if not chunk.intact:
+            raise damaged("PNG", f"its {chunk.kind.decode()} chunk fails its checksum")
+
+
+def _keyed(pixels: Pixels, key: tuple[int, ...]) -> Pixels:
+    result = pick_channels(pixels, [*range(len(key))], alpha=np.iinfo(pixels.dtype).max)
+    matches = [pixels[..., channel] == value for channel, value in enumerate(key)]
+    result[..., -1][np.logical_and.reduce(matches)] = 0
+    return result
+
+
+def _unpack_with_pillow(stream: bytes, size: Size, data: object) -> Pixels:
+    from PIL import PngImagePlugin
+
+    from imgbatch.codecs import pillow_bridge
+
+    samples = np.empty((size.height, size.width, 1), np.uint8)
+    image = pillow_bridge.open_as(PngImagePlugin.PngImageFile, stream, "PNG")
+    pillow_bridge.load_into(image, samples, "PNG")
+    return samples

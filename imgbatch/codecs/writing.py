@@ -1,0 +1,100 @@
+"""Fit a picture to a format, changing only what the format cannot hold, and encode it."""
+
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+
+from imgbatch.codecs import convert
+from imgbatch.codecs.formats import FORMATS, Format, check_writable
+from imgbatch.codecs.jpeg_writing import add_metadata
+from imgbatch.codecs.picture import FIRST_FRAME_ONLY, Encoded, Picture, WriteOptions
+from imgbatch.errors import SampleError
+
+# Loaded on first use, like the readers.
+_WRITERS = {
+    "jpeg": "jpeg_writing",
+    "png": "png_writing",
+    "webp": "webp",
+    "avif": "avif",
+    "tiff": "tiff_writing",
+    "gif": "gif",
+    "bmp": "bmp",
+    "npy": "npy",
+}
+
+
+def encode(picture: Picture, format_name: str, options: WriteOptions) -> Encoded:
+    """The result's notes name the conversions made here, not those already in `picture.notes`."""
+    check_writable(format_name, picture.size, picture.mode)
+    if picture.notes:
+        picture = picture._replace(notes=())
+    if format_name != "npy":
+        picture = _fit(picture, FORMATS[format_name], options)
+    encoded = _writer_of(format_name)(picture, options)
+    return Encoded(encoded.data, picture.notes + encoded.notes)
+
+
+def finish_jpeg(bare: bytes, picture: Picture) -> Encoded:
+    """Add the picture's metadata to a JPEG that was encoded elsewhere."""
+    picture = _fit_metadata(picture._replace(notes=()), FORMATS["jpeg"])
+    encoded = add_metadata(bare, picture.metadata)
+    return Encoded(encoded.data, picture.notes + encoded.notes)
+
+
+@cache
+def _writer_of(format_name: str) -> Callable[[Picture, WriteOptions], Encoded]:
+    write: Callable[[Picture, WriteOptions], Encoded]
+    write = import_module(f"imgbatch.codecs.{_WRITERS[format_name]}").write
+    return write
+
+
+def _fit(picture: Picture, target: Format, options: WriteOptions) -> Picture:
+    if len(picture.pixels) > 1 and not target.holds_frames:
+        picture = picture._replace(pixels=picture.pixels[:1]).noting(FIRST_FRAME_ONLY)
+    if picture.mode.indexed and not _holds_palette(target, picture):
+        picture = convert.expand(picture)
+    # A TIFF's extra bands are measurements, such as infrared: they must not turn into alpha.
+    if picture.mode.channels <= 4 and not picture.source_format == target.name == "tiff":
+        picture = convert.as_image(picture)
+    if picture.mode.has_alpha and not target.holds_alpha:
+        picture = _flatten(picture, options)
+    if picture.mode.dtype == "uint16" and not target.holds_16_bits:
+        if options.lossless:
+            raise SampleError(
+                f"has 16-bit values, which {target.title} cannot hold", "store it as PNG or TIFF"
+            )
+        picture = convert.to_dtype(picture, "uint8")
+    return _fit_metadata(picture, target)
+
+
+def _holds_palette(target: Format, picture: Picture) -> bool:
+    transparent = any(color[3] < 255 for color in picture.palette or ())
+    return target.holds_indices and (target.name == "png" or not transparent)
+
+
+def _flatten(picture: Picture, options: WriteOptions) -> Picture:
+    # Nobody chose JPEG for a HEIF: it only stands in for a format that cannot be written.
+    unasked = picture.source_format == "heif" and not options.flatten_asked
+    if unasked and not convert.is_opaque(picture.pixels):
+        raise SampleError(
+            "has transparency, which JPEG cannot hold",
+            "use --format png, or --background to flatten it",
+        )
+    stays_gray = picture.mode.color == "gray" and len(set(options.background)) == 1
+    return convert.to_color(picture, "gray" if stays_gray else "rgb", options.background)
+
+
+def _fit_metadata(picture: Picture, target: Format) -> Picture:
+    picture = convert.drop_unfit_profile(picture)
+    metadata = picture.metadata
+    if target.name in ("gif", "bmp") and (metadata.exif or metadata.xmp):
+        picture = picture.noting("EXIF and XMP dropped")
+    if target.name in ("webp", "avif", "bmp") and metadata.comments:
+        picture = picture.noting("comments dropped")
+    if metadata.profile:
+        lost = target.name == "gif"
+    else:
+        # sRGB is what a file without a description is taken for, so only other codes are a loss.
+        codes = dict(metadata.color_chunks).get(b"cICP", b"\1\x0d")
+        lost = codes[:2] != b"\1\x0d" and target.name not in ("png", "avif")
+    return picture.noting(convert.PROFILE_DROPPED) if lost else picture
