@@ -1,6 +1,7 @@
 """Frames as GIF, APNG and WebP store them: patches on a canvas."""
 
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -52,7 +53,7 @@ def changes(frames: Pixels, alignment: int = 1) -> Iterator[Patch]:
     """The first frame, then the rectangle in which each differs from the one before."""
     yield Patch(0, 0, frames[0])
     height, channels = frames.shape[1], frames.shape[3]
-    for before, frame in zip(frames, frames[1:], strict=False):
+    for before, frame in pairwise(frames):
         differs = (before != frame).reshape(height, -1)
         differs[0, 0] |= not differs.any()  # a repeated frame still needs a pixel
         rows = np.flatnonzero(differs.any(axis=1))

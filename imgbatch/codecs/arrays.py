@@ -11,7 +11,7 @@ from imgbatch.plan.mode import INTEGER_RANGE, SAMPLE_BYTES, Mode
 _AXES = "FDHWC"
 
 # Types that no backend runs, and the nearest that loses nothing.
-_STAND_INS = {
+STAND_INS = {
     "bool": "uint8",
     "int8": "int16",
     "float16": "float32",
@@ -23,7 +23,7 @@ _STAND_INS = {
 class ArrayReader(Reader):
     def __init__(self, array: Pixels, layout: str | None) -> None:
         stored = array.dtype.name
-        dtype = _STAND_INS.get(stored, stored)
+        dtype = STAND_INS.get(stored, stored)
         if dtype not in SAMPLE_BYTES:
             raise not_samples(array.dtype)
         if array.size == 0:
@@ -36,7 +36,7 @@ class ArrayReader(Reader):
             )
         full = layout + "".join(axis for axis in _AXES if axis not in layout)
         padded = array.reshape(array.shape + (1,) * (len(_AXES) - array.ndim))
-        self._array = padded.transpose([full.index(axis) for axis in _AXES])
+        self._array: Pixels = padded.transpose([full.index(axis) for axis in _AXES])
         self._layout = layout
         frames, depth, height, width, channels = self._array.shape
         size = Size(width, height, depth if "D" in layout else None)

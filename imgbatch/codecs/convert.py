@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from imgbatch.codecs.picture import BLACK_AND_WHITE, Picture, Pixels, direct_mode
+from imgbatch.codecs.picture import BLACK_AND_WHITE, Picture, Pixels, as_palette, direct_mode
 from imgbatch.codecs.samples import map_pixels, pick_channels
 from imgbatch.errors import SampleError
 from imgbatch.plan.mode import INTEGER_RANGE
@@ -124,7 +124,7 @@ def to_srgb(picture: Picture) -> Picture:
         picture = picture._replace(pixels=profiles.to_srgb(picture.pixels, profile))
     else:
         colors = profiles.to_srgb(np.array(picture.palette, np.uint8), profile)
-        picture = picture._replace(palette=tuple(map(tuple, colors.tolist())))
+        picture = picture._replace(palette=as_palette(colors))
     return picture.noting("converted to sRGB")
 
 

@@ -39,6 +39,7 @@ class Directory:
         self._word, self._word_size = ("Q", 8) if big else ("I", 4)
         if offset is None:
             (offset,) = self._unpack(self._word, self._word_size)
+        self.offset = offset
         (count,) = self._unpack("Q" if big else "H", offset)
         start, stride = offset + (8 if big else 2), 4 + 2 * self._word_size
         self._end = start + count * stride
@@ -58,7 +59,7 @@ class Directory:
         return int(self._unpack(self._word, self._end)[0])
 
     def locate(self, tag: int) -> tuple[int, int, slice] | None:
-        """A field's type, its count of numbers and its bytes. None if absent or of no known type."""
+        """A field's type, count of numbers and bytes. None if absent or of no known type."""
         entry = self._entries.get(tag)
         if entry is None:
             return None

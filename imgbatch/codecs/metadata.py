@@ -25,7 +25,7 @@ _STALE_TAGS = {37500, 40962, 40963, 513, 514, 59932, 59933}
 
 _LONGEST_KEPT_FIELD = 1 << 16
 
-# Properties that hold a picture (a thumbnail, an original, a depth map) or point to one that is gone.
+# Properties that hold a thumbnail, an original or a depth map, or point to one that is gone.
 _XMP_PICTURES = (
     rb"[\w.-]+:(?:Thumbnails|PageInfo|HasExtendedXMP)|x[am]pGImg:image|Container:Directory"
     rb"|G(?:Image|Depth|Audio):\w+|G?Camera:(?:MotionPhoto|MicroVideo)\w*|hdrgm:\w+"

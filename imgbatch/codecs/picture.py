@@ -29,6 +29,10 @@ def direct_mode(channels: int, dtype: str = "uint8") -> Mode:
     return Mode("gray" if channels < 3 else "rgb", channels, dtype)
 
 
+def as_palette(colors: Pixels) -> Palette:
+    return tuple((red, green, blue, alpha) for red, green, blue, alpha in colors.tolist())
+
+
 def name_mode(mode: Mode, bits: int = 8) -> str:
     """A mode for people: "RGB", "16-bit grey", "4-bit palette"."""
     if mode.color == "bilevel":

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageFile
 
 from imgbatch.codecs.failures import blaming_file
-from imgbatch.codecs.picture import BLACK_AND_WHITE, Pixels
+from imgbatch.codecs.picture import BLACK_AND_WHITE, Pixels, as_palette
 from imgbatch.codecs.samples import strips
 from imgbatch.plan.mode import Palette
 
@@ -42,7 +42,7 @@ def load_into(image: Image.Image, plane: Pixels, title: str) -> None:
         with decoding(title):
             whole = rows.stop - rows.start == len(plane)
             strip = image if whole else image.crop((0, rows.start, image.width, rows.stop))
-        plane[rows] = np.atleast_3d(strip)
+        plane[rows] = np.atleast_3d(np.asarray(strip))
 
 
 def palette_of(image: Image.Image) -> Palette | None:
@@ -57,7 +57,7 @@ def palette_of(image: Image.Image) -> Palette | None:
         colors[: len(alphas), 3] = alphas
     elif isinstance(transparency, int):
         colors[transparency : transparency + 1, 3] = 0
-    return tuple(map(tuple, colors.tolist()))
+    return as_palette(colors)
 
 
 def to_image(plane: Pixels) -> Image.Image:

@@ -1,7 +1,7 @@
 """Decode PNG and APNG. A library undoes compression and filters; what samples mean is read here."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -158,7 +158,7 @@ class PngReader(Reader):
     def _exif_in_text(self) -> bytes:
         """ImageMagick stores EXIF as text: a name, a length, then hexadecimal digits."""
         for chunk in self._chunks:
-            if chunk.kind in png.TEXT_CHUNKS and chunk.body[:21] in (
+            if chunk.kind in png.TEXT_CHUNKS and bytes(chunk.body[:21]) in (
                 b"Raw profile type exif",
                 b"Raw profile type APP1",
             ):
@@ -203,9 +203,7 @@ class PngReader(Reader):
             pixels = promote(picture, rgb=True, alpha=True).pixels[0]
             yield Patch(left, top, pixels, bool(blend), _DISPOSALS[disposal])
 
-    def _decode_image(
-        self, size: Size, data: list[bytes | memoryview] | list[memoryview]
-    ) -> Picture:
+    def _decode_image(self, size: Size, data: Sequence[bytes | memoryview]) -> Picture:
         mode, bits = self._stored, self._bits
         raw_bits = size.pixels * mode.channels * bits
         if sum(map(len, data)) * _BEST_DEFLATE_RATIO * 8 < raw_bits:
@@ -218,7 +216,7 @@ class PngReader(Reader):
             pixels[..., 0] *= 255 // (2**bits - 1)
         return Picture(pixels, mode, "png", self._palette, bits=min(bits, 8))
 
-    def _samples(self, size: Size, data: list[bytes | memoryview] | list[memoryview]) -> Pixels:
+    def _samples(self, size: Size, data: Sequence[bytes | memoryview]) -> Pixels:
         """The stored numbers. Filters see only bytes a pixel, so the header may be relabelled."""
         channels, bits = self._stored.channels, self._bits
         if channels == 2:
@@ -227,7 +225,7 @@ class PngReader(Reader):
         header = png.IHDR.pack(size.width, size.height, bits, color_type, 0, 0, self._interlaced)
         stream = b"".join((png.SIGNATURE, png.pack_chunk(b"IHDR", header), *data, _END))
         if bits < 8:
-            return _unpack_with_pillow(stream, size, data)
+            return _unpack_with_pillow(stream, size)
         decode = (
             kornia_rs.io.decode_image_png_u8 if bits == 8 else kornia_rs.io.decode_image_png_u16
         )
@@ -251,7 +249,7 @@ def _keyed(pixels: Pixels, key: tuple[int, ...]) -> Pixels:
     return result
 
 
-def _unpack_with_pillow(stream: bytes, size: Size, data: object) -> Pixels:
+def _unpack_with_pillow(stream: bytes, size: Size) -> Pixels:
     from PIL import PngImagePlugin
 
     from imgbatch.codecs import pillow_bridge

@@ -32,7 +32,7 @@ def from_cmyk(picture: Picture, *, inverted: bool = False) -> Picture:
     pixels, profile = picture.pixels, picture.metadata.profile
     dtype, has_alpha = pixels.dtype.name, pixels.shape[-1] == 5
     picture = picture.noting("CMYK converted to RGB")
-    transform = _plain_inks_to_rgb
+    transform: Callable[[Pixels], Pixels] = _plain_inks_to_rgb
     if profile and profile[16:20] == b"CMYK":
         try:
             transform = _transform(profile, 4, dtype)

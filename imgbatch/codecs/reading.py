@@ -10,6 +10,8 @@ from imgbatch.codecs.formats import FORMATS
 from imgbatch.codecs.picture import Reader, ReadOptions
 from imgbatch.errors import SampleError
 
+_Open = Callable[[bytes, ReadOptions], Reader]
+
 _SIGNATURES = re.compile(
     rb"(?P<jpeg>\xff\xd8\xff)"
     rb"|(?P<png>\x89PNG\r\n\x1a\n)"
@@ -64,10 +66,9 @@ def open_image(data: bytes, options: ReadOptions) -> Reader:
 
 
 @cache
-def _reader_of(format_name: str) -> Callable[[bytes, ReadOptions], Reader]:
+def _reader_of(format_name: str) -> _Open:
     module, name = _READERS[format_name]
-    reader: Callable[[bytes, ReadOptions], Reader]
-    reader = getattr(import_module(f"imgbatch.codecs.{module}"), name)
+    reader: _Open = getattr(import_module(f"imgbatch.codecs.{module}"), name)
     return reader
 
 

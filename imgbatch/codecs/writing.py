@@ -10,6 +10,8 @@ from imgbatch.codecs.jpeg_writing import add_metadata
 from imgbatch.codecs.picture import FIRST_FRAME_ONLY, Encoded, Picture, WriteOptions
 from imgbatch.errors import SampleError
 
+_Write = Callable[[Picture, WriteOptions], Encoded]
+
 # Loaded on first use, like the readers.
 _WRITERS = {
     "jpeg": "jpeg_writing",
@@ -42,9 +44,8 @@ def finish_jpeg(bare: bytes, picture: Picture) -> Encoded:
 
 
 @cache
-def _writer_of(format_name: str) -> Callable[[Picture, WriteOptions], Encoded]:
-    write: Callable[[Picture, WriteOptions], Encoded]
-    write = import_module(f"imgbatch.codecs.{_WRITERS[format_name]}").write
+def _writer_of(format_name: str) -> _Write:
+    write: _Write = import_module(f"imgbatch.codecs.{_WRITERS[format_name]}").write
     return write
 
 

@@ -1,0 +1,100 @@
+"""BMP. Pillow decodes it, but would write every palette with 8 bits, and alpha as padding."""
+
+import struct
+
+import numpy as np
+from PIL import BmpImagePlugin
+
+from imgbatch.codecs import pillow_bridge
+from imgbatch.codecs.failures import truncated
+from imgbatch.codecs.packing import choose_packing
+from imgbatch.codecs.picture import (
+    BLACK_AND_WHITE,
+    Allocate,
+    Encoded,
+    Header,
+    Metadata,
+    Picture,
+    Reader,
+    ReadOptions,
+    WriteOptions,
+    direct_mode,
+    fresh,
+    name_mode,
+)
+from imgbatch.codecs.samples import pack_bits, pick_channels
+from imgbatch.errors import SampleError
+from imgbatch.plan.geometry import Size
+from imgbatch.plan.mode import Mode
+
+_FILE_HEADER = struct.Struct("<2sI4xI")  # signature, file size, offset of the pixels
+_INFO = struct.Struct("<IiiHHIIiiI4x")
+# Version 5 adds channel masks, a colour space, an intent and the place of a profile.
+_INFO_V5 = struct.Struct("<4I4s48xIII4x")
+_V5_START = _FILE_HEADER.size + _INFO.size
+_OS2_INFO_SIZE = 12
+_EMBEDDED_PROFILE, _SRGB = b"DEBM", b"BGRs"
+_PLAIN, _MASKED = 0, 3
+_BGRA_MASKS = (0xFF0000, 0xFF00, 0xFF, 0xFF000000)
+_PIXELS_PER_METRE = 3780
+_GRAYS = tuple((level, level, level, 255) for level in range(256))
+
+
+class BmpReader(Reader):
+    def __init__(self, data: bytes, options: ReadOptions) -> None:
+        self._data = data
+        if len(data) < _FILE_HEADER.size + data[14]:
+            raise truncated("BMP")
+        image = pillow_bridge.open_as(BmpImagePlugin.BmpImageFile, data, "BMP")
+        self._bits = min(8, data[24 if data[14] == _OS2_INFO_SIZE else 28])
+        indexed = {"1": Mode("bilevel", 1), "P": Mode("palette", 1)}
+        mode = indexed.get(image.mode) or direct_mode(len(image.getbands()))
+        self.header = Header("bmp", Size(*image.size), mode, name_mode(mode, self._bits))
+
+    def decode(
+        self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
+    ) -> Picture:
+        image = pillow_bridge.open_as(BmpImagePlugin.BmpImageFile, self._data, "BMP")
+        pixels = allocate(self._buffer())
+        pillow_bridge.load_into(image, pixels[0], "BMP")
+        palette = pillow_bridge.palette_of(image)
+        metadata = Metadata(self._profile())
+        return Picture(pixels, self.header.mode, "bmp", palette, metadata=metadata, bits=self._bits)
+
+    def _profile(self) -> bytes | None:
+        if self._data[14] < _INFO.size + _INFO_V5.size:
+            return None
+        *_, space, _, offset, size = _INFO_V5.unpack_from(self._data, _V5_START)
+        start = _FILE_HEADER.size + offset
+        return self._data[start : start + size] if space == _EMBEDDED_PROFILE else None
+
+
+def write(picture: Picture, options: WriteOptions) -> Encoded:
+    values, bits, palette = choose_packing(picture, (1, 4, 8))
+    _, height, width, channels = values.shape
+    plane = values[0, ::-1]
+    if channels == 1:
+        grays = BLACK_AND_WHITE if bits == 1 else _GRAYS[:: 255 // (2**bits - 1)]
+        palette, rows = palette or grays, pack_bits(plane[..., 0], bits)
+    else:
+        order = {2: [0, 0, 0, 1], 3: [2, 1, 0], 4: [2, 1, 0, 3]}[channels]
+        bits, rows = 8 * len(order), pick_channels(plane, order).reshape(height, -1)
+    padding = -rows.shape[1] % 4
+    rows = np.pad(rows, ((0, 0), (0, padding))) if padding else np.ascontiguousarray(rows)
+    colors = b"".join(bytes((blue, green, red, 0)) for red, green, blue, _ in palette or ())
+    profile = picture.metadata.profile or b""
+    extended = bits == 32 or bool(profile)
+    info_size = _INFO.size + _INFO_V5.size * extended
+    start = _FILE_HEADER.size + info_size + len(colors)
+    end = start + rows.nbytes
+    if end + len(profile) >= 2**32:
+        raise SampleError("would be larger than BMP's 4 GB", "use --format png")
+    header = _FILE_HEADER.pack(b"BM", end + len(profile), start) + _INFO.pack(
+        *(info_size, width, height, 1, bits, _MASKED if bits == 32 else _PLAIN, rows.nbytes),
+        *(_PIXELS_PER_METRE, _PIXELS_PER_METRE, len(colors) // 4),
+    )
+    if extended:
+        space, offset = (_EMBEDDED_PROFILE, end - _FILE_HEADER.size) if profile else (_SRGB, 0)
+        perceptual = 4
+        header += _INFO_V5.pack(*_BGRA_MASKS, space, perceptual, offset, len(profile))
+    return Encoded(b"".join((header, colors, rows.data, profile)))

@@ -1,0 +1,247 @@
+"""WebP. libwebp codes one frame at a time; the container is read and written here."""
+
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import imagecodecs
+import numpy as np
+
+from imgbatch.codecs import convert
+from imgbatch.codecs.animation import Patch, changes, composite, timing_of, without_opaque_alpha
+from imgbatch.codecs.failures import blaming_file, damaged, truncated
+from imgbatch.codecs.metadata import kept_metadata, orientation_of
+from imgbatch.codecs.picture import (
+    Allocate,
+    Encoded,
+    Header,
+    Metadata,
+    Picture,
+    Pixels,
+    Reader,
+    ReadOptions,
+    Timing,
+    WriteOptions,
+    direct_mode,
+    fresh,
+    name_mode,
+)
+from imgbatch.errors import SampleError
+from imgbatch.plan.geometry import Size
+
+_CHUNK_START = struct.Struct("<4sI")
+_LOSSY, _LOSSLESS, _ALPHA = b"VP8 ", b"VP8L", b"ALPH"
+_HAS_PROFILE, _HAS_ALPHA, _HAS_EXIF, _HAS_XMP, _ANIMATED = 0x20, 0x10, 0x08, 0x04, 0x02
+_CLEAR, _REPLACE = 1, 2
+_FRAME_HEADER_SIZE = 16
+
+Chunk = tuple[bytes, memoryview]
+
+
+class _Bitstream(NamedTuple):
+    """One coded image."""
+
+    chunks: bytes
+    size: Size
+    has_alpha: bool
+    lossless: bool
+
+
+class WebpReader(Reader):
+    def __init__(self, data: bytes, options: ReadOptions) -> None:
+        self._keep_metadata = options.keep_metadata
+        end = 8 + int.from_bytes(data[4:8], "little")
+        if end > len(data) + 1:  # some writers leave out the last byte of padding
+            raise truncated("WebP")
+        chunks = _read_chunks(memoryview(data)[12:end])
+        self._first = dict(reversed(chunks))
+        self._frames = [body for kind, body in chunks if kind == b"ANMF"]
+        if self._frames:
+            canvas = self._first.get(b"VP8X", b"")
+            size, channels = Size(*(side + 1 for side in _numbers(canvas[4:], 2))), 4
+        else:
+            self._still = _read_bitstream(chunks)
+            size, channels = self._still.size, 3 + self._still.has_alpha
+        mode = direct_mode(channels)
+        orientation = orientation_of(self._blob(b"EXIF"))
+        frames = len(self._frames) or 1
+        self.header = Header("webp", size, mode, name_mode(mode), orientation, frames)
+
+    def decode(
+        self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
+    ) -> Picture:
+        frames = self._frames[:1] if first_only else self._frames
+        pixels = allocate(self._buffer(len(frames) or 1))
+        picture = Picture(pixels, self.header.mode, "webp", metadata=self._metadata())
+        if not frames:
+            _decode(self._still, pixels[0])
+            return picture._replace(lossless=self._still.lossless)
+        coded = [self._read_frame(frame) for frame in frames]
+        composite(_patches(frames, coded), pixels)
+        timing = Timing(tuple(_numbers(frame, 5)[4] for frame in frames), self._plays())
+        picture = picture._replace(timing=timing, lossless=all(one.lossless for one in coded))
+        return self._noting_lost_frames(without_opaque_alpha(picture))
+
+    def copy(self) -> bytes | None:
+        if self._frames:
+            coded = [self._read_frame(frame) for frame in self._frames]
+            has_alpha = any(one.has_alpha for one in coded)
+            has_alpha |= bool(self._first[b"VP8X"][0] & _HAS_ALPHA)
+            headers = [bytes(frame[:_FRAME_HEADER_SIZE]) for frame in self._frames]
+            background = (self._blob(b"ANIM") or b"")[:4].ljust(4, b"\0")
+            chunks = _pack_animation(background, self._plays(), headers, coded)
+        else:
+            chunks, has_alpha = self._still.chunks, self._still.has_alpha
+        described = Picture(np.empty(0), self.header.mode, "webp", metadata=self._metadata())
+        metadata = convert.drop_unfit_profile(described).metadata
+        return _pack_file(chunks, self.header.size, has_alpha, metadata)
+
+    def _blob(self, kind: bytes) -> bytes | None:
+        return bytes(self._first.get(kind, b"")) or None
+
+    def _plays(self) -> int:
+        return int.from_bytes((self._blob(b"ANIM") or b"")[4:6], "little")
+
+    def _metadata(self) -> Metadata:
+        metadata = Metadata(self._blob(b"ICCP"))
+        if not self._keep_metadata:
+            return metadata
+        return kept_metadata(metadata, self._blob(b"EXIF"), self._blob(b"XMP "))
+
+    def _read_frame(self, frame: memoryview) -> _Bitstream:
+        coded = _read_bitstream(_read_chunks(frame[_FRAME_HEADER_SIZE:]))
+        left, top = _numbers(frame, 2)
+        canvas = self.header.size
+        if (
+            2 * left + coded.size.width > canvas.width
+            or 2 * top + coded.size.height > canvas.height
+        ):
+            raise damaged("WebP", "a frame lies outside the canvas")
+        return coded
+
+
+def _numbers(body: bytes | memoryview, count: int) -> list[int]:
+    if len(body) < 3 * count:
+        raise damaged("WebP", "it has a bad header")
+    return [int.from_bytes(body[start : start + 3], "little") for start in range(0, 3 * count, 3)]
+
+
+def _pack_numbers(*numbers: int) -> bytes:
+    return b"".join(number.to_bytes(3, "little") for number in numbers)
+
+
+def _read_chunks(data: memoryview) -> list[Chunk]:
+    chunks = []
+    position = 0
+    while position + _CHUNK_START.size <= len(data):
+        kind, size = _CHUNK_START.unpack_from(data, position)
+        position += _CHUNK_START.size
+        if position + size > len(data):
+            raise truncated("WebP")
+        chunks.append((kind, data[position : position + size]))
+        position += size + size % 2
+    return chunks
+
+
+def _pack_chunk(kind: bytes, body: bytes | memoryview) -> bytes:
+    return b"".join((_CHUNK_START.pack(kind, len(body)), body, bytes(len(body) % 2)))
+
+
+def _read_bitstream(chunks: list[Chunk]) -> _Bitstream:
+    first = dict(reversed(chunks))
+    if len(body := first.get(_LOSSLESS, b"")) >= 5 and body[0] == 0x2F:
+        fields = int.from_bytes(body[1:5], "little")
+        size = Size((fields & 0x3FFF) + 1, (fields >> 14 & 0x3FFF) + 1)
+        return _Bitstream(_pack_chunk(_LOSSLESS, body), size, bool(fields >> 28 & 1), True)
+    if len(body := first.get(_LOSSY, b"")) >= 10 and body[3:6] == b"\x9d\x01\x2a":
+        width, height = (side & 0x3FFF for side in struct.unpack_from("<HH", body, 6))
+        alpha = _pack_chunk(_ALPHA, first[_ALPHA]) if _ALPHA in first else b""
+        if width and height:
+            coded = alpha + _pack_chunk(_LOSSY, body)
+            return _Bitstream(coded, Size(width, height), bool(alpha), False)
+    raise damaged("WebP", "it holds no coded image")
+
+
+def _pack_file(chunks: bytes, size: Size, has_alpha: bool, metadata: Metadata) -> bytes:
+    parts = [chunks]
+    flags = _ANIMATED if chunks.startswith(b"ANIM") else 0
+    if metadata.profile:
+        flags |= _HAS_PROFILE
+        parts.insert(0, _pack_chunk(b"ICCP", metadata.profile))
+    for flag, kind, body in (
+        (_HAS_EXIF, b"EXIF", metadata.exif),
+        (_HAS_XMP, b"XMP ", metadata.xmp),
+    ):
+        if body:
+            flags |= flag
+            parts.append(_pack_chunk(kind, body))
+    if flags or chunks.startswith(_ALPHA):
+        canvas = _pack_numbers(size.width - 1, size.height - 1)
+        parts.insert(
+            0, _pack_chunk(b"VP8X", bytes((flags | _HAS_ALPHA * has_alpha, 0, 0, 0)) + canvas)
+        )
+    return b"".join((_CHUNK_START.pack(b"RIFF", 4 + sum(map(len, parts))), b"WEBP", *parts))
+
+
+def _pack_animation(
+    background: bytes, plays: int, headers: list[bytes], coded: list[_Bitstream]
+) -> bytes:
+    control = _pack_chunk(b"ANIM", background + min(plays, 0xFFFF).to_bytes(2, "little"))
+    frames = zip(headers, coded, strict=True)
+    return b"".join((control, *(_pack_chunk(b"ANMF", start + one.chunks) for start, one in frames)))
+
+
+def _decode(coded: _Bitstream, plane: Pixels) -> None:
+    stream = _pack_file(coded.chunks, coded.size, coded.has_alpha, Metadata())
+    with blaming_file("WebP", imagecodecs.WebpError, ValueError):
+        imagecodecs.webp_decode(stream, hasalpha=plane.shape[-1] == 4, out=plane)
+
+
+def _patches(frames: list[memoryview], coded: list[_Bitstream]) -> Iterator[Patch]:
+    for frame, one in zip(frames, coded, strict=True):
+        pixels = np.empty((one.size.height, one.size.width, 4), np.uint8)
+        _decode(one, pixels)
+        left, top = _numbers(frame, 2)
+        flags = frame[_FRAME_HEADER_SIZE - 1]
+        blend = one.has_alpha and not flags & _REPLACE
+        yield Patch(2 * left, 2 * top, pixels, blend, "clear" if flags & _CLEAR else "keep")
+
+
+def write(picture: Picture, options: WriteOptions) -> Encoded:
+    lossless = options.lossless or (picture.lossless and options.quality is None)
+    quality = None if lossless else 95 if options.quality is None else options.quality
+    picture = convert.promote(picture._replace(notes=()), rgb=True, alpha=False)
+    if len(picture.pixels) == 1:
+        chunks, _, has_alpha, _ = _encode(picture.pixels[0], quality)
+    else:
+        durations, plays = timing_of(picture)
+        headers, coded = [], []
+        for (left, top, pixels, *_), duration in zip(
+            changes(picture.pixels, 2), durations, strict=True
+        ):
+            height, width, _ = pixels.shape
+            place = (left // 2, top // 2, width - 1, height - 1)
+            headers.append(
+                _pack_numbers(*place, min(round(duration), 0xFFFFFF)) + bytes((_REPLACE,))
+            )
+            coded.append(_encode(pixels, quality))
+        chunks = _pack_animation(bytes(4), plays, headers, coded)
+        has_alpha = picture.mode.has_alpha
+    return Encoded(_pack_file(chunks, picture.size, has_alpha, picture.metadata), picture.notes)
+
+
+def _encode(plane: Pixels, quality: int | None) -> _Bitstream:
+    """Lossless if `quality` is None."""
+    try:
+        stream = imagecodecs.webp_encode(
+            np.ascontiguousarray(plane),
+            level=25 if quality is None else quality,
+            lossless=quality is None,
+            method=2,
+            numthreads=1,
+        )
+    except imagecodecs.WebpError as error:
+        raise SampleError(
+            f"is too large for WebP's encoder ({error})", "use --format png"
+        ) from error
+    return _read_bitstream(_read_chunks(memoryview(stream)[12:]))
