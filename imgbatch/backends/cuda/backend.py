@@ -1,0 +1,57 @@
+"""A GPU that has been checked, behind the Backend protocol."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from imgbatch.backends.cuda.devices import list_gpus
+from imgbatch.errors import DeviceError
+
+if TYPE_CHECKING:
+    from imgbatch.backends.base import Pixels, Results, Work
+    from imgbatch.plan.passes import Buffer
+
+
+class CudaBackend:
+    def __init__(self, index: int, batch_size: int, *, nvjpeg: bool = False) -> None:
+        gpus = list_gpus()
+        if not 0 <= index < len(gpus):
+            known = ", ".join(f"cuda:{gpu.index}" for gpu in gpus)
+            raise DeviceError(f"there is no cuda:{index}", f"choose from {known}")
+        self.name = f"cuda:{index} ({gpus[index].name})"
+        self.codes_jpeg = nvjpeg
+
+        try:  # only now: importing PyCUDA loads the driver
+            from imgbatch.backends.cuda import probe
+            from imgbatch.backends.cuda.context import Context
+            from imgbatch.backends.cuda.ring import Ring
+        except ImportError as error:
+            raise DeviceError(
+                f"PyCUDA does not load ({error})",
+                "rebuild it: pip install --force-reinstall --no-cache-dir pycuda",
+            ) from error
+
+        self._context = Context(index)
+        try:
+            self._ring = Ring(self._context, index, batch_size, nvjpeg)
+            probe.check_kernels(self)
+            if nvjpeg:
+                probe.check_jpeg(self)
+        except BaseException:
+            self.close()
+            raise
+
+    def allocate(self, buffer: Buffer) -> Pixels:
+        return self._ring.allocate(buffer)
+
+    def submit(self, sample: Sequence[Work]) -> Iterator[Results]:
+        return self._ring.submit(sample)
+
+    def drain(self) -> Iterator[Results]:
+        return self._ring.drain()
+
+    def close(self) -> None:
+        if context := vars(self).pop("_context", None):
+            context.close()
+            vars(self).pop("_ring", None)

@@ -1,0 +1,53 @@
+"""Run many programs side by side: the first passes of all, then the second passes, and so on."""
+
+import array
+import itertools
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from imgbatch.backends.cuda.context import Context, Stream
+from imgbatch.backends.cuda.jobs import THREADS, Job, describe
+from imgbatch.backends.cuda.memory import Mirror
+from imgbatch.backends.cuda.tables import Tables
+from imgbatch.plan.passes import Pass
+
+
+class _Launch(NamedTuple):
+    kernel: str
+    tiles: int
+    job_count: int
+    first_tiles_at: int
+    jobs_at: int
+
+
+class Schedule:
+    """There is one launch for each kernel at each depth, however many programs there are."""
+
+    def __init__(self) -> None:
+        self._tables = Tables()
+        self._jobs: dict[tuple[int, str], list[Job]] = defaultdict(list)
+        self._launches: list[_Launch] = []
+        self._tables_at = 0
+
+    def add(self, passes: Sequence[Pass], addresses: Sequence[int]) -> None:
+        """Pass i reads from `addresses[i]` and writes to `addresses[i + 1]`."""
+        for depth, step in enumerate(passes):
+            job = describe(step, addresses[depth], addresses[depth + 1], self._tables)
+            self._jobs[depth, job.kernel].append(job)
+
+    def upload(self, mirror: Mirror, stream: Stream) -> None:
+        for (_, kernel), jobs in sorted(self._jobs.items()):
+            *first_tiles, tiles = itertools.accumulate([job.tiles for job in jobs], initial=0)
+            first_tiles_at = self._tables.add(array.array("i", first_tiles).tobytes())
+            jobs_at = self._tables.add(b"".join([job.record for job in jobs]))
+            self._launches.append(_Launch(kernel, tiles, len(jobs), first_tiles_at, jobs_at))
+        self._tables_at = mirror.send(self._tables, stream)
+
+    def launch(self, context: Context, stream: Stream) -> None:
+        tables = self._tables_at
+        for kernel, tiles, job_count, first_tiles_at, jobs_at in self._launches:
+            context.kernel(kernel, "PPiP").prepared_async_call(
+                (tiles, 1), (THREADS, 1, 1), stream.queue,
+                tables + first_tiles_at, tables + jobs_at, job_count, tables,
+            )  # fmt: skip
