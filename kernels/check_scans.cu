@@ -101,7 +101,7 @@ __device__ inline Tally read_codes(Reader& reader, int stop, int end, const u8* 
 // Expects: Huffman tables that lie inside the file.
 // Result:  whole[i] is 1 if scan i holds exactly its blocks and is followed by the end marker.
 //          0 means doubt, not proof of damage.
-extern "C" __global__ void __launch_bounds__(SCAN_THREADS)
+extern "C" __global__ void __launch_bounds__(SCAN_THREADS, 2)
 check_scans(const Scan* scans, const u8* tables, u8* whole) {
     __shared__ Huffman huffman[HUFFMAN_TABLES];
     __shared__ Reader endings[SCAN_THREADS];

@@ -23,7 +23,7 @@ __device__ inline double mix(double left, double right, double share) {
 // Launch:  see batch.cuh; an item is one pixel of the result.
 // Expects: a finite map from the result's coordinates to the source's.
 // Result:  float64 arithmetic in the order written, without fused multiply-add.
-extern "C" __global__ void __launch_bounds__(THREADS)
+extern "C" __global__ void __launch_bounds__(THREADS, 3)
 warp(const int* first_tiles, const WarpJob* jobs, int job_count, const u8* tables) {
     Tile tile = find_tile(first_tiles, job_count);
     const WarpJob job = jobs[tile.job];

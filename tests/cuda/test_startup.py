@@ -1,0 +1,182 @@
+"""Compiling, caching, and every way in which a GPU can be unusable."""
+
+import os
+import re
+import subprocess
+import sys
+import textwrap
+from importlib import resources
+
+import pytest
+
+from imgbatch.backends.cuda import devices
+from imgbatch.backends.cuda.backend import CudaBackend
+from imgbatch.errors import DeviceError
+from tests import standin
+
+
+def python(code, **environment):
+    return subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(code)],
+        env=os.environ | environment,
+        cwd=standin.HERE.parent.parent,
+        capture_output=True,
+        text=True,
+    )
+
+
+def refusal(index=0, **options):
+    import pycuda.driver
+
+    with pytest.raises(DeviceError) as caught:
+        CudaBackend(index, 2, **options)
+    assert pycuda.driver.Context.get_current() is None
+    assert caught.value.remedy
+    return str(caught.value)
+
+
+@pytest.fixture
+def hide_nvcc(monkeypatch, tmp_path):
+    def hide():
+        monkeypatch.setenv("PATH", str(tmp_path))
+        monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+
+    return hide
+
+
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
+def test_the_real_compiler_needs_no_local_memory(cuda, tmp_path, architecture):
+    from imgbatch.backends.cuda.compiler import OPTIONS
+
+    sources = [
+        file for file in resources.files("imgbatch.kernels").iterdir() if file.suffix == ".cu"
+    ]
+    unit = tmp_path / "all.cu"
+    unit.write_text("".join(f'#include "{source}"\n' for source in sources))
+    command = [standin.TOOLKIT / "bin/nvcc", "-cubin", "-arch", architecture, *OPTIONS, unit]
+    command += ["-Xptxas", "-v", "-Werror", "all-warnings", "-o", tmp_path / "all.cubin"]
+    report = subprocess.run(command, capture_output=True, text=True)
+    assert report.returncode == 0, report.stderr
+    kernels = sum(source.read_text().count("__global__") for source in sources)
+    usage = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill stores", report.stderr)
+    assert usage == [("0", "0")] * kernels
+
+
+def test_gpus_are_listed(cuda):
+    first = devices.list_gpus()[0]
+    assert devices.driver_present()
+    assert (first.index, first.memory_bytes > devices.WORKER_BYTES) == (0, True)
+
+
+def test_listing_gpus_imports_nothing_heavy():
+    code = """
+        import sys, imgbatch.backends.cuda.devices
+        print({"numpy", "pycuda"} & set(sys.modules))
+    """
+    assert python(code).stdout == "set()\n"
+
+
+def test_a_warm_start_needs_no_compiler(open_gpu, hide_nvcc):
+    name = open_gpu().name
+    hide_nvcc()
+    assert open_gpu().name == name == f"cuda:0 ({devices.list_gpus()[0].name})"
+
+
+def test_no_compiler(cuda, hide_nvcc, monkeypatch, tmp_path):
+    monkeypatch.setenv("IMGBATCH_CACHE_DIR", str(tmp_path))
+    hide_nvcc()
+    assert "install the CUDA toolkit" in refusal()
+
+
+def test_a_compiler_that_fails(cuda, hide_nvcc, monkeypatch, tmp_path):
+    monkeypatch.setenv("IMGBATCH_CACHE_DIR", str(tmp_path))
+    nvcc = tmp_path / "nvcc"
+    nvcc.write_text("#!/bin/sh\necho Unsupported gpu architecture >&2; exit 1")
+    nvcc.chmod(0o755)
+    hide_nvcc()
+    assert "Unsupported gpu architecture" in refusal()
+
+
+def test_no_driver(monkeypatch):
+    monkeypatch.setattr(devices, "_DRIVER", "libcuda-absent.so")
+    assert not devices.driver_present()
+    with pytest.raises(DeviceError, match="install the NVIDIA driver"):
+        CudaBackend(0, 2)
+
+
+@pytest.mark.parametrize(("status", "words"), [(34, "stub"), (100, "no GPU"), (803, "error 803")])
+def test_a_driver_that_does_not_start(counters, monkeypatch, status, words):
+    monkeypatch.setenv("STANDIN_INIT_ERROR", str(status))
+    assert words in refusal()
+
+
+def test_no_such_gpu(cuda):
+    assert "choose from cuda:0" in refusal(99)
+
+
+def test_no_pycuda(cuda, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pycuda", None)
+    with pytest.raises(DeviceError, match=r"imgbatch\[cuda\]"):
+        CudaBackend(0, 2)
+
+
+def test_no_nvimagecodec(cuda, monkeypatch):
+    monkeypatch.setitem(sys.modules, "nvidia.nvimgcodec", None)
+    assert "imgbatch[nvjpeg]" in refusal(nvjpeg=True)
+
+
+def test_a_gpu_that_gives_other_bytes(counters, monkeypatch):
+    monkeypatch.setenv("STANDIN_FLIP_BITS", "1")
+    assert "does not reproduce the CPU" in refusal()
+
+
+def test_no_memory_at_all(counters, monkeypatch):
+    monkeypatch.setenv("STANDIN_DEVICE_BYTES", "0")
+    monkeypatch.setenv("STANDIN_PINNED_BYTES", "0")
+    assert "fewer --jobs" in refusal()
+
+
+@pytest.mark.parametrize("ending", ["backend.close()", "pass"], ids=["closed", "left-open"])
+def test_an_error_in_mid_run_is_one_device_error(counters, open_gpu, ending):
+    open_gpu()  # so that the child has nothing to compile, and nothing to say about it
+    code = f"""
+        import numpy as np
+        from imgbatch.backends.cuda.backend import CudaBackend
+        from imgbatch.errors import DeviceError
+        from tests.cuda.programs import run, thumbnail
+
+        backend = CudaBackend(0, 2)
+        try:
+            run(backend, [[thumbnail(np.random.default_rng(0))]] * 20)
+        except DeviceError as error:
+            print(error.cause)
+        {ending}
+    """
+    child = python(code, STANDIN_FAIL_AT_LAUNCH="10")
+    assert child.returncode == 0
+    assert re.fullmatch(r"cuda:0 failed \(.*700.*\)\n", child.stdout)
+    assert child.stderr == "" or ending == "pass"
+
+
+@pytest.mark.parametrize(("offset", "fault"), [(0, "out-of-bounds"), (1, "misaligned")])
+def test_the_stand_in_catches_a_stray_access(counters, offset, fault):
+    code = f"""
+        import contextlib, pycuda.driver as cuda
+        from imgbatch.backends.cuda.context import Context, Stream
+        from imgbatch.backends.cuda.memory import Mirror
+        from imgbatch.backends.cuda.schedule import Schedule
+        from imgbatch.plan.passes import Buffer, PlacePass
+
+        row = Buffer(1, 1, 37, 1, "uint8")
+        copy = PlacePass(row, row, (0, 0), (1, 1), False, (0, 0, 37, 1), None)
+        with contextlib.closing(Context(0)) as context, context.active():
+            one_short, result = cuda.mem_alloc(36 + {offset}), cuda.mem_alloc(64)
+            schedule, stream, tables = Schedule(), Stream(), Mirror(4096)
+            schedule.add([copy], [int(one_short), int(result) + {offset}])
+            schedule.upload(tables, stream)
+            schedule.launch(context, stream)
+            stream.wait()
+    """
+    errors = python(code).stderr
+    assert f"stand-in driver: {fault}" in errors
+    assert "DeviceError" in errors
