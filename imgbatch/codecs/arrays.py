@@ -36,9 +36,10 @@ class ArrayReader(Reader):
             )
         full = layout + "".join(axis for axis in _AXES if axis not in layout)
         padded = array.reshape(array.shape + (1,) * (len(_AXES) - array.ndim))
-        self._array: Pixels = padded.transpose([full.index(axis) for axis in _AXES])
+        order = [full.index(axis) for axis in _AXES]
+        self._array: Pixels = padded.transpose(order)
         self._layout = layout
-        frames, depth, height, width, channels = self._array.shape
+        frames, depth, height, width, channels = (padded.shape[axis] for axis in order)
         size = Size(width, height, depth if "D" in layout else None)
         mode = Mode("bands", channels, dtype)
         self.header = Header("npy", size, mode, name_mode(mode._replace(dtype=stored)), 1, frames)

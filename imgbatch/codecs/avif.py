@@ -29,8 +29,6 @@ from imgbatch.plan.geometry import Size
 _SPEED = 8
 _IDENTITY_MATRIX = 0  # RGB stored as it is, which only lossless encoders do
 
-AvifImagePlugin.DEFAULT_MAX_THREADS = 1
-
 
 class AvifReader(Reader):
     def __init__(self, data: bytes, options: ReadOptions) -> None:
@@ -78,7 +76,11 @@ class AvifReader(Reader):
         return self._noting_lost_frames(picture)
 
     def _open(self) -> ImageFile.ImageFile:
-        return pillow_bridge.open_as(AvifImagePlugin.AvifImageFile, self._data, "AVIF")
+        threads, AvifImagePlugin.DEFAULT_MAX_THREADS = AvifImagePlugin.DEFAULT_MAX_THREADS, 1
+        try:
+            return pillow_bridge.open_as(AvifImagePlugin.AvifImageFile, self._data, "AVIF")
+        finally:
+            AvifImagePlugin.DEFAULT_MAX_THREADS = threads
 
 
 def write(picture: Picture, options: WriteOptions) -> Encoded:

@@ -1,9 +1,10 @@
-"""BMP. Pillow decodes it, but would write every palette with 8 bits, and alpha as padding."""
+"""BMP. Written here, as Pillow would give every palette 8 bits, and store alpha as padding."""
 
 import struct
+from itertools import repeat
 
 import numpy as np
-from PIL import BmpImagePlugin
+from PIL import BmpImagePlugin, ImageFile
 
 from imgbatch.codecs import pillow_bridge
 from imgbatch.codecs.failures import truncated
@@ -15,6 +16,7 @@ from imgbatch.codecs.picture import (
     Header,
     Metadata,
     Picture,
+    Pixels,
     Reader,
     ReadOptions,
     WriteOptions,
@@ -22,10 +24,10 @@ from imgbatch.codecs.picture import (
     fresh,
     name_mode,
 )
-from imgbatch.codecs.samples import pack_bits, pick_channels
+from imgbatch.codecs.samples import pack_bits, pick_channels, unpack_bits
 from imgbatch.errors import SampleError
 from imgbatch.plan.geometry import Size
-from imgbatch.plan.mode import Mode
+from imgbatch.plan.mode import Mode, Palette
 
 _FILE_HEADER = struct.Struct("<2sI4xI")  # signature, file size, offset of the pixels
 _INFO = struct.Struct("<IiiHHIIiiI4x")
@@ -45,21 +47,57 @@ class BmpReader(Reader):
         self._data = data
         if len(data) < _FILE_HEADER.size + data[14]:
             raise truncated("BMP")
-        image = pillow_bridge.open_as(BmpImagePlugin.BmpImageFile, data, "BMP")
-        self._bits = min(8, data[24 if data[14] == _OS2_INFO_SIZE else 28])
-        indexed = {"1": Mode("bilevel", 1), "P": Mode("palette", 1)}
-        mode = indexed.get(image.mode) or direct_mode(len(image.getbands()))
-        self.header = Header("bmp", Size(*image.size), mode, name_mode(mode, self._bits))
+        image = self._open()
+        self._bits = data[24 if data[14] == _OS2_INFO_SIZE else 28]
+        self._palette: Palette | None = self._read_palette() if self._bits <= 8 else None
+        if self._palette in (None, _GRAYS):
+            self._palette, mode = None, direct_mode(len(image.getbands()))
+        elif (self._bits, self._palette) == (1, BLACK_AND_WHITE):
+            mode = Mode("bilevel", 1)
+        else:
+            mode = Mode("palette", 1)
+        self.header = Header("bmp", Size(*image.size), mode, name_mode(mode, min(self._bits, 8)))
 
     def decode(
         self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
     ) -> Picture:
-        image = pillow_bridge.open_as(BmpImagePlugin.BmpImageFile, self._data, "BMP")
+        image = self._open()
         pixels = allocate(self._buffer())
-        pillow_bridge.load_into(image, pixels[0], "BMP")
-        palette = pillow_bridge.palette_of(image)
-        metadata = Metadata(self._profile())
-        return Picture(pixels, self.header.mode, "bmp", palette, metadata=metadata, bits=self._bits)
+        codec, _, offset, settings = image.tile[0]
+        if codec == "raw" and self._bits in (1, 4, 8, 24) and isinstance(settings, tuple):
+            self._read_rows(pixels[0], offset, *settings[1:])
+        else:
+            pillow_bridge.load_into(image, pixels[0], "BMP")
+        metadata, bits = Metadata(self._profile()), min(self._bits, 8)
+        return Picture(pixels, self.header.mode, "bmp", self._palette, metadata=metadata, bits=bits)
+
+    def _open(self) -> ImageFile.ImageFile:
+        return pillow_bridge.open_as(BmpImagePlugin.BmpImageFile, self._data, "BMP")
+
+    def _read_rows(self, plane: Pixels, offset: int, stride: int, direction: int) -> None:
+        """Quicker than Pillow, which also misreads grey palettes that are shorter than 256."""
+        height, width, channels = plane.shape
+        used = -(-width * self._bits // 8)
+        if offset + (height - 1) * stride + used > len(self._data):
+            raise truncated("BMP")
+        rows = np.ndarray((height, used), np.uint8, self._data, offset, (stride, 1))[::direction]
+        if channels == 1:
+            plane[..., 0] = unpack_bits(rows, self._bits, width)
+        else:
+            for channel in range(3):
+                plane[..., channel] = rows[:, 2 - channel :: 3]
+
+    def _read_palette(self) -> Palette:
+        data, most = self._data, 2**self._bits
+        if data[14] == _OS2_INFO_SIZE:
+            step, count = 3, most
+        else:
+            step, count = 4, min(_INFO.unpack_from(data, _FILE_HEADER.size)[-1] or most, most)
+        start = _FILE_HEADER.size + data[14]
+        table = data[start : start + step * count]
+        if len(table) < step * count:
+            raise truncated("BMP")
+        return tuple(zip(table[2::step], table[1::step], table[::step], repeat(255)))
 
     def _profile(self) -> bytes | None:
         if self._data[14] < _INFO.size + _INFO_V5.size:

@@ -25,6 +25,6 @@ def blaming_file(title: str, *errors: type[Exception]) -> Iterator[None]:
         yield
     except errors as error:
         detail = str(error).lower()
-        if any(sign in detail for sign in ("truncated", "end of file", "not enough")):
+        if any(sign in detail for sign in ("truncated", "end of file", "not enough", "read error")):
             raise truncated(title) from error
         raise damaged(title, str(error) or type(error).__name__) from error

@@ -202,12 +202,11 @@ def _index_colors(pixels: Pixels, notes: dict[str, None]) -> tuple[Image.Image, 
         # Hidden pixels borrow a visible colour, so that they cost no palette entry.
         visible = np.unravel_index(alpha.argmax(), alpha.shape)
         image.paste(tuple(pixels[visible][:3].tolist()), mask=hidden)
-    # Median cut is exact while the colours fit. Past that, Pillow's own choice of method.
+    # Median cut is exact while the colours fit. Past that, the octree is nearly as good, and quick.
     method = Image.Quantize.MEDIANCUT
     if image.getcolors(room) is None:
         notes["colours reduced to 256"] = None
-        if has_alpha:
-            method = Image.Quantize.FASTOCTREE
+        method = Image.Quantize.FASTOCTREE
     image = image.quantize(room, method)
     if not has_alpha:
         return image, {}

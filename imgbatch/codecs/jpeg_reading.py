@@ -29,7 +29,8 @@ from imgbatch.plan.passes import Buffer
 _GRAY, _RGB = Mode("gray", 1), Mode("rgb", 3)
 _COLORSPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
 _STORED_MODES = {1: "grey", 3: "RGB", 4: "CMYK"}
-_DCT_MARKERS = (0xC0, 0xC1, 0xC2, 0xC9, 0xCA)
+_HUFFMAN_MARKERS = (0xC0, 0xC1, 0xC2)
+_DCT_MARKERS = (*_HUFFMAN_MARKERS, 0xC9, 0xCA)
 
 _ENDS_EARLY = re.compile("premature end|found marker 0xd9", re.IGNORECASE)
 _HARMLESS = re.compile("extraneous bytes|Inconsistent progression|Unknown Adobe color")
@@ -61,6 +62,8 @@ class JpegReader(Reader):
         self._exif = exif
         self._components = body[6::3]
         self._progressive = marker in jpeg.PROGRESSIVE_MARKERS
+        # With Huffman codes, every block of 64 pixels takes at least one bit.
+        self._least_bytes = width * height // 512 if marker in _HUFFMAN_MARKERS else 0
         mode = _GRAY if count == 1 else _RGB
         self.header = Header(
             "jpeg", Size(width, height), mode, _STORED_MODES[count], orientation_of(exif)
@@ -74,6 +77,8 @@ class JpegReader(Reader):
     ) -> Picture:
         width, height, _ = self.header.size
         channels = len(self._components)
+        if len(self._data) < self._least_bytes:
+            raise truncated("JPEG")
         buffer = Buffer(1, -(-height // reduction), -(-width // reduction), channels, "uint8")
         pixels = fresh(buffer) if channels == 4 else allocate(buffer)
         if self._progressive or self._data[self._head[-1][1]] != channels:
@@ -141,8 +146,7 @@ class JpegReader(Reader):
     def _looks_whole(self, body: jpeg.Body) -> bool:
         markers = {segment[0] for segment in self._head}
         scanned = sum(stop - segment[2] for segment, stop in body.parts)
-        # Every block of 64 pixels takes at least one bit.
-        plausible = scanned * 8 * 64 >= self.header.size.pixels
+        plausible = scanned >= self._least_bytes
         only_scans = all(segment[0] in jpeg.CODING_MARKERS for segment, _ in body.parts)
         padded = self._data.endswith(bytes(16), 0, body.parts[-1][1])
         return body.closed and plausible and only_scans and not padded and {0xC4, 0xDB} <= markers

@@ -1,6 +1,6 @@
 """Encode JPEG, and put metadata into it."""
 
-import simplejpeg
+import imagecodecs
 
 from imgbatch.codecs import jpeg_segments as jpeg
 from imgbatch.codecs.metadata import EXIF_PREFIX
@@ -11,15 +11,14 @@ _NO_METADATA = Metadata()
 
 
 def write(picture: Picture, options: WriteOptions) -> Encoded:
-    gray = picture.mode.channels == 1
-    bare = simplejpeg.encode_jpeg(
+    # Not simplejpeg: below quality 96 it always takes the fast DCT, whose pixels are not Pillow's.
+    bare = imagecodecs.jpeg8_encode(
         picture.pixels[0],
-        quality=95 if options.quality is None else max(1, options.quality),
-        colorspace="GRAY" if gray else "RGB",
-        colorsubsampling="Gray" if gray else options.subsampling or "420",
-        fastdct=False,
+        95 if options.quality is None else options.quality,
+        subsampling=(options.subsampling or "420") if picture.mode.channels == 3 else None,
+        optimize=False,
     )
-    return add_metadata(bare, picture.metadata)
+    return add_metadata(bytes(bare), picture.metadata)
 
 
 def add_metadata(bare: bytes, metadata: Metadata) -> Encoded:

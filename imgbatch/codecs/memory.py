@@ -5,6 +5,7 @@ from PIL import Image
 
 from imgbatch.codecs import convert, pillow_bridge
 from imgbatch.codecs.arrays import ArrayReader, in_layout
+from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.codecs.ifd import ORIENTATION
 from imgbatch.codecs.metadata import EXIF_PREFIX, kept_metadata
 from imgbatch.codecs.packing import choose_packing
@@ -96,7 +97,7 @@ class _PillowReader(Reader):
             self._pillow_mode = _STAND_INS.get(image.mode, "RGB")
         mode = _MODES[self._pillow_mode]
         stored_mode = name_mode(mode) if image.mode == self._pillow_mode != "CMYK" else image.mode
-        name = (image.format or "png").lower().replace("mpo", "jpeg")
+        name = (format_of_name(f".{image.format}") or FORMATS["png"]).name
         self.header = Header(name, Size(*image.size), mode, stored_mode, _orientation_of(image))
 
     def decode(

@@ -13,7 +13,14 @@ from imgbatch.codecs.failures import blaming_file, damaged, truncated
 from imgbatch.codecs.picture import Encoded, Picture, Reader, ReadOptions, WriteOptions
 
 _TITLE = ".npy file"
-_HEADER_ERRORS = (ValueError, SyntaxError, TypeError, IndexError, tokenize.TokenError)
+_HEADER_ERRORS = (
+    ValueError,
+    SyntaxError,
+    TypeError,
+    IndexError,
+    RecursionError,
+    tokenize.TokenError,
+)
 
 
 def open_npy(data: bytes, options: ReadOptions) -> Reader:

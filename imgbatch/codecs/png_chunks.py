@@ -4,7 +4,7 @@ import struct
 from contextlib import suppress
 from typing import NamedTuple
 
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 from imgbatch.codecs.failures import damaged, truncated
 from imgbatch.codecs.picture import Metadata
@@ -64,7 +64,7 @@ def pack_chunk(kind: bytes, body: bytes | bytearray | memoryview = b"") -> bytes
 def inflate(stream: bytes) -> bytes | None:
     """A compressed profile or text; None if it is broken or absurdly long."""
     inflater = isal_zlib.decompressobj()
-    with suppress(igzip_lib.IsalError):
+    with suppress(isal_zlib.error):  # type: ignore[arg-type]  # its stub is wrong
         inflated = inflater.decompress(stream, _LONGEST_INFLATED)
         if inflater.eof:
             return inflated

@@ -11,7 +11,7 @@ import numpy as np
 from imgbatch.codecs import png_chunks as png
 from imgbatch.codecs.animation import Disposal, Patch, composite, without_opaque_alpha
 from imgbatch.codecs.convert import drop_unfit_profile, expand, promote
-from imgbatch.codecs.failures import blaming_file, damaged, truncated
+from imgbatch.codecs.failures import damaged, truncated
 from imgbatch.codecs.metadata import kept_metadata, orientation_of
 from imgbatch.codecs.picture import (
     BLACK_AND_WHITE,
@@ -27,7 +27,7 @@ from imgbatch.codecs.picture import (
     fresh,
     name_mode,
 )
-from imgbatch.codecs.samples import pick_channels
+from imgbatch.codecs.samples import pick_channels, unpack_bits
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode, Palette
 
@@ -44,6 +44,8 @@ _DISPOSALS: tuple[Disposal, ...] = ("keep", "clear", "restore")
 _COPIED_CHUNKS = (b"PLTE", b"tRNS", b"sBIT", b"pHYs", b"IDAT", b"acTL", b"fcTL", b"fdAT")
 _END = png.pack_chunk(b"IEND")
 _BEST_DEFLATE_RATIO = 1032
+
+_Chunks = Sequence[bytes | memoryview]
 
 
 class _Frame(NamedTuple):
@@ -203,7 +205,7 @@ class PngReader(Reader):
             pixels = promote(picture, rgb=True, alpha=True).pixels[0]
             yield Patch(left, top, pixels, bool(blend), _DISPOSALS[disposal])
 
-    def _decode_image(self, size: Size, data: Sequence[bytes | memoryview]) -> Picture:
+    def _decode_image(self, size: Size, data: _Chunks) -> Picture:
         mode, bits = self._stored, self._bits
         raw_bits = size.pixels * mode.channels * bits
         if sum(map(len, data)) * _BEST_DEFLATE_RATIO * 8 < raw_bits:
@@ -216,24 +218,33 @@ class PngReader(Reader):
             pixels[..., 0] *= 255 // (2**bits - 1)
         return Picture(pixels, mode, "png", self._palette, bits=min(bits, 8))
 
-    def _samples(self, size: Size, data: Sequence[bytes | memoryview]) -> Pixels:
+    def _samples(self, size: Size, data: _Chunks) -> Pixels:
         """The stored numbers. Filters see only bytes a pixel, so the header may be relabelled."""
         channels, bits = self._stored.channels, self._bits
-        if channels == 2:
-            channels, bits = (1, 16) if bits == 8 else (4, 8)
-        color_type = png.PALETTE_TYPE if bits < 8 else png.COLOR_TYPES[channels]
-        header = png.IHDR.pack(size.width, size.height, bits, color_type, 0, 0, self._interlaced)
-        stream = b"".join((png.SIGNATURE, png.pack_chunk(b"IHDR", header), *data, _END))
+        if bits < 8 and self._interlaced:
+            return _decode_with_pillow(self._stream(size, bits, png.PALETTE_TYPE, data), size)
         if bits < 8:
-            return _unpack_with_pillow(stream, size)
-        decode = (
-            kornia_rs.io.decode_image_png_u8 if bits == 8 else kornia_rs.io.decode_image_png_u16
-        )
-        with blaming_file("PNG", ValueError, OSError):
-            samples: Pixels = decode(stream, (size.height, size.width), _KORNIA_MODES[channels])
-        if bits != self._bits:
+            packed = self._unfilter(Size(-(-size.width * bits // 8), size.height), 1, 8, data)
+            return unpack_bits(packed[..., 0], bits, size.width)
+        if channels == 2:
+            samples = self._unfilter(size, *((1, 16) if bits == 8 else (4, 8)), data)
             return samples.view("<u2").byteswap(inplace=True).view(self._stored.dtype)
+        return self._unfilter(size, channels, bits, data)
+
+    def _unfilter(self, size: Size, channels: int, bits: int, data: _Chunks) -> Pixels:
+        stream = self._stream(size, bits, png.COLOR_TYPES[channels], data)
+        decode = {8: kornia_rs.io.decode_image_png_u8, 16: kornia_rs.io.decode_image_png_u16}[bits]
+        try:
+            samples: Pixels = decode(stream, (size.height, size.width), _KORNIA_MODES[channels])
+        except MemoryError:
+            raise
+        except Exception as error:  # the library has no type of its own
+            raise (damaged("PNG", error) if self._closed else truncated("PNG")) from error
         return samples
+
+    def _stream(self, size: Size, bits: int, color_type: int, data: _Chunks) -> bytes:
+        header = png.IHDR.pack(size.width, size.height, bits, color_type, 0, 0, self._interlaced)
+        return b"".join((png.SIGNATURE, png.pack_chunk(b"IHDR", header), *data, _END))
 
 
 def _check(chunks: list[png.Chunk]) -> None:
@@ -249,11 +260,12 @@ def _keyed(pixels: Pixels, key: tuple[int, ...]) -> Pixels:
     return result
 
 
-def _unpack_with_pillow(stream: bytes, size: Size) -> Pixels:
+def _decode_with_pillow(stream: bytes, size: Size) -> Pixels:
     from PIL import PngImagePlugin
 
     from imgbatch.codecs import pillow_bridge
 
+    _check(png.read_chunks(stream))
     samples = np.empty((size.height, size.width, 1), np.uint8)
     image = pillow_bridge.open_as(PngImagePlugin.PngImageFile, stream, "PNG")
     pillow_bridge.load_into(image, samples, "PNG")

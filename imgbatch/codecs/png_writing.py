@@ -89,15 +89,18 @@ def _compress(plane: Pixels, bits: int) -> Iterator[bytes]:
 
 def _choose_filter(rows: Pixels, stride: int) -> tuple[int, bool]:
     """The filter that packs a few rows best, and whether they pack like a drawing."""
-    step = max(16, len(rows) // 16)
+    step = max(32, len(rows) // 16)
     start = min(step // 2, len(rows) - 1)
     sample = _as_bytes(rows[start::step])
     above = _as_bytes(rows[max(0, start - 1) :: step][: len(sample)])
-    size, method = min(
-        (len(isal_zlib.compress(_filter(sample, above, method, stride).data, 1)), method)
-        for method in range(5)
-    )
-    return method, size < 0.25 * sample.size
+    sizes = [
+        len(isal_zlib.compress(_filter(sample, above, method, stride).data, 1))
+        for method in range(_PAETH + 1)
+    ]
+    # Paeth takes longest, so it has to earn its place.
+    if min(sizes[:_PAETH]) < 1.02 * sizes[_PAETH]:
+        sizes.pop()
+    return sizes.index(min(sizes)), min(sizes) < 0.25 * sample.size
 
 
 def _as_bytes(rows: Pixels) -> Pixels:

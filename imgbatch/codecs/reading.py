@@ -47,8 +47,8 @@ _OTHER_FORMATS = {
     rb"\xff\x0a|....JXL ": "a JPEG XL image",
     rb"\xff\x4f\xff\x51|....jP  ": "a JPEG 2000 image",
     rb"P[1-7]\s": "a Netpbm image",
-    rb"\0\0\1\0": "an icon file",
-    rb"v/1\1": "an OpenEXR image",
+    rb"\0\0\x01\0": "an icon file",
+    rb"v/1\x01": "an OpenEXR image",
     rb"....ftyp": "a video",
 }
 

@@ -71,3 +71,17 @@ def pack_bits(rows: Pixels, bits: int) -> Pixels:
         values = rows[:, position::per_byte]
         packed[:, : values.shape[1]] |= values << (8 - bits * (position + 1))
     return packed
+
+
+def unpack_bits(rows: Pixels, bits: int, width: int) -> Pixels:
+    """The reverse of `pack_bits`."""
+    if bits == 8:
+        return rows
+    if bits == 1:
+        return np.unpackbits(rows, axis=1, count=width)
+    per_byte = 8 // bits
+    values = np.empty((len(rows), width), np.uint8)
+    for position in range(per_byte):
+        column = values[:, position::per_byte]
+        column[...] = rows[:, : column.shape[1]] >> (8 - bits * (position + 1)) & (2**bits - 1)
+    return values

@@ -137,6 +137,7 @@ class Page:
         return tuple((red, green, blue, 255) for red, green, blue in colors)
 
     def _check_extent(self) -> None:
+        self.directory.locate(tags.JPEG_TABLES)  # raises if they are cut off
         numbers = self.directory.numbers
         offsets = numbers(tags.TILE_OFFSETS) or numbers(tags.STRIP_OFFSETS)
         sizes = numbers(tags.TILE_SIZES) or numbers(tags.STRIP_SIZES)

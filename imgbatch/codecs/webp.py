@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import imagecodecs
 import numpy as np
+from PIL import WebPImagePlugin
 
-from imgbatch.codecs import convert
+from imgbatch.codecs import convert, pillow_bridge
 from imgbatch.codecs.animation import Patch, changes, composite, timing_of, without_opaque_alpha
 from imgbatch.codecs.failures import blaming_file, damaged, truncated
 from imgbatch.codecs.metadata import kept_metadata, orientation_of
@@ -34,6 +35,7 @@ _LOSSY, _LOSSLESS, _ALPHA = b"VP8 ", b"VP8L", b"ALPH"
 _HAS_PROFILE, _HAS_ALPHA, _HAS_EXIF, _HAS_XMP, _ANIMATED = 0x20, 0x10, 0x08, 0x04, 0x02
 _CLEAR, _REPLACE = 1, 2
 _FRAME_HEADER_SIZE = 16
+_LOSSLESS_EFFORT = 25
 
 Chunk = tuple[bytes, memoryview]
 
@@ -212,7 +214,7 @@ def write(picture: Picture, options: WriteOptions) -> Encoded:
     quality = None if lossless else 95 if options.quality is None else options.quality
     picture = convert.promote(picture._replace(notes=()), rgb=True, alpha=False)
     if len(picture.pixels) == 1:
-        chunks, _, has_alpha, _ = _encode(picture.pixels[0], quality)
+        chunks, _, has_alpha, _ = _encode(picture.pixels[0], quality, effort=2)
     else:
         durations, plays = timing_of(picture)
         headers, coded = [], []
@@ -224,24 +226,25 @@ def write(picture: Picture, options: WriteOptions) -> Encoded:
             headers.append(
                 _pack_numbers(*place, min(round(duration), 0xFFFFFF)) + bytes((_REPLACE,))
             )
-            coded.append(_encode(pixels, quality))
+            coded.append(_encode(pixels, quality, effort=0 if lossless else 1))
         chunks = _pack_animation(bytes(4), plays, headers, coded)
         has_alpha = picture.mode.has_alpha
     return Encoded(_pack_file(chunks, picture.size, has_alpha, picture.metadata), picture.notes)
 
 
-def _encode(plane: Pixels, quality: int | None) -> _Bitstream:
+def _encode(plane: Pixels, quality: int | None, effort: int) -> _Bitstream:
     """Lossless if `quality` is None."""
     try:
-        stream = imagecodecs.webp_encode(
-            np.ascontiguousarray(plane),
-            level=25 if quality is None else quality,
+        stream = pillow_bridge.save(
+            pillow_bridge.to_image(plane),
+            WebPImagePlugin.WebPImageFile.format,
+            quality=_LOSSLESS_EFFORT if quality is None else quality,
             lossless=quality is None,
-            method=2,
-            numthreads=1,
+            exact=quality is None,
+            method=effort,
         )
-    except imagecodecs.WebpError as error:
+    except ValueError as error:
         raise SampleError(
-            f"is too large for WebP's encoder ({error})", "use --format png"
+            f"is too much for WebP's encoder ({error})", "use --format png"
         ) from error
     return _read_bitstream(_read_chunks(memoryview(stream)[12:]))
