@@ -31,7 +31,8 @@ struct Huffman {
         const u8* symbols = counts + 16;
 #pragma unroll 1
         for (int length = 1; length <= longest; length++) {
-            u32 count = __ldg(counts + length - 1), index = (next_16_bits >> (16 - length)) - first_code;
+            u32 count = __ldg(counts + length - 1),
+                index = (next_16_bits >> (16 - length)) - first_code;
             if (index < count) return length * 256 + __ldg(symbols + index);
             symbols += count, first_code = (first_code + count) * 2;
         }
@@ -71,8 +72,8 @@ struct Tally {
 };
 
 // Reads on until the reader has taken in the byte before `stop`. The scan's data ends at `end`.
-__device__ inline Tally read_codes(Reader& reader, int stop, int end, const u8* file, const Scan& scan,
-                                   const Huffman* huffman) {
+__device__ inline Tally read_codes(Reader& reader, int stop, int end, const u8* file,
+                                   const Scan& scan, const Huffman* huffman) {
     Tally tally = {};
     for (reader.fill(file, end); reader.at < stop; reader.fill(file, end)) {
         int component = scan.components >> 2 * reader.block & 3;
@@ -84,9 +85,12 @@ __device__ inline Tally read_codes(Reader& reader, int stop, int end, const u8* 
             continue;
         }
         reader.bits <<= used, reader.bit_count -= used;
-        if (reader.coefficient == 0) reader.coefficient = 1;
-        else if (size == 0 && zeros < 15) reader.coefficient = 64;
-        else reader.coefficient += zeros + 1;
+        if (reader.coefficient == 0)
+            reader.coefficient = 1;
+        else if (size == 0 && zeros < 15)
+            reader.coefficient = 64;
+        else
+            reader.coefficient += zeros + 1;
         tally.damaged |= !code || reader.coefficient > 64;
         if (reader.coefficient >= 64) {
             tally.blocks++, reader.coefficient = 0;
@@ -115,7 +119,8 @@ check_scans(const Scan* scans, const u8* tables, u8* whole) {
     __syncthreads();
     static_assert(SCAN_THREADS == 1 << QUICK_BITS);
 #pragma unroll 1
-    for (Huffman& table : huffman) table.quick[thread] = table.search(thread << (16 - QUICK_BITS), QUICK_BITS);
+    for (Huffman& table : huffman)
+        table.quick[thread] = table.search(thread << (16 - QUICK_BITS), QUICK_BITS);
 #pragma unroll 4
     for (int at = scan.start + thread; at + 1 < scan.file_size; at += SCAN_THREADS) {
         int next = __ldg(file + at + 1);

@@ -55,7 +55,8 @@ struct Vertical {
     }
 };
 
-// Lane i of group g is row GROUPS * i + g, which puts the byte stores of `finish` in different banks.
+// Lane i of group g is row GROUPS * i + g, which puts the byte stores of `finish` in different
+// banks.
 struct Horizontal {
     static constexpr bool HORIZONTAL = true;
     static constexpr int TILE_ROWS = 64, TILE_BYTES = 64;
@@ -100,7 +101,8 @@ struct Horizontal {
 __device__ inline void accumulate(int (&sums)[VECTOR], uint4 lanes, int weight) {
     const u32 words[] = {lanes.x, lanes.y, lanes.z, lanes.w};
 #pragma unroll
-    for (int i = 0; i < VECTOR; i++) sums[i] += weight * int(__byte_perm(words[i / 4], 0, 0x4440 + i % 4));
+    for (int i = 0; i < VECTOR; i++)
+        sums[i] += weight * int(__byte_perm(words[i / 4], 0, 0x4440 + i % 4));
 }
 
 // Writes each row as aligned vectors, and the bytes before and after them one by one.
@@ -124,7 +126,8 @@ __device__ inline void write_tile(const uint4* finished, Patch patch) {
 }
 
 template <class Axis>
-__device__ inline void resample_tile(const ResampleJob& job, u32 tile, const u8* tables, Workspace& shared) {
+__device__ inline void resample_tile(const ResampleJob& job, u32 tile, const u8* tables,
+                                     Workspace& shared) {
     constexpr bool HORIZONTAL = Axis::HORIZONTAL;
     const Image &source = job.source, &result = job.result;
     const u32 channels = source.channels;
@@ -137,11 +140,13 @@ __device__ inline void resample_tile(const ResampleJob& job, u32 tile, const u8*
     int rows = min(result.height - top, Axis::TILE_ROWS);
     int bytes = min(int(result_pitch) - left, Axis::TILE_BYTES);
     if (threadIdx.x == 0) {
-        u8* corner = HORIZONTAL ? source.pixel<u8>(source.row(plane, top + job.offset) * source.width)
-                                : source.pixel<u8>(source.row(plane, 0) * source.width + job.offset) + left;
+        u8* corner =
+            HORIZONTAL ? source.pixel<u8>(source.row(plane, top + job.offset) * source.width)
+                       : source.pixel<u8>(source.row(plane, 0) * source.width + job.offset) + left;
         shared.source = {corner, source_pitch, rows, bytes};
         shared.source_end = source.pixel<u8>(source.pixels());
-        shared.result = {result.data + result.row(plane, top) * result_pitch + left, result_pitch, rows, bytes};
+        shared.result = {result.data + result.row(plane, top) * result_pitch + left, result_pitch,
+                         rows, bytes};
     }
 
     // This thread's taps are the source lines `next`, `next + stride` and so on, before `end`.
@@ -167,13 +172,16 @@ __device__ inline void resample_tile(const ResampleJob& job, u32 tile, const u8*
     for (int first = shared.first_line;; first += STAGED_LINES) {
         int lines = min(shared.end_line - first, STAGED_LINES);
         Patch patch = shared.source;
-        if (HORIZONTAL) patch.corner += first, patch.bytes = lines;
-        else patch.corner = patch.row(first), patch.rows = lines;
+        if (HORIZONTAL)
+            patch.corner += first, patch.bytes = lines;
+        else
+            patch.corner = patch.row(first), patch.rows = lines;
         // Decided for the block, so that no branch keeps a thread's loads from overlapping.
         if (vector_fits(patch.row(patch.rows - 1) + patch.bytes, shared.source_end))
             Axis::stage(shared.staged, patch, [](const u8* at) { return load_vector(at); });
         else
-            Axis::stage(shared.staged, patch, [&](const u8* at) { return load_vector_before(at, shared.source_end); });
+            Axis::stage(shared.staged, patch,
+                        [&](const u8* at) { return load_vector_before(at, shared.source_end); });
         __syncthreads();
 
 #pragma unroll 2

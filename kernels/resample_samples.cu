@@ -16,7 +16,8 @@ resample_samples(const int* first_tiles, const ResampleJob* jobs, int job_count,
         Position at = locate(result, pixel);
         int output = job.horizontal ? at.x : at.y;
         Span span = table<Span>(tables, job.spans)[output];
-        const double* weights = table<double>(tables, job.weights) + u64(output) * job.weights_per_output;
+        const double* weights =
+            table<double>(tables, job.weights) + u64(output) * job.weights_per_output;
 
         int x = job.horizontal ? span.first : at.x + job.offset;
         int y = job.horizontal ? at.y + job.offset : span.first;
@@ -28,7 +29,8 @@ resample_samples(const int* first_tiles, const ResampleJob* jobs, int job_count,
             const T* tap = source.pixel<T>(first_pixel) + (item - pixel * result.channels);
             double sum = 0.0;
 #pragma unroll 2
-            for (int k = 0; k < span.count; k++) sum += __ldg(weights + k) * __ldg(tap + k * stride);
+            for (int k = 0; k < span.count; k++)
+                sum += __ldg(weights + k) * __ldg(tap + k * stride);
             reinterpret_cast<T*>(result.data)[item] = to_sample<T>(sum);
         });
     });

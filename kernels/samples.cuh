@@ -4,9 +4,12 @@
 
 enum SampleType { UINT8, UINT16, INT16, UINT32, INT32, FLOAT32, FLOAT64 };
 
-template <class T> constexpr bool IS_FLOAT = T(0.5) != T(0);
-template <class T> constexpr bool IS_SIGNED = T(-1) < T(0);
-template <class T> constexpr u64 HIGHEST = ~0ull >> (64 - 8 * sizeof(T) + IS_SIGNED<T>);
+template <class T>
+constexpr bool IS_FLOAT = T(0.5) != T(0);
+template <class T>
+constexpr bool IS_SIGNED = T(-1) < T(0);
+template <class T>
+constexpr u64 HIGHEST = ~0ull >> (64 - 8 * sizeof(T) + IS_SIGNED<T>);
 
 // Calls `run` with a value of the job's sample type. A block has one job, so no warp diverges.
 template <class Run>

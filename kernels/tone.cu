@@ -18,21 +18,26 @@ struct AlphaJob : Job {
 
 template <class T>
 __device__ inline T multiply_by_alpha(T color, T alpha) {
-    if constexpr (IS_FLOAT<T>) return color * alpha;
-    else return T((2 * u64(color) * alpha + HIGHEST<T>) / (2 * HIGHEST<T>));
+    if constexpr (IS_FLOAT<T>)
+        return color * alpha;
+    else
+        return T((2 * u64(color) * alpha + HIGHEST<T>) / (2 * HIGHEST<T>));
 }
 
 template <class T>
 __device__ inline T divide_by_alpha(T color, T alpha) {
     if (!(alpha > 0)) return color;
-    if constexpr (IS_FLOAT<T>) return color / alpha;
-    else return T(min(u32(HIGHEST<T>), u32(HIGHEST<T>) * u32(color) / u32(alpha)));
+    if constexpr (IS_FLOAT<T>)
+        return color / alpha;
+    else
+        return T(min(u32(HIGHEST<T>), u32(HIGHEST<T>) * u32(color) / u32(alpha)));
 }
 
 // Multiplies colours by the last channel, or divides them by it.
 // Launch:  see batch.cuh; an item is one pixel.
 // Expects: uint8, uint16 or float samples.
-// Result:  integers are rounded going in and truncated coming back; floats keep their own precision.
+// Result:  integers are rounded going in and truncated coming back; floats keep their own
+// precision.
 extern "C" __global__ void __launch_bounds__(THREADS)
 alpha(const int* first_tiles, const AlphaJob* jobs, int job_count, const u8*) {
     Tile tile = find_tile(first_tiles, job_count);
@@ -44,7 +49,8 @@ alpha(const int* first_tiles, const AlphaJob* jobs, int job_count, const u8*) {
 #pragma unroll 1
         for (int c = 0; c < colors; c++) {
             auto color = __ldg(source + c);
-            result[c] = job.premultiply ? multiply_by_alpha(color, opacity) : divide_by_alpha(color, opacity);
+            result[c] = job.premultiply ? multiply_by_alpha(color, opacity)
+                                        : divide_by_alpha(color, opacity);
         }
     });
 }
@@ -96,7 +102,8 @@ extern "C" __global__ void __launch_bounds__(THREADS)
 normalize(const int* first_tiles, const NormalizeJob* jobs, int job_count, const u8* tables) {
     Tile tile = find_tile(first_tiles, job_count);
     const NormalizeJob job = jobs[tile.job];
-    const float *means = table<float>(tables, job.means), *deviations = table<float>(tables, job.deviations);
+    const float *means = table<float>(tables, job.means),
+                *deviations = table<float>(tables, job.deviations);
 
     for_each_item(tile, job.source.pixels() * job.source.channels, [&](u64 item) {
         float sample = 0;

@@ -11,8 +11,8 @@ __device__ inline uint4 realign(uint4 low, uint4 high, u32 skew) {
     if (skew & 8) a = c, b = d, c = e, d = f, e = high.z, f = high.w;
     if (skew & 4) a = b, b = c, c = d, d = e, e = f;
     u32 bits = 8 * (skew & 3);
-    return {__funnelshift_r(a, b, bits), __funnelshift_r(b, c, bits),
-            __funnelshift_r(c, d, bits), __funnelshift_r(d, e, bits)};
+    return {__funnelshift_r(a, b, bits), __funnelshift_r(b, c, bits), __funnelshift_r(c, d, bits),
+            __funnelshift_r(d, e, bits)};
 }
 
 // Whether `load_vector(at)` stays before `end`.

@@ -48,7 +48,9 @@ warp(const int* first_tiles, const WarpJob* jobs, int job_count, const u8* table
             T* result = job.result.pixel<T>(pixel);
 #pragma unroll 1
             for (int c = 0; c < channels; c++) {
-                auto sample = [=](const u8* from) { return __ldg(reinterpret_cast<const T*>(from) + c); };
+                auto sample = [=](const u8* from) {
+                    return __ldg(reinterpret_cast<const T*>(from) + c);
+                };
                 if (job.nearest) {
                     result[c] = sample(top_left);
                 } else {

@@ -8,6 +8,7 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image
+from PIL.JpegImagePlugin import get_sampling
 
 from imgbatch.backends.base import CompressedJpeg, JpegEncoding, Work
 from imgbatch.backends.cpu.backend import CpuBackend
@@ -15,31 +16,11 @@ from imgbatch.backends.cuda.backend import CudaBackend
 from imgbatch.errors import DeviceError, SampleError
 from imgbatch.plan.passes import Buffer, Program
 from tests import standin
+from tests.cuda.jpegs import END_MARKER, KINDS, jpeg, photo
 from tests.cuda.programs import run, thumbnail
 
-END_MARKER = b"\xff\xd9"
 # nvJPEG rounds differently from libjpeg-turbo; the library's CPU backend is libjpeg-turbo.
 TOLERANCE = 8 if standin.REAL_GPU else 0
-KINDS = {
-    "420": {},
-    "444": {"subsampling": "4:4:4", "quality": 98},
-    "422": {"subsampling": "4:2:2", "quality": 20},
-    "optimized": {"optimize": True},
-    "restarts": {"restart_marker_blocks": 3},
-    "grey": {"mode": "L"},
-}
-
-
-def photo(height=90, width=120):
-    _, y, x, channel = np.indices((1, height, width, 3))
-    grain = np.random.default_rng(0).normal(0, 12, (1, height, width, 1))
-    return (128 + 80 * np.sin(x / 17 + y / 23 + channel) + grain).clip(0, 255).astype(np.uint8)
-
-
-def jpeg(pixels, mode="RGB", **options):
-    file = io.BytesIO()
-    Image.fromarray(pixels[0]).convert(mode).save(file, "jpeg", **options)
-    return file.getvalue()
 
 
 def decoded(data):
@@ -61,15 +42,6 @@ def assert_close(result, expected):
 
 
 @pytest.fixture
-def whole(context):
-    from imgbatch.backends.cuda.context import Stream
-    from imgbatch.backends.cuda.scans import ScanChecker
-
-    checker, stream = ScanChecker(context, 4096), Stream()
-    return lambda files: checker.whole(files, stream)
-
-
-@pytest.fixture
 def library(cuda):
     names = (package.name for package in importlib.metadata.distributions())
     if not any(name.startswith("nvidia-nvimgcodec") for name in names):
@@ -79,36 +51,6 @@ def library(cuda):
 @pytest.fixture
 def backend(library, open_gpu):
     return open_gpu(nvjpeg=True)
-
-
-@pytest.mark.parametrize("options", KINDS.values(), ids=KINDS)
-def test_whole_scans_pass(whole, options):
-    sizes = [(1, 1), (8, 16), (17, 33), (90, 120), (700, 900)]
-    files = [jpeg(photo(*size), **options) for size in sizes]
-    files += [jpeg(np.zeros((1, 400, 400, 3), np.uint8), **options), files[3] + files[2]]
-    assert whole(files) == [True] * len(files)
-
-
-@pytest.mark.parametrize("options", KINDS.values(), ids=KINDS)
-def test_a_cut_scan_is_caught_whatever_follows(whole, options):
-    data = jpeg(photo(), **options).removesuffix(END_MARKER)
-    ends = [*range(0, len(data) - 30, len(data) // 20), *range(len(data) - 30, len(data))]
-    middle = len(data) * 2 // 3
-    files = [data[:end] + END_MARKER for end in ends]
-    files += [data[:middle], data[:middle] + data[middle + 150 :] + END_MARKER]
-    assert whole(files) == [False] * len(files)
-
-
-def test_damaged_headers_cause_no_fault(whole):
-    rng, data = np.random.default_rng(0), jpeg(photo(20, 20), optimize=True)
-    files = [bytearray(data) for _ in range(150)]
-    for file in files:
-        file[rng.integers(data.index(b"\xff\xc0"), data.index(b"\xff\xda") + 14)] = rng.integers(
-            256
-        )
-    *verdicts, last = whole([*map(bytes, files), data])
-    assert last
-    assert verdicts.count(False) > 75
 
 
 @pytest.mark.parametrize("options", KINDS.values(), ids=KINDS)
@@ -136,8 +78,6 @@ def test_jpegs_and_pixels_share_a_batch(backend):
 
 
 def test_each_result_gets_its_own_encoding(backend):
-    from PIL.JpegImagePlugin import get_sampling
-
     colour, grey = photo(), photo()[..., :1].copy()
     wanted = [(colour, 95, "420"), (grey, 95, "420"), (colour, 60, "444"), (colour, 95, "422")]
     sample = [Work(pixels, unchanged(pixels), JpegEncoding(*how)) for pixels, *how in wanted]

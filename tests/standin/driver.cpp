@@ -4,8 +4,8 @@
 // Environment variables, read at each call:
 //   STANDIN_INIT_ERROR      what cuInit returns: 100 is "no device", 34 "stub library"
 //   STANDIN_DEVICE_BYTES    how much device memory there is; STANDIN_PINNED_BYTES likewise
-//   STANDIN_FAIL_AT_LAUNCH  this launch of the process, from 1, fails once it runs; the error sticks
-//   STANDIN_FLIP_BITS       if set, each download has its first byte changed
+//   STANDIN_FAIL_AT_LAUNCH  this launch of the process, from 1, fails once it runs; the error
+//   sticks STANDIN_FLIP_BITS       if set, each download has its first byte changed
 #include <cuda.h>
 #include <dlfcn.h>
 #include <elf.h>
@@ -60,16 +60,21 @@ size_t setting(const char* name, size_t otherwise) {
     return text ? strtoull(text, nullptr, 10) : otherwise;
 }
 size_t capacity(Memory kind) {
-    return setting(kind == Memory::DEVICE ? "STANDIN_DEVICE_BYTES" : "STANDIN_PINNED_BYTES", 16ull << 30);
+    return setting(kind == Memory::DEVICE ? "STANDIN_DEVICE_BYTES" : "STANDIN_PINNED_BYTES",
+                   16ull << 30);
 }
-bool device_sees(CUdeviceptr p, size_t n) { return holds(Memory::DEVICE, p, n) || holds(Memory::PINNED, p, n); }
+bool device_sees(CUdeviceptr p, size_t n) {
+    return holds(Memory::DEVICE, p, n) || holds(Memory::PINNED, p, n);
+}
 double now() {
     timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
     return time.tv_sec + time.tv_nsec * 1e-9;
 }
 
-void after(CUstream s, CUstream other) { s->push([=, at = other->queued] { other->run_to(at); }); }
+void after(CUstream s, CUstream other) {
+    s->push([=, at = other->queued] { other->run_to(at); });
+}
 void finish(CUstream s) { s->run_to(s->queued); }
 void finish_all() {
     for (auto& s : streams) finish(&s);
@@ -84,13 +89,16 @@ CUstream enqueue(CUstream s, std::function<void()> f) {
     } else if (s->blocking) {
         after(s, &legacy);
     }
-    s->push([f] { if (!sticky) f(); });
+    s->push([f] {
+        if (!sticky) f();
+    });
     return s;
 }
 
 CUresult allocate(Memory kind, void* out, size_t n) {
     if (!n) return CUDA_ERROR_INVALID_VALUE;
-    if (!(*(uintptr_t*)out = standin::allocate(kind, n, capacity(kind)))) return CUDA_ERROR_OUT_OF_MEMORY;
+    if (!(*(uintptr_t*)out = standin::allocate(kind, n, capacity(kind))))
+        return CUDA_ERROR_OUT_OF_MEMORY;
     counts["allocations"]++;
     return CUDA_SUCCESS;
 }
@@ -110,9 +118,15 @@ extern "C" size_t standin_count(const char* name) {
     return counts[name];
 }
 
-#define REQUIRE(ok, error) if (!(ok)) return CUDA_ERROR_##error
-#define INITIALISED std::lock_guard guard(lock); REQUIRE(owner == getpid(), NOT_INITIALIZED)
-#define CURRENT INITIALISED; REQUIRE(pushed, INVALID_CONTEXT); if (sticky) return sticky
+#define REQUIRE(ok, error) \
+    if (!(ok)) return CUDA_ERROR_##error
+#define INITIALISED              \
+    std::lock_guard guard(lock); \
+    REQUIRE(owner == getpid(), NOT_INITIALIZED)
+#define CURRENT                       \
+    INITIALISED;                      \
+    REQUIRE(pushed, INVALID_CONTEXT); \
+    if (sticky) return sticky
 #define OK return CUDA_SUCCESS
 
 CUresult cuInit(unsigned) {
@@ -127,51 +141,114 @@ CUresult cuGetErrorString(CUresult e, const char** text) {
     OK;
 }
 // Differs with the stand-in's sources, which keeps cached kernels apart, also from real ones.
-CUresult cuDriverGetVersion(int* v) { *v = STANDIN_VERSION; OK; }
-CUresult cuDeviceGetCount(int* n) { INITIALISED; *n = 1; OK; }
-CUresult cuDeviceGet(CUdevice* d, int i) { INITIALISED; REQUIRE(!i, INVALID_DEVICE); *d = 0; OK; }
-CUresult cuDeviceGetName(char* s, int n, CUdevice) { strncpy(s, "CPU stand-in", n); OK; }
-CUresult cuDeviceTotalMem(size_t* n, CUdevice) { *n = capacity(Memory::DEVICE); OK; }
-CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice) { *major = 9, *minor = 0; OK; }
-CUresult cuDevicePrimaryCtxRetain(CUcontext* c, CUdevice) { INITIALISED; retained++, *c = CONTEXT; OK; }
+CUresult cuDriverGetVersion(int* v) {
+    *v = STANDIN_VERSION;
+    OK;
+}
+CUresult cuDeviceGetCount(int* n) {
+    INITIALISED;
+    *n = 1;
+    OK;
+}
+CUresult cuDeviceGet(CUdevice* d, int i) {
+    INITIALISED;
+    REQUIRE(!i, INVALID_DEVICE);
+    *d = 0;
+    OK;
+}
+CUresult cuDeviceGetName(char* s, int n, CUdevice) {
+    strncpy(s, "CPU stand-in", n);
+    OK;
+}
+CUresult cuDeviceTotalMem(size_t* n, CUdevice) {
+    *n = capacity(Memory::DEVICE);
+    OK;
+}
+CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice) {
+    *major = 9, *minor = 0;
+    OK;
+}
+CUresult cuDevicePrimaryCtxRetain(CUcontext* c, CUdevice) {
+    INITIALISED;
+    retained++, *c = CONTEXT;
+    OK;
+}
 CUresult cuDevicePrimaryCtxRelease(CUdevice) {
     INITIALISED;
     if (!--retained) finish_all(), sticky = CUDA_SUCCESS;
     OK;
 }
-CUresult cuCtxPushCurrent(CUcontext) { INITIALISED; pushed++; OK; }
-CUresult cuCtxPopCurrent(CUcontext* c) { INITIALISED; REQUIRE(pushed, INVALID_CONTEXT); pushed--, *c = CONTEXT; OK; }
+CUresult cuCtxPushCurrent(CUcontext) {
+    INITIALISED;
+    pushed++;
+    OK;
+}
+CUresult cuCtxPopCurrent(CUcontext* c) {
+    INITIALISED;
+    REQUIRE(pushed, INVALID_CONTEXT);
+    pushed--, *c = CONTEXT;
+    OK;
+}
 CUresult cuCtxDetach(CUcontext c) { return cuCtxPopCurrent(&c); }  // a collected Context calls it
-CUresult cuCtxGetDevice(CUdevice* d) { CURRENT; *d = 0; OK; }
-CUresult cuCtxSynchronize() { CURRENT; finish_all(); return sticky; }
+CUresult cuCtxGetDevice(CUdevice* d) {
+    CURRENT;
+    *d = 0;
+    OK;
+}
+CUresult cuCtxSynchronize() {
+    CURRENT;
+    finish_all();
+    return sticky;
+}
 
-CUresult cuMemAlloc(CUdeviceptr* p, size_t n) { CURRENT; return allocate(Memory::DEVICE, p, n); }
-CUresult cuMemFree(CUdeviceptr p) { CURRENT; return free_memory(Memory::DEVICE, p); }
-CUresult cuMemHostAlloc(void** p, size_t n, unsigned) { CURRENT; return allocate(Memory::PINNED, p, n); }
-CUresult cuMemFreeHost(void* p) { CURRENT; return free_memory(Memory::PINNED, uintptr_t(p)); }
+CUresult cuMemAlloc(CUdeviceptr* p, size_t n) {
+    CURRENT;
+    return allocate(Memory::DEVICE, p, n);
+}
+CUresult cuMemFree(CUdeviceptr p) {
+    CURRENT;
+    return free_memory(Memory::DEVICE, p);
+}
+CUresult cuMemHostAlloc(void** p, size_t n, unsigned) {
+    CURRENT;
+    return allocate(Memory::PINNED, p, n);
+}
+CUresult cuMemFreeHost(void* p) {
+    CURRENT;
+    return free_memory(Memory::PINNED, uintptr_t(p));
+}
 CUresult cuMemHostGetDevicePointer(CUdeviceptr* d, void* p, unsigned) {
-    CURRENT; REQUIRE(holds(Memory::PINNED, *d = uintptr_t(p), 1), INVALID_VALUE); OK;
+    CURRENT;
+    REQUIRE(holds(Memory::PINNED, *d = uintptr_t(p), 1), INVALID_VALUE);
+    OK;
 }
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t n, CUstream s) {
-    CURRENT; REQUIRE(device_sees(to, n), INVALID_VALUE);
+    CURRENT;
+    REQUIRE(device_sees(to, n), INVALID_VALUE);
     counts["uploaded_bytes"] += n;
     if (holds(Memory::PINNED, uintptr_t(from), n)) {
         enqueue(s, [=] { memcpy((void*)to, from, n); });
     } else {  // pageable memory is read before the call returns
         counts["pageable_copies"]++;
-        enqueue(s, [=, staged = std::string((const char*)from, n)] { memcpy((void*)to, staged.data(), n); });
+        enqueue(s, [=, staged = std::string((const char*)from, n)] {
+            memcpy((void*)to, staged.data(), n);
+        });
     }
     OK;
 }
 CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t n, CUstream s) {
-    CURRENT; REQUIRE(device_sees(from, n), INVALID_VALUE);
+    CURRENT;
+    REQUIRE(device_sees(from, n), INVALID_VALUE);
     counts["downloaded_bytes"] += n;
-    s = enqueue(s, [=, flip = setting("STANDIN_FLIP_BITS", 0)] { *(char*)memcpy(to, (void*)from, n) ^= flip; });
+    s = enqueue(s, [=, flip = setting("STANDIN_FLIP_BITS", 0)] {
+        *(char*)memcpy(to, (void*)from, n) ^= flip;
+    });
     if (!holds(Memory::PINNED, uintptr_t(to), n)) counts["pageable_copies"]++, finish(s);
     return sticky;
 }
 CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t n, CUstream s) {
-    CURRENT; REQUIRE(device_sees(to, n) && device_sees(from, n), INVALID_VALUE);
+    CURRENT;
+    REQUIRE(device_sees(to, n) && device_sees(from, n), INVALID_VALUE);
     enqueue(s, [=] { memcpy((void*)to, (void*)from, n); });
     OK;
 }
@@ -185,52 +262,85 @@ CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t n) {
 }
 
 CUresult cuStreamCreate(CUstream* s, unsigned flags) {
-    CURRENT; (*s = &streams.emplace_back())->blocking = !(flags & CU_STREAM_NON_BLOCKING); OK;
+    CURRENT;
+    (*s = &streams.emplace_back())->blocking = !(flags & CU_STREAM_NON_BLOCKING);
+    OK;
 }
-CUresult cuStreamDestroy(CUstream) { CURRENT; OK; }
-CUresult cuStreamSynchronize(CUstream s) { CURRENT; finish(enqueue(s, [] {})); return sticky; }
-CUresult cuEventCreate(CUevent* e, unsigned) { CURRENT; *e = new CUevent_st; OK; }
-CUresult cuEventDestroy(CUevent) { CURRENT; OK; }  // not deleted: queued work may still stamp it
+CUresult cuStreamDestroy(CUstream) {
+    CURRENT;
+    OK;
+}
+CUresult cuStreamSynchronize(CUstream s) {
+    CURRENT;
+    finish(enqueue(s, [] {}));
+    return sticky;
+}
+CUresult cuEventCreate(CUevent* e, unsigned) {
+    CURRENT;
+    *e = new CUevent_st;
+    OK;
+}
+CUresult cuEventDestroy(CUevent) {
+    CURRENT;
+    OK;
+}  // not deleted: queued work may still stamp it
 CUresult cuEventRecord(CUevent e, CUstream s) {
     CURRENT;
     e->stream = enqueue(s, [=] { e->seconds = now(); });
     e->at = e->stream->queued;
     OK;
 }
-CUresult cuEventSynchronize(CUevent e) { CURRENT; if (e->stream) e->stream->run_to(e->at); return sticky; }
+CUresult cuEventSynchronize(CUevent e) {
+    CURRENT;
+    if (e->stream) e->stream->run_to(e->at);
+    return sticky;
+}
 CUresult cuEventElapsedTime(float* ms, CUevent start, CUevent end) {
-    CURRENT; REQUIRE(end->stream, INVALID_HANDLE); REQUIRE(end->stream->done >= end->at, NOT_READY);
+    CURRENT;
+    REQUIRE(end->stream, INVALID_HANDLE);
+    REQUIRE(end->stream->done >= end->at, NOT_READY);
     *ms = (end->seconds - start->seconds) * 1e3;
     OK;
 }
 
 // The "cubin" is a host shared object, made by the stand-in nvcc.
-CUresult cuModuleLoadDataEx(CUmodule* m, const void* image, unsigned n, CUjit_option* keys, void** values) {
+CUresult cuModuleLoadDataEx(CUmodule* m, const void* image, unsigned n, CUjit_option* keys,
+                            void** values) {
     CURRENT;
     for (unsigned i = 0; i < n; i++)  // PyCUDA reads the logs' lengths back
-        if (keys[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES || keys[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
+        if (keys[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES ||
+            keys[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
             values[i] = nullptr;
     auto* elf = (const Elf64_Ehdr*)image;
     REQUIRE(!memcmp(image, ELFMAG, SELFMAG) && elf->e_machine != EM_CUDA, INVALID_IMAGE);
     std::string code((const char*)image, elf->e_shoff + elf->e_shnum * elf->e_shentsize);
     static std::map<std::string, void*> loaded;
     if (!loaded[code]) {
-        int fd = memfd_create("kernels", MFD_CLOEXEC);  // left open: dlopen tells libraries apart by path
+        int fd = memfd_create("kernels",
+                              MFD_CLOEXEC);  // left open: dlopen tells libraries apart by path
         REQUIRE(write(fd, code.data(), code.size()) > 0, INVALID_IMAGE);
         loaded[code] = dlopen(("/proc/self/fd/" + std::to_string(fd)).c_str(), RTLD_NOW);
     }
     REQUIRE(*m = (CUmodule)loaded[code], INVALID_IMAGE);
     OK;
 }
-CUresult cuModuleUnload(CUmodule) { CURRENT; OK; }
+CUresult cuModuleUnload(CUmodule) {
+    CURRENT;
+    OK;
+}
 CUresult cuModuleGetFunction(CUfunction* f, CUmodule m, const char* name) {
-    CURRENT; REQUIRE(dlsym(m, name), NOT_FOUND);  // not there if its name was mangled
+    CURRENT;
+    REQUIRE(dlsym(m, name), NOT_FOUND);  // not there if its name was mangled
     REQUIRE(*f = (CUfunction)dlsym(m, (std::string("standin_") + name).c_str()), NOT_FOUND);
     OK;
 }
-CUresult cuFuncSetBlockShape(CUfunction, int, int, int) { CURRENT; OK; }  // PyCUDA calls it on each launch
-CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by,
-                        unsigned bz, unsigned shared, CUstream s, void**, void** extra) {
+CUresult cuFuncSetBlockShape(CUfunction, int, int, int) {
+    CURRENT;
+    OK;
+}  // PyCUDA calls it on each launch
+CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                        unsigned by, unsigned bz, unsigned shared, CUstream s, void**,
+                        void** extra) {
     CURRENT;
     auto* kernel = (const standin::Kernel*)f;
     std::string args((const char*)extra[1], *(size_t*)extra[3]);
@@ -240,7 +350,8 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, uns
     REQUIRE(!shared, NOT_SUPPORTED);
     bool doomed = ++counts["launches"] == setting("STANDIN_FAIL_AT_LAUNCH", 0);
     enqueue(s, [=] {
-        if (doomed || !run_grid(*kernel, {gx, gy, gz}, {bx, by, bz}, args.data())) sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
+        if (doomed || !run_grid(*kernel, {gx, gy, gz}, {bx, by, bz}, args.data()))
+            sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
     });
     OK;
 }

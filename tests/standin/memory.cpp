@@ -31,7 +31,8 @@ const Block* block_holding(uintptr_t address, size_t size) {
 }
 
 void* map(uintptr_t at, size_t size, int protection) {
-    return mmap((void*)at, size, protection, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0), -1, 0);
+    return mmap((void*)at, size, protection,
+                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at ? MAP_FIXED : 0), -1, 0);
 }
 
 [[noreturn]] void refuse(const char* access, uintptr_t address, size_t size) {
@@ -83,8 +84,8 @@ size_t bytes_in_use(Memory kind) {
 }  // namespace standin
 
 // The compiler calls these under -fsanitize=kernel-address, alignment and bounds.
-#define CHECK(size)                                                                  \
-    void __asan_load##size##_noabort(uintptr_t at) { standin::check(at, size); }     \
+#define CHECK(size)                                                              \
+    void __asan_load##size##_noabort(uintptr_t at) { standin::check(at, size); } \
     void __asan_store##size##_noabort(uintptr_t at) { standin::check(at, size); }
 extern "C" {
 CHECK(1) CHECK(2) CHECK(4) CHECK(8) CHECK(16)

@@ -66,10 +66,12 @@ void run_block(unsigned threads, bool backwards) {
 void run_blocks() {
     unsigned threads = blockDim.x * blockDim.y * blockDim.z;
     for (unsigned i = 0; i < threads; i++)
-        fibers[i].index = {i % blockDim.x, i / blockDim.x % blockDim.y, i / (blockDim.x * blockDim.y)};
+        fibers[i].index = {i % blockDim.x, i / blockDim.x % blockDim.y,
+                           i / (blockDim.x * blockDim.y)};
     for (unsigned z = 0; z < gridDim.z; z++)
         for (unsigned y = 0; y < gridDim.y; y++)
-            for (unsigned x = 0; x < gridDim.x; x++) blockIdx = {x, y, z}, run_block(threads, x % 2);
+            for (unsigned x = 0; x < gridDim.x; x++)
+                blockIdx = {x, y, z}, run_block(threads, x % 2);
 }
 }  // namespace
 
