@@ -36,13 +36,13 @@ class ArrayReader(Reader):
             )
         full = layout + "".join(axis for axis in _AXES if axis not in layout)
         padded = array.reshape(array.shape + (1,) * (len(_AXES) - array.ndim))
-        order = [full.index(axis) for axis in _AXES]
-        self._array: Pixels = padded.transpose(order)
+        self._array: Pixels = padded.transpose([full.index(axis) for axis in _AXES])
         self._layout = layout
-        frames, depth, height, width, channels = (padded.shape[axis] for axis in order)
-        size = Size(width, height, depth if "D" in layout else None)
-        mode = Mode("bands", channels, dtype)
-        self.header = Header("npy", size, mode, name_mode(mode._replace(dtype=stored)), 1, frames)
+        sides = dict(zip(layout, array.shape, strict=True))
+        size = Size(sides["W"], sides["H"], sides.get("D"))
+        mode = Mode("bands", sides.get("C", 1), dtype)
+        stored_mode = name_mode(mode._replace(dtype=stored))
+        self.header = Header("npy", size, mode, stored_mode, frames=sides.get("F", 1))
 
     def decode(
         self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False

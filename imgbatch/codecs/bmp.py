@@ -1,5 +1,6 @@
 """BMP. Written here, as Pillow would give every palette 8 bits, and store alpha as padding."""
 
+import io
 import struct
 from itertools import repeat
 
@@ -24,7 +25,7 @@ from imgbatch.codecs.picture import (
     fresh,
     name_mode,
 )
-from imgbatch.codecs.samples import pack_bits, pick_channels, unpack_bits
+from imgbatch.codecs.samples import pack_bits, pick_channels, strips, unpack_bits
 from imgbatch.errors import SampleError
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode, Palette
@@ -110,29 +111,36 @@ class BmpReader(Reader):
 def write(picture: Picture, options: WriteOptions) -> Encoded:
     values, bits, palette = choose_packing(picture, (1, 4, 8))
     _, height, width, channels = values.shape
-    plane = values[0, ::-1]
-    if channels == 1:
-        grays = BLACK_AND_WHITE if bits == 1 else _GRAYS[:: 255 // (2**bits - 1)]
-        palette, rows = palette or grays, pack_bits(plane[..., 0], bits)
+    order = {1: None, 2: [0, 0, 0, 1], 3: [2, 1, 0], 4: [2, 1, 0, 3]}[channels]
+    if order:
+        bits = 8 * len(order)
     else:
-        order = {2: [0, 0, 0, 1], 3: [2, 1, 0], 4: [2, 1, 0, 3]}[channels]
-        bits, rows = 8 * len(order), pick_channels(plane, order).reshape(height, -1)
-    padding = -rows.shape[1] % 4
-    rows = np.pad(rows, ((0, 0), (0, padding))) if padding else np.ascontiguousarray(rows)
+        palette = palette or _GRAYS[:: 255 // (2**bits - 1)]
+    stride = -(-width * bits // 32) * 4
     colors = b"".join(bytes((blue, green, red, 0)) for red, green, blue, _ in palette or ())
     profile = picture.metadata.profile or b""
     extended = bits == 32 or bool(profile)
     info_size = _INFO.size + _INFO_V5.size * extended
     start = _FILE_HEADER.size + info_size + len(colors)
-    end = start + rows.nbytes
+    end = start + height * stride
     if end + len(profile) >= 2**32:
         raise SampleError("would be larger than BMP's 4 GB", "use --format png")
     header = _FILE_HEADER.pack(b"BM", end + len(profile), start) + _INFO.pack(
-        *(info_size, width, height, 1, bits, _MASKED if bits == 32 else _PLAIN, rows.nbytes),
+        *(info_size, width, height, 1, bits, _MASKED if bits == 32 else _PLAIN, end - start),
         *(_PIXELS_PER_METRE, _PIXELS_PER_METRE, len(colors) // 4),
     )
     if extended:
         space, offset = (_EMBEDDED_PROFILE, end - _FILE_HEADER.size) if profile else (_SRGB, 0)
         perceptual = 4
         header += _INFO_V5.pack(*_BGRA_MASKS, space, perceptual, offset, len(profile))
-    return Encoded(b"".join((header, colors, rows.data, profile)))
+    stream = io.BytesIO()
+    stream.write(header + colors)
+    for strip in strips(height, stride):
+        plane = values[0, ::-1][strip]
+        rows = pick_channels(plane, order) if order else pack_bits(plane[..., 0], bits)
+        rows = rows.reshape(len(plane), -1)
+        padded = np.zeros((len(rows), stride), np.uint8)
+        padded[:, : rows.shape[1]] = rows
+        stream.write(padded.data)
+    stream.write(profile)
+    return Encoded(stream.getvalue())

@@ -24,12 +24,13 @@ from imgbatch.plan.geometry import Size
 _DECODER_ERRORS = (ValueError, EOFError, SyntaxError, RuntimeError, OSError)
 
 pi_heif.options.DECODE_THREADS = 1
+pi_heif.options.THUMBNAILS = pi_heif.options.DEPTH_IMAGES = pi_heif.options.AUX_IMAGES = False
 
 
 class HeifReader(Reader):
     def __init__(self, data: bytes, options: ReadOptions) -> None:
         self._keep_metadata = options.keep_metadata
-        self._container = Container(data, "HEIF")
+        self._container = Container(Container(data, "HEIF").with_ascii_names(), "HEIF")
         # The container's turns are the orientation; the one in EXIF only repeats them.
         self._data, orientation = self._container.without_orientation()
         image, _ = self._open()

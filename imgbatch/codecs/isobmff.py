@@ -8,6 +8,7 @@ from imgbatch.codecs.failures import truncated
 # The orientation after a further quarter turn anticlockwise, or a flip, by the one before.
 _TURNED = {1: 8, 8: 3, 3: 6, 6: 1, 2: 5, 5: 4, 4: 7, 7: 2}
 _FLIPPED_VERTICALLY = {1: 4, 4: 1, 2: 3, 3: 2, 5: 8, 8: 5, 6: 7, 7: 6}
+_TO_ASCII = bytes(range(128)).ljust(256, b"?")
 _TURNS = (b"irot", b"imir")
 
 
@@ -35,10 +36,20 @@ class Container:
         if any(box.end > len(data) and box.kind in needed for box in self._children(whole)):
             raise truncated(title)
         meta = self._find(whole, b"meta")
-        meta = meta._replace(start=meta.start + 4)
+        meta = self._meta = meta._replace(start=meta.start + 4)
         primary = self._body(self._find(meta, b"pitm"))
         self._links = list(self._read_links(self._find(meta, b"iprp")))
         self._own = [link for link in self._links if link.item == int.from_bytes(primary[4:])]
+
+    def with_ascii_names(self) -> bytes:
+        """The file with plain item types and names: pi-heif crashes on those that are not UTF-8."""
+        data = bytearray(self._data)
+        items = self._find(self._meta, b"iinf")
+        count_size = 4 if any(self._body(items)[:1]) else 2
+        for item in self._children(items._replace(start=items.start + 4 + count_size)):
+            names = slice(item.start + (10 if self._body(item)[:1] == b"\3" else 8), item.end)
+            data[names] = data[names].translate(_TO_ASCII)
+        return bytes(data)
 
     def without_orientation(self) -> tuple[bytes, int]:
         """The file with its turns and flips unlinked, and the orientation that they add up to."""

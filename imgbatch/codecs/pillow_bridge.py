@@ -14,7 +14,15 @@ from imgbatch.codecs.picture import BLACK_AND_WHITE, Pixels, as_palette
 from imgbatch.codecs.samples import strips
 from imgbatch.plan.mode import Palette
 
-_DECODER_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError, struct.error)
+_DECODER_ERRORS = (
+    OSError,
+    SyntaxError,
+    ValueError,
+    EOFError,
+    RuntimeError,
+    ArithmeticError,
+    struct.error,
+)
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from imgbatch.codecs.picture import Encoded, Picture, Pixels, WriteOptions
 from imgbatch.codecs.samples import pack_bits, strips
 
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
+_LARGEST_SEARCHED = 1 << 27  # the thorough deflate needs a whole copy at once
 
 
 def write(picture: Picture, options: WriteOptions) -> Encoded:
@@ -71,7 +72,7 @@ def _compress(plane: Pixels, bits: int) -> Iterator[bytes]:
     filtered = (
         _filter_strip(rows, strip, method, stride) for strip in strips(height, rows[0].nbytes)
     )
-    if flat:
+    if flat and rows.nbytes <= _LARGEST_SEARCHED:
         # Drawings and masks have long repeats, which only a thorough search finds.
         whole = bytearray()
         for strip in filtered:
