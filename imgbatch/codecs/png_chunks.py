@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from isal import isal_zlib
 
+from imgbatch.codecs.deflate import deflate
 from imgbatch.codecs.failures import damaged, truncated
 from imgbatch.codecs.picture import Metadata
 
@@ -87,7 +88,7 @@ def pack_metadata(metadata: Metadata) -> bytes:
         entry for entry in metadata.color_chunks if entry[0] != b"sRGB" or not metadata.profile
     ]
     if metadata.profile:
-        chunks.append((b"iCCP", b"ICC profile\0\0" + isal_zlib.compress(metadata.profile)))
+        chunks.append((b"iCCP", b"ICC profile\0\0" + deflate(metadata.profile)))
     if metadata.exif:
         chunks.append((b"eXIf", metadata.exif))
     texts = [(XMP_KEYWORD, metadata.xmp)] if metadata.xmp else []

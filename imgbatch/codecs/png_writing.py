@@ -7,10 +7,10 @@ from fractions import Fraction
 
 import imagecodecs
 import numpy as np
-from isal import isal_zlib
 
 from imgbatch.codecs import png_chunks as png
 from imgbatch.codecs.animation import changes, timing_of
+from imgbatch.codecs.deflate import deflate, deflate_in_parts
 from imgbatch.codecs.packing import choose_packing
 from imgbatch.codecs.picture import Encoded, Picture, Pixels, WriteOptions
 from imgbatch.codecs.samples import pack_bits, strips
@@ -78,14 +78,8 @@ def _compress(plane: Pixels, bits: int) -> Iterator[bytes]:
         for strip in filtered:
             whole += strip.data
         yield bytes(imagecodecs.deflate_encode(whole, level=6))
-        return
-    deflater = isal_zlib.compressobj(2)
-    pending = b""
-    for strip in filtered:
-        if pending:
-            yield pending
-        pending = deflater.compress(strip.data)
-    yield pending + deflater.flush()
+    else:
+        yield from deflate_in_parts(strip.data for strip in filtered)
 
 
 def _choose_filter(rows: Pixels, stride: int) -> tuple[int, bool]:
@@ -95,8 +89,7 @@ def _choose_filter(rows: Pixels, stride: int) -> tuple[int, bool]:
     sample = _as_bytes(rows[start::step])
     above = _as_bytes(rows[max(0, start - 1) :: step][: len(sample)])
     sizes = [
-        len(isal_zlib.compress(_filter(sample, above, method, stride).data, 1))
-        for method in range(_PAETH + 1)
+        len(deflate(_filter(sample, above, method, stride).data)) for method in range(_PAETH + 1)
     ]
     # Paeth takes longest, so it has to earn its place.
     if min(sizes[:_PAETH]) < 1.02 * sizes[_PAETH]:

@@ -3,10 +3,10 @@
 import io
 
 import numpy as np
-from isal import isal_zlib
 
 from imgbatch.codecs import ifd
 from imgbatch.codecs import tiff_tags as tags
+from imgbatch.codecs.deflate import deflate
 from imgbatch.codecs.ifd import LONG, SHORT, Field, Fields
 from imgbatch.codecs.metadata import exif_fields
 from imgbatch.codecs.packing import Packing, choose_packing
@@ -30,9 +30,7 @@ def write(picture: Picture, options: WriteOptions) -> Encoded:
         for rows in runs:
             samples = _stored_samples(plane[rows], packing.bits, tags.PREDICTOR in fields).data
             offsets.append(stream.tell())
-            sizes.append(
-                stream.write(samples if picture.uncompressed else isal_zlib.compress(samples))
-            )
+            sizes.append(stream.write(samples if picture.uncompressed else deflate(samples)))
             if stream.tell() > _LONGEST_FILE:
                 raise SampleError("would be larger than TIFF's 4 GB", "use --format npy")
         fields[tags.ROWS_PER_STRIP] = Field(LONG, (runs[0].stop,))
