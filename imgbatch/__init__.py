@@ -1,0 +1,42 @@
+"""Prepare image datasets: Pillow's exact pixels, on the CPU or a GPU."""
+
+from imgbatch.errors import DeviceError, ImgbatchError, RunError, SampleError, UsageError
+from imgbatch.pipeline import Pipeline
+from imgbatch.samples.record import Record
+from imgbatch.steps.base import Step
+from imgbatch.steps.bucket import Bucket
+from imgbatch.steps.color_jitter import ColorJitter
+from imgbatch.steps.crop import Crop
+from imgbatch.steps.flip import Flip
+from imgbatch.steps.jitter_crop import JitterCrop
+from imgbatch.steps.letterbox import Letterbox
+from imgbatch.steps.normalize import Normalize
+from imgbatch.steps.pad import Pad
+from imgbatch.steps.pad_square import PadSquare
+from imgbatch.steps.random_resized_crop import RandomResizedCrop
+from imgbatch.steps.resize import Resize
+from imgbatch.steps.rotate import Rotate
+
+__version__ = "0.1.0"
+__all__ = [
+    "Bucket",
+    "ColorJitter",
+    "Crop",
+    "DeviceError",
+    "Flip",
+    "ImgbatchError",
+    "JitterCrop",
+    "Letterbox",
+    "Normalize",
+    "Pad",
+    "PadSquare",
+    "Pipeline",
+    "RandomResizedCrop",
+    "Record",
+    "Resize",
+    "Rotate",
+    "RunError",
+    "SampleError",
+    "Step",
+    "UsageError",
+]

@@ -7,6 +7,8 @@ import llvmlite.binding as llvm
 import numba
 from numba import types
 
+from imgbatch.errors import RunError
+
 Pointer = Any  # indexed like an array, with no bounds
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _C_LIBRARY = {"sin", "cos", "exp", "floor", "memcpy", "memmove", "memset"}
@@ -42,5 +44,6 @@ def compile_kernel(
     builder.getModulePassManager().run(module, builder)
     foreign = {f.name for f in module.functions if f.is_declaration} - _C_LIBRARY
     if needed := [name for name in foreign if not name.startswith("llvm.")]:
-        raise TypeError(f"{symbol} may neither raise nor allocate, but calls {needed}")
+        # A range with a variable step is enough: it checks for 0.
+        raise RunError(f"the kernel {symbol} may neither raise nor allocate, but calls {needed}")
     return bytes(machine.emit_object(module))

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+Point = tuple[float, float]
+Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 
 class Size(NamedTuple):
@@ -64,3 +68,13 @@ class Affine(NamedTuple):
             e / det, -b / det, (b * f - e * c) / det,
             -d / det, a / det, (d * c - a * f) / det,
         )  # fmt: skip
+
+
+def bounds(points: Sequence[Point]) -> Box:
+    xs, ys = zip(*points, strict=True)
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def corners(box: Box) -> list[Point]:
+    left, top, right, bottom = box
+    return [(left, top), (right, top), (right, bottom), (left, bottom)]

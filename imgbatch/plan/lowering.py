@@ -130,7 +130,9 @@ class _Builder:
     def normalize(self, normalize: Normalize) -> None:
         mode = self.content.mode
 
-        def per_channel(values: tuple[float, ...], for_alpha: float, name: str) -> tuple[float, ...]:
+        def per_channel(
+            values: tuple[float, ...], for_alpha: float, name: str
+        ) -> tuple[float, ...]:
             if mode.has_alpha and len(values) < mode.channels:
                 return (*fills.one_a_channel(values, mode.channels - 1, name), for_alpha)
             return fills.one_a_channel(values, mode.channels, name)

@@ -1,4 +1,4 @@
-"""The primitives that every step is made of. Each knows its result's size and its coordinate map."""
+"""The primitives that steps are made of. Each knows its result's size and its coordinate map."""
 
 from __future__ import annotations
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from dataclasses import dataclass
 
-from imgbatch.plan.geometry import Affine, Size
+from imgbatch.plan.geometry import Affine, Box, Size, bounds, corners
 from imgbatch.plan.operations import Operation, Place, turn_upright
 
 
@@ -33,6 +33,14 @@ class Plan:
     def matrix(self) -> Affine:
         """From upright input coordinates to output coordinates."""
         return functools.reduce(Affine.then, (op.matrix for op in self.operations), Affine())
+
+    @functools.cached_property
+    def source_box(self) -> Box:
+        """The bounds of the output, in upright input coordinates."""
+        back = self.matrix.inverse()
+        box = bounds([back.apply(*corner) for corner in corners((0, 0, *self.size[:2]))])
+        left, top, right, bottom = (round(side, 6) + 0.0 for side in box)
+        return left, top, right, bottom
 
     @functools.cached_property
     def from_stored(self) -> tuple[Operation, ...]:

@@ -48,7 +48,8 @@ def place(
     """
     left, right = min(max(x0, 0), width), min(max(x1, 0), width)
     band = _TILE if abs(x_step) > size else width
-    for start in range(left, right, band):
+    for tile in range((right - left + band - 1) // band):
+        start = left + tile * band
         count = min(band, right - start)
         for y in range(height):
             if not filled or y0 <= y < y1:
@@ -109,6 +110,12 @@ def warp(
                 p01 = _pixel(i, j + 1, source_width, source_height, filled)
                 p11 = _pixel(i + 1, j + 1, source_width, source_height, filled)
             for k in range(channels):
-                v00, v10 = _sample(source, fill, p00, channels, k), _sample(source, fill, p10, channels, k)
-                v01, v11 = _sample(source, fill, p01, channels, k), _sample(source, fill, p11, channels, k)
+                v00, v10 = (
+                    _sample(source, fill, p00, channels, k),
+                    _sample(source, fill, p10, channels, k),
+                )
+                v01, v11 = (
+                    _sample(source, fill, p01, channels, k),
+                    _sample(source, fill, p11, channels, k),
+                )
                 put(result, to + k, _mix(_mix(v00, v10, s), _mix(v01, v11, s), t))

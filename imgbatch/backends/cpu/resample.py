@@ -6,10 +6,13 @@ from imgbatch.backends.cpu.vectors import (
     LOW_BITS,
     copy_run,
     gather_block,
+    prefetch,
     scatter_block,
     weigh,
 )
 from imgbatch.jit.compiler import Pointer, inlined
+
+_CACHE_LINE = 64
 
 
 def pair_weights(weights: Pointer, paired: Pointer, count: int, pitch: int) -> None:
@@ -84,10 +87,15 @@ def resample_across(
         low, high = min(low, spans[2 * x]), max(high, spans[2 * x] + spans[2 * x + 1])
     rows, run = min(height, LANES), count * channels
     step = channels * LANES
+    share = LANES * stride // count
     for start in range(0, height, LANES):
         y = min(start, height - rows)
         _gather(strip, source, y * stride + low * channels, stride, rows, (high - low) * channels)
         for x in range(count):
+            # The hardware cannot follow LANES rows at once, so fetch the next strip meanwhile.
+            ahead = (y + LANES) * stride + x * share
+            for line in range(ahead, ahead + share, _CACHE_LINE):
+                prefetch(source, line)
             at, taps = (spans[2 * x] - low) * step, spans[2 * x + 1]
             for lane in range(0, step, LANES):
                 weigh(filtered, x * step + lane, strip, at + lane, step, weights, x * pitch, taps)

@@ -39,7 +39,8 @@ def integer_alpha(
 
 
 def float_alpha(source: Pointer, result: Pointer, pixels: int, channels: int, forward: int) -> None:
-    for at in range(0, pixels * channels, channels):
+    for pixel in range(pixels):
+        at = pixel * channels
         alpha = source[at + channels - 1]
         for i in range(at, at + channels - 1):
             if forward:
@@ -78,13 +79,22 @@ def jitter(
     if channels == 3:
         _jitter_pixels(source, result, shifts, pixels, 3, 3, saturation, exposure, peak)
     else:
-        _jitter_pixels(source, result, shifts, pixels, channels, colours, saturation, exposure, peak)
+        _jitter_pixels(
+            source, result, shifts, pixels, channels, colours, saturation, exposure, peak
+        )
 
 
 def normalize(
-    source: Pointer, result: Pointer, mean: Pointer, std: Pointer, rows: int, run: int, divisor: float
+    source: Pointer,
+    result: Pointer,
+    mean: Pointer,
+    std: Pointer,
+    rows: int,
+    run: int,
+    divisor: float,
 ) -> None:
-    """`mean` and `std` are repeated to a whole row of `run` samples, so that the loop vectorises."""
-    for at in range(0, rows * run, run):
+    """`mean` and `std` are repeated to a row of `run` samples, so that the loop vectorises."""
+    for row in range(rows):
+        at = row * run
         for i in range(run):
             result[at + i] = (np.float32(source[at + i]) / np.float32(divisor) - mean[i]) / std[i]

@@ -90,7 +90,9 @@ class _Emitter:
         """Saturate two vectors into one, undoing `interleave`'s order: one instruction on x86."""
         both = self.cast("trunc", self.clamp(self.join(a, b), low, high), element)
         quarter = both.type.count // 4
-        return self.shuffle(both, both, [q * quarter + i for q in (0, 2, 1, 3) for i in range(quarter)])
+        return self.shuffle(
+            both, both, [q * quarter + i for q in (0, 2, 1, 3) for i in range(quarter)]
+        )
 
     def rounded(self, value: Any, sample: Any, element: Any) -> Any:
         """Float64s as samples: `store` in the contract of the passes."""
@@ -115,7 +117,9 @@ def weigh(
     """
     count = e.b.sext(count, _I64)
     generate = _weigh_bytes if sample == types.uint8 else _weigh_floats
-    e.store(generate(e, sample, e.at(source, at), stride, e.at(weights, row), count), e.at(result, to))
+    e.store(
+        generate(e, sample, e.at(source, at), stride, e.at(weights, row), count), e.at(result, to)
+    )
 
 
 def _weigh_bytes(e: _Emitter, _: Any, source: Any, stride: Any, weights: Any, count: Any) -> Any:
@@ -132,8 +136,9 @@ def _weigh_bytes(e: _Emitter, _: Any, source: Any, stride: Any, weights: Any, co
         halves = [b.bitcast(e.splat(b.load(e.at(weights, k, i)), 8), words) for i in (0, 1)]
         for quarter in range(4):
             pairs = e.interleave(rows[0], rows[1], 16, upper=quarter >= 2)
-            part = [s + quarter % 2 * 8 + i for s in (0, 16) for i in range(8)]
-            samples = e.cast("zext", e.shuffle(pairs, pairs, part), _I16)
+            samples = b.bitcast(
+                e.interleave(pairs, pairs.type(0), 16, upper=quarter % 2 == 1), words
+            )
             for half, totals in zip(halves, sums, strict=True):
                 total = totals[quarter]
                 b.store(b.add(b.load(total), e.pair_products(samples, half)), total)
@@ -145,7 +150,9 @@ def _weigh_bytes(e: _Emitter, _: Any, source: Any, stride: Any, weights: Any, co
     return e.narrow(left, right, _I8, 0, 255)
 
 
-def _weigh_floats(e: _Emitter, sample: Any, source: Any, stride: Any, weights: Any, count: Any) -> Any:
+def _weigh_floats(
+    e: _Emitter, sample: Any, source: Any, stride: Any, weights: Any, count: Any
+) -> Any:
     b = e.b
     total = cgutils.alloca_once_value(b, ir.VectorType(_F64, LANES)(0.0))
     with cgutils.for_range(b, count) as loop:
@@ -178,7 +185,9 @@ def _transposed(e: _Emitter, vectors: list[Any]) -> list[Any]:
 
 
 @_void_intrinsic
-def gather_block(e: _Emitter, _: Any, strip: Any, to: Any, image: Any, at: Any, stride: Any) -> None:
+def gather_block(
+    e: _Emitter, _: Any, strip: Any, to: Any, image: Any, at: Any, stride: Any
+) -> None:
     """strip[to + i * LANES + lane] = image[at + lane * stride + i], for i < BLOCK."""
     rows = [e.load(e.at(image, at, e.b.mul(stride, _I64(row))), BLOCK) for row in range(LANES)]
     joined = [e.join(rows[row], rows[row + BLOCK]) for row in range(BLOCK)]
@@ -187,7 +196,9 @@ def gather_block(e: _Emitter, _: Any, strip: Any, to: Any, image: Any, at: Any, 
 
 
 @_void_intrinsic
-def scatter_block(e: _Emitter, _: Any, strip: Any, at: Any, image: Any, to: Any, stride: Any) -> None:
+def scatter_block(
+    e: _Emitter, _: Any, strip: Any, at: Any, image: Any, to: Any, stride: Any
+) -> None:
     """The reverse of `gather_block`."""
     columns = [e.load(e.at(strip, at, i * LANES), LANES) for i in range(BLOCK)]
     for row, joined in enumerate(_transposed(e, columns)):
@@ -200,3 +211,12 @@ def scatter_block(e: _Emitter, _: Any, strip: Any, at: Any, image: Any, to: Any,
 def copy_run(e: _Emitter, _: Any, result: Any, to: Any, source: Any, at: Any, count: Any) -> None:
     """result[to : to + count] = source[at : at + count]"""
     cgutils.memcpy(e.b, e.at(result, to), e.at(source, at), count)
+
+
+@_void_intrinsic
+def prefetch(e: _Emitter, _: Any, source: Any, at: Any) -> None:
+    """Ask for source[at] to be brought near. This is a hint, and reads nothing."""
+    pointer = e.b.bitcast(e.at(source, at), _I8.as_pointer())
+    kind = ir.FunctionType(ir.VoidType(), [pointer.type, _I32, _I32, _I32])
+    hint = cgutils.get_or_insert_function(e.b.module, kind, "llvm.prefetch.p0")
+    e.b.call(hint, [pointer, _I32(0), _I32(2), _I32(1)])

@@ -1,0 +1,3 @@
+from imgbatch.cli.main import main
+
+main()

@@ -1,0 +1,101 @@
+"""The commands that only look: `check` and `devices`."""
+
+import copy
+from typing import Any
+
+import click
+
+from imgbatch.cli.census import Census
+from imgbatch.cli.commands import place_argument, shared_groups, split_given
+from imgbatch.cli.console import printable, say, showing_notices
+from imgbatch.cli.help import GroupedCommand
+from imgbatch.cli.reporting import emit, follow
+from imgbatch.errors import ImgbatchError
+from imgbatch.pipeline import Pipeline
+
+_NOT_FOR_A_CHECK = {
+    *("device", "batch_size", "fast", "codec", "save_attrs", "dry_run", "mask_fill"),
+    *("min_visibility", "flip_idx"),
+}
+
+
+class _Check(GroupedCommand):
+    """A label option needs only its IN here, but may keep the OUT that other commands take."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, list(args))
+        except click.UsageError:
+            for option in self.params:
+                if option.metavar == "FOLDER|FILE":
+                    option.nargs = 2
+            ctx.params.clear()
+            return super().parse_args(ctx, args)
+
+
+def check_command() -> click.Command:
+    def one_word(option: click.Option) -> click.Option:
+        if option.nargs == 2:
+            option = copy.copy(option)
+            option.nargs, option.metavar = 1, "FOLDER|FILE"
+        return option
+
+    def with_out(value: Any) -> Any:
+        return (value, "-") if isinstance(value, str) else value
+
+    def callback(source: str, **arguments: Any) -> int:
+        how, given = split_given(arguments)
+        given |= {name: with_out(given[name]) for name in given.keys() & {"yolo", "coco", "voc"}}
+        given["masks"] = tuple(map(with_out, given.get("masks", ())))
+        census = Census()
+        with showing_notices(how.quiet):
+            follow(run := Pipeline(**given).check(source), how, census.take)
+        if not how.quiet:
+            orphans = run.survey.orphans
+            report = [f"orphan: {name}" for name in orphans]
+            report += [] if how.json else census.tables()
+            for line in (*report, census.verdict(run.survey.others, len(orphans))):
+                say(line) if how.json else emit(printable(line))
+        return 1 if census.bad else 0
+
+    groups = {
+        title: [one_word(option) for option in options if option.name not in _NOT_FOR_A_CHECK]
+        for title, options in shared_groups().items()
+        if title not in ("Output", "Chance")
+    }
+    return _Check(
+        "check",
+        groups,
+        ["--yolo labels/ images/"],
+        params=[place_argument("source", "IN", None)],
+        callback=callback,
+        help="Decode everything, list what is bad, and count the rest. Writes nothing.",
+    )
+
+
+@click.command("devices")
+def devices_command() -> int:
+    """Say what can run here, and why not."""
+    from imgbatch.backends.cuda.devices import list_gpus
+    from imgbatch.jobs.devices import cores, open_backend
+
+    def verdict(index: int, codec: str) -> str:
+        try:
+            open_backend(f"cuda:{index}", Pipeline(device="cuda", codec=codec)).close()
+        except ImgbatchError as error:
+            return f"not usable: {str(error).removeprefix('cannot use the GPU: ')}"
+        return "ready"
+
+    emit(f"cpu     {cores()} cores: ready")
+    try:
+        gpus = list_gpus()
+    except ImgbatchError as error:
+        emit(f"cuda    not usable: {error}")
+        return 0
+    with showing_notices(quiet=False):
+        for gpu in gpus:
+            said = verdict(gpu.index, "cpu")
+            emit(f"cuda:{gpu.index}  {gpu.name}, {gpu.memory_bytes / 2**30:.0f} GiB: {said}")
+            if said == "ready":
+                emit(f"        --codec nvjpeg: {verdict(gpu.index, 'nvjpeg')}")
+    return 0

@@ -1,0 +1,60 @@
+"""The entry point, which turns errors into messages and exit statuses."""
+
+import enum
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+import imgbatch
+from imgbatch.cli.commands import run_command, step_command
+from imgbatch.cli.console import say
+from imgbatch.cli.help import OrderedGroup
+from imgbatch.cli.inspection import check_command, devices_command
+from imgbatch.errors import ImgbatchError, UsageError
+from imgbatch.steps import STEPS
+
+
+class Exit(enum.IntEnum):
+    FAILED = 1
+    REFUSED = 2
+    INTERRUPTED = 128 + signal.SIGINT
+    PIPE_CLOSED = 128 + signal.SIGPIPE
+
+
+class _Imgbatch(OrderedGroup):
+    def invoke(self, ctx: click.Context) -> NoReturn:
+        ctx.exit(self._status(ctx))
+
+    def _status(self, ctx: click.Context) -> int:
+        try:
+            return int(super().invoke(ctx))
+        except ImgbatchError as error:
+            say(f"imgbatch: {error}")
+            return Exit.REFUSED if isinstance(error, UsageError) else Exit.FAILED
+        except KeyboardInterrupt:
+            say("imgbatch: interrupted; run the same command to finish")
+            return Exit.INTERRUPTED
+        except BrokenPipeError:
+            # Python flushes standard output once more as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return Exit.PIPE_CLOSED
+
+
+def build() -> click.Group:
+    group = _Imgbatch(
+        "imgbatch",
+        [*map(step_command, STEPS.values()), run_command(), check_command(), devices_command],
+        help="Prepare image datasets: Pillow's exact pixels, on all cores or a GPU.\n\n"
+        "For example: imgbatch resize --min-size 512 in/ out/",
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    return click.version_option(imgbatch.__version__)(group)
+
+
+def main() -> None:
+    # A scheduler's SIGTERM gets the same tidy stop as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    build().main(prog_name="imgbatch")

@@ -1,0 +1,104 @@
+"""Follow a run: stream its records, name its failures, and sum it up."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from imgbatch.cli.console import counted, progress_bar, say
+from imgbatch.errors import RunError
+from imgbatch.samples.record import Record
+
+if TYPE_CHECKING:
+    from imgbatch.run import Run
+
+_NAMED = 5  # of a list that may be long, without -v
+
+
+class Reporting(NamedTuple):
+    json: bool
+    quiet: bool
+    verbose: bool
+
+
+def name_of(record: Record) -> str:
+    return f"{record.input} ({record.tar})" if record.tar else record.input
+
+
+def follow(run: Run, how: Reporting, take: Callable[[Record], None]) -> None:
+    with run, progress_bar(run.survey.total, how.quiet) as advance:
+        run.on_progress(advance)
+        for record in run:
+            if how.json:
+                emit(record.to_json())
+            if record.status == "failed":
+                say(f"failed: {name_of(record)}: {record.error}")
+            elif how.verbose:
+                sizes = f"{record.input_width}x{record.input_height}"
+                sizes += f" -> {record.output_width}x{record.output_height}"
+                say("; ".join([f"{record.status}: {name_of(record)}: {sizes}", *record.notes]))
+            take(record)
+
+
+def emit(line: str) -> None:
+    try:
+        sys.stdout.write(line + "\n")
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise RunError(f"cannot write to standard output: {error.strerror}") from None
+
+
+class Summary:
+    def __init__(self, *, dry_run: bool, lists_sizes: bool) -> None:
+        self._started = time.perf_counter()
+        self._dry_run = dry_run
+        self._lists_sizes = lists_sizes
+        self.statuses: Counter[str] = Counter()
+        self._notes: Counter[str] = Counter()
+        self._sizes: Counter[tuple[int | None, int | None]] = Counter()
+        self._dropped = 0
+
+    def take(self, record: Record) -> None:
+        self.statuses[record.status] += 1
+        if record.status != "failed":
+            for note in record.notes:
+                self._notes[note] += 1
+            self._sizes[record.output_width, record.output_height] += 1
+            self._dropped += record.dropped
+
+    def lines(self, run: Run, verbose: bool) -> Iterator[str]:
+        seconds = time.perf_counter() - self._started
+        order = ("written", "unchanged", "skipped", "failed")
+        counts = (
+            ", ".join(f"{self.statuses[s]:,} {s}" for s in order if self.statuses[s]) or "0 written"
+        )
+        if self._dry_run:
+            yield f"dry run, nothing written. A real run would give: {counts}"
+        else:
+            worked = self.statuses.total() - self.statuses["skipped"]
+            speed = f" ({worked / seconds:,.0f} images/s)" if worked else ""
+            device = f" on {', '.join(run.devices)}" if run.devices else ""
+            yield f"{counts} in {seconds:.1f} s{speed}{device}"
+        if self._lists_sizes or (self._dry_run and len(self._sizes) <= _NAMED):
+            yield from (f"{n:>9,}  {w}x{h}" for (w, h), n in self._sizes.most_common())
+        yield from (f"{count:>9,}  {note}" for note, count in self._notes.most_common())
+        survey = run.survey
+        if self._dropped:
+            yield f"{self._dropped:>9,}  labelled shapes dropped: too little of them is left"
+        if survey.others:
+            yield f"{survey.others:>9,}  other files passed over"
+        yield from _listed(survey.orphans, "orphan label", "no image", verbose)
+        yield from _listed(survey.gone, "output", "input gone; not deleted", verbose)
+
+
+def _listed(names: list[str], noun: str, why: str, verbose: bool) -> Iterator[str]:
+    if names:
+        count, _, nouns = counted(len(names), noun).partition(" ")
+        shown = names if verbose else names[:_NAMED]
+        more = ", ... (-v lists all)" if len(shown) < len(names) else ""
+        yield f"{count:>9}  {nouns} ({why}): {', '.join(shown)}{more}"

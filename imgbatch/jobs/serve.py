@@ -1,0 +1,61 @@
+"""A worker process: pickled requests in, pickled replies out."""
+
+import logging
+import os
+import pickle
+import queue
+import threading
+from typing import IO, Any
+
+from imgbatch.errors import ImgbatchError
+from imgbatch.jobs.pool import WorkerLost, internal_error
+from imgbatch.jobs.worker import Worker
+from imgbatch.runner.memory_gate import MemoryGate
+
+
+def _listen(incoming: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:
+    """A closed pipe means that the parent has gone: stop at once, even in mid-task."""
+    try:
+        while (request := pickle.load(incoming)) is not None:
+            requests.put(request)
+        requests.put(None)
+    except (EOFError, pickle.UnpicklingError):
+        os._exit(1)
+    except Exception as error:
+        requests.put(error)
+
+
+def serve() -> None:
+    incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # what a library prints must not get among the replies
+
+    def reply(message: object) -> None:
+        try:
+            pickle.dump(message, outgoing, pickle.HIGHEST_PROTOCOL)
+            outgoing.flush()
+        except BrokenPipeError:
+            os._exit(1)
+
+    class Forward(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            reply(record.getMessage())
+
+    logging.getLogger("imgbatch").addHandler(Forward())
+    requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()
+    worker = None
+    try:
+        if isinstance(opening := requests.get(), Exception):
+            raise opening
+        job, gate = opening
+        worker = Worker(job, job.writer, MemoryGate(*gate))
+        reply((None, worker.backend.name))
+        for task, payload in iter(requests.get, None):
+            reply((getattr(worker, task)(payload), worker.backend.name))
+    except ImgbatchError as error:
+        reply(error)
+    except Exception as error:
+        reply(WorkerLost(internal_error(error)))
+    if worker:
+        worker.backend.close()
+    os._exit(0)  # everything is written, and tearing down NumPy and LLVM takes time

@@ -1,0 +1,103 @@
+"""What a worker can be asked to do: read samples, put them through the runner, and write them."""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator
+
+from imgbatch.jobs.chunks import chunked
+from imgbatch.jobs.committing import Committer
+from imgbatch.jobs.devices import open_backend
+from imgbatch.jobs.job import Job
+from imgbatch.jobs.shards import Shard, write_shard
+from imgbatch.options.settings import Settings
+from imgbatch.runner.memory_gate import MemoryGate
+from imgbatch.runner.runner import Runner
+from imgbatch.samples.sample import Outcome, Sample, failure
+from imgbatch.storage.store import reason
+
+
+class Worker:
+    def __init__(self, job: Job, journal: str, gate: MemoryGate | None = None) -> None:
+        self._job = job
+        self._journal = journal
+        self.backend = open_backend(job.device, job.settings)
+        self._runner = Runner(job.steps, job.settings, self.backend, job.poses, gate)
+
+    def write(self, samples: list[Sample]) -> list[Outcome]:
+        finished = self._finished(samples)
+        if any(store.remote for store in self._job.outputs):
+            return self._committer.commit(list(finished))
+        return [outcome for each in finished for outcome in self._committer.commit([each])]
+
+    def convert(self, samples: list[Sample]) -> list[Outcome]:
+        """The outcomes with their files; those of one key in a tar as one."""
+        outcomes: list[Outcome] = []
+        last_group = None
+        for sample, outcome in self._finished(samples):
+            if sample.group is not None and sample.group == last_group:
+                first = outcomes.pop()
+                outcome = Outcome(
+                    [*first.records, *outcome.records], [*first.files, *outcome.files]
+                )
+            outcomes.append(outcome)
+            last_group = sample.group
+        return outcomes
+
+    def rehearse(self, samples: list[Sample]) -> list[Outcome]:
+        return list(map(self._runner.rehearse, self._loaded(samples)))
+
+    def check(self, samples: list[Sample]) -> list[Outcome]:
+        return list(map(self._runner.check, self._loaded(samples)))
+
+    def shard(self, shard: Shard) -> Outcome:
+        def convert(samples: Iterable[Sample]) -> Iterator[Outcome]:
+            return itertools.chain.from_iterable(map(self.convert, chunked(samples, self._job)))
+
+        return write_shard(shard, self._job, convert, self._committer)
+
+    def preview(self, samples: list[Sample]) -> bytes:
+        from imgbatch.runner.preview import draw_sheet
+
+        job = self._job
+        kept = ("auto_orient", "max_pixels", "layout", "label_frame")
+        plain = Settings(**{name: getattr(job.settings, name) for name in kept})
+        before = Runner((), plain, self.backend, job.poses)
+        return draw_sheet(list(self._loaded(samples)), before, self._runner, job.settings.layout)
+
+    @functools.cached_property
+    def _committer(self) -> Committer:
+        return Committer(self._job, self._journal)
+
+    def _finished(self, samples: list[Sample]) -> Iterator[tuple[Sample, Outcome]]:
+        pairs = zip(samples, self._runner.process(self._loaded(samples)), strict=True)
+        if samples[0].group is None:
+            yield from pairs
+            return
+        for _, group in itertools.groupby(pairs, lambda pair: pair[0].group):
+            yield from _together(list(group))
+
+    def _loaded(self, samples: list[Sample]) -> Iterator[Sample]:
+        remote = next((store for store in self._job.inputs if store.remote), None)
+        return remote.each(self._load, samples) if remote else map(self._load, samples)
+
+    def _load(self, sample: Sample) -> Sample:
+        parts = list(sample.parts)
+        for position, part in enumerate(parts):
+            if part.data is None and not sample.error:
+                try:
+                    parts[position] = part._replace(
+                        data=self._job.inputs[part.root].read(part.name)
+                    )
+                except (OSError, MemoryError) as error:
+                    cause = reason(error) if isinstance(error, OSError) else "out of memory"
+                    which = f"{part.name} " if position else ""
+                    return sample._replace(error=f"{which}cannot be read: {cause}")
+        return sample._replace(parts=tuple(parts))
+
+
+def _together(group: list[tuple[Sample, Outcome]]) -> list[tuple[Sample, Outcome]]:
+    """The images of one key in a tar: all fail if one does."""
+    if bad := next((sample for sample, outcome in group if outcome.failed), None):
+        cause = f"belongs with {bad.name}, which failed"
+        return [(s, outcome if outcome.failed else failure(s, cause)) for s, outcome in group]
+    return group

@@ -1,0 +1,1 @@
+"""Move boxes, polygons and keypoints by the plan of their image."""

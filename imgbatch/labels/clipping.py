@@ -1,0 +1,39 @@
+"""Polygon clipping, by Shapely."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import shapely
+
+from imgbatch.plan.geometry import Point
+
+
+def common_part(frames: Sequence[Sequence[Point]]) -> Any:
+    return shapely.intersection_all(shapely.polygons(frames))
+
+
+def covers(region: Any, points: Sequence[Point], slack: float) -> bool:
+    return bool((shapely.distance(region, shapely.points(points)) <= slack).all())
+
+
+def clip(outline: Sequence[Point], region: Any) -> tuple[list[list[Point]], float, float]:
+    """The pieces of `outline` inside `region`, its area, and theirs."""
+    if len(outline) < 3:
+        return [], 0.0, 0.0
+    # Drawn polygons often cross themselves.
+    shape = shapely.make_valid(shapely.polygons(outline))
+    inside = shapely.get_parts(shapely.get_parts(shapely.intersection(shape, region)))
+    pieces = [piece for piece in inside if piece.area > 0]
+    rings = ([ring.coords[:-1] for ring in shapely.get_rings(piece)] for piece in pieces)
+    return list(map(bridged, rings)), shape.area, sum(piece.area for piece in pieces)
+
+
+def bridged(rings: Sequence[Sequence[Point]]) -> list[Point]:
+    """Several rings as one, joined at their nearest points by bridges of no width."""
+    joined = list(rings[0])
+    for ring in rings[1:]:
+        gaps = np.linalg.norm(np.array(joined)[:, None] - np.array(ring), axis=2)
+        here, there = divmod(int(gaps.argmin()), len(ring))
+        joined[here:here] = [joined[here], *ring[there:], *ring[: there + 1]]
+    return joined

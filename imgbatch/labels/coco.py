@@ -1,0 +1,120 @@
+"""Move the COCO annotations of one image."""
+
+import json
+import math
+from collections.abc import Callable
+from typing import Any
+
+from imgbatch.errors import SampleError
+from imgbatch.labels.mover import Clipped, Mover, mirror_order
+from imgbatch.plan.geometry import Box, Size
+from imgbatch.samples.naming import numbered, split_extension
+
+Json = dict[str, Any]
+
+
+def move_coco(
+    data: bytes, mover_for: Callable[[Size | None], Mover], image_name: str, copy: int, copies: int
+) -> Json:
+    """`data` is what `coco_file` set aside for this image."""
+    image, annotations, swaps = json.loads(data)
+    sides = image.get("width"), image.get("height")
+    mover = mover_for(Size(*map(round, _numbers(list(sides), "its size"))) if all(sides) else None)
+
+    def renumbered(old: Any) -> Any:
+        return old if copies == 1 else old * copies + copy if type(old) is int else f"{old}_{copy}"
+
+    def kept(shapes: list[Json]) -> list[Json]:
+        return [shape for shape in shapes if _move(shape, mover, swaps)]
+
+    folder, slash, _ = image["file_name"].replace("\\", "/").rpartition("/")
+    image["file_name"] = folder + slash + image_name.rpartition("/")[2]
+    image |= {"width": mover.size.width, "height": mover.size.height, "id": renumbered(image["id"])}
+    annotations = kept(annotations)
+    for annotation in annotations:
+        annotation["image_id"] = image["id"]
+        if "id" in annotation:
+            annotation["id"] = renumbered(annotation["id"])
+        if isinstance(segments := annotation.get("segments_info"), list):  # panoptic
+            annotation["segments_info"] = kept(segments)
+            stem, extension = split_extension(annotation.get("file_name", ""))
+            annotation["file_name"] = numbered(stem, extension, copies)[copy]
+    return {"image": image, "annotations": annotations}
+
+
+def _move(shape: Json, mover: Mover, swaps: dict[str, list[int]]) -> bool:
+    """Change `shape` in place, and say whether it stays."""
+    try:
+        boxed = mover.box(_box(shape["bbox"])) if shape.get("bbox") else None
+        outlined = _move_segmentation(shape, mover, boxed)
+        if main := outlined or boxed:
+            if not mover.keeps(main.visible):
+                return False
+            # Once a shape is cut or turned, only its outline tells its box.
+            exact = boxed and boxed.visible == 1 and not mover.turns
+            left, top, right, bottom = box = boxed.box if boxed and exact else main.box
+            mover.draw_box(box)
+            if boxed:
+                shape["bbox"] = _rounded([left, top, right - left, bottom - top])
+            if shape.get("area") and not isinstance(shape.get("segmentation"), dict):
+                [area] = _numbers([shape["area"]], "its area")
+                shape["area"] = round(area * abs(mover.matrix.determinant) * main.visible, 3)
+        if shape.get("keypoints"):
+            _move_keypoints(shape, mover, swaps.get(str(shape.get("category_id"))))
+    except SampleError as error:
+        raise SampleError(f"annotation {shape.get('id')}: {error}") from None
+    return True
+
+
+def _numbers(values: Any, what: str, multiple: int = 1) -> list[float]:
+    numeric = isinstance(values, list) and {*map(type, values)} <= {int, float}
+    if not (numeric and len(values) % multiple == 0 and math.isfinite(sum(values))):
+        groups = f" in groups of {multiple}" if multiple > 1 else ""
+        raise SampleError(f"{what} is not made of numbers{groups}")
+    return list(values)
+
+
+def _rounded(values: list[float]) -> list[float]:
+    return [round(value, 3) + 0 for value in values]
+
+
+def _box(bbox: Any) -> Box:
+    left, top, width, height, *more = _numbers(bbox, "its bbox", 4)
+    if more or width < 0 or height < 0:
+        raise SampleError("its bbox is not [x, y, width, height]")
+    return left, top, left + width, top + height
+
+
+def _move_segmentation(shape: Json, mover: Mover, boxed: Clipped | None) -> Clipped | None:
+    segmentation = shape.get("segmentation")
+    if isinstance(segmentation, dict):
+        from imgbatch.labels.rle import move_rle
+
+        clipped, area = move_rle(segmentation, mover)
+        if "area" in shape:
+            shape["area"] = area
+        # Sampling changes an area a little, which is not the same as leaving the picture.
+        return clipped._replace(visible=1.0) if area and boxed and boxed.visible == 1 else clipped
+    if not segmentation:
+        return None
+    if not isinstance(segmentation, list):
+        raise SampleError("its segmentation is neither polygons nor RLE")
+    parts = [_numbers(part, "a polygon", 2) for part in segmentation if part != []]
+    if not parts:
+        return None
+    clipped = mover.polygons([list(zip(part[::2], part[1::2], strict=True)) for part in parts])
+    shape["segmentation"] = [_rounded([v for p in part for v in p]) for part in clipped.outlines]
+    mover.drawn += clipped.outlines
+    return clipped
+
+
+def _move_keypoints(shape: Json, mover: Mover, swaps: list[int] | None) -> None:
+    numbers = _numbers(shape["keypoints"], "its keypoints", 3)
+    moved: list[float] = []
+    for index in mirror_order(mover, swaps, len(numbers) // 3):
+        x, y, flag = numbers[3 * index : 3 * index + 3]
+        point = mover.point(x, y) if flag > 0 else None
+        moved += [*_rounded(list(point)), flag] if point else [0, 0, 0]
+    shape["keypoints"] = moved
+    if "num_keypoints" in shape:
+        shape["num_keypoints"] = sum(flag > 0 for flag in moved[2::3])

@@ -1,0 +1,1 @@
+"""Options are declared once, and serve the command line, `run --step` and Python alike."""

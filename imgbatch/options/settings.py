@@ -1,0 +1,145 @@
+"""The options that every command shares, in the groups that `--help` shows."""
+
+from imgbatch.codecs.formats import LAYOUTS
+from imgbatch.errors import UsageError
+from imgbatch.options import values
+from imgbatch.options.declaration import Declared, Option
+from imgbatch.options.values import PLACES, SWITCH, choice, integer
+
+
+class Input(Declared):
+    files_from: Option[str | None] = Option(
+        values.PATH, None, "Take only the files listed here, one a line; - reads standard input."
+    )
+    null: Option[bool] = Option(SWITCH, False, "The list is separated by NULs.", short="-0")
+    include: Option[tuple[str, ...]] = Option(
+        values.GLOB, (), "Take only images whose path or name matches. Repeats.", repeats=True
+    )
+    exclude: Option[tuple[str, ...]] = Option(
+        values.GLOB, (), "Leave out images whose path or name matches. Repeats.", repeats=True
+    )
+    auto_orient: Option[bool] = Option(SWITCH, True, "Ignore the EXIF orientation.")
+    max_pixels: Option[int] = Option(
+        integer(1, 2**40), 500_000_000, "Refuse a larger input or output; frames count."
+    )
+    layout: Option[str | None] = Option(choice(*LAYOUTS), None, "The axes of .npy arrays.")
+    shard: Option[tuple[int, int] | None] = Option(
+        values.SHARD, None, "Do part I of N of the work, counting from 0."
+    )
+
+
+class Output(Declared):
+    format: Option[str | None] = Option(
+        choice("jpeg", "png", "webp", "avif", "tiff", "npy", jpg="jpeg", tif="tiff"),
+        None,
+        "Write this format instead of each file's own.",
+    )
+    quality: Option[int | None] = Option(
+        integer(1, 100), None, "Of JPEG, WebP and AVIF.  [default: 95]"
+    )
+    subsampling: Option[str | None] = Option(
+        choice("420", "422", "444"), None, "Of JPEG and AVIF.  [default: 420]"
+    )
+    color: Option[str] = Option(
+        choice("keep", "rgb", "gray", "rgba", grey="gray"), "keep", "Convert every image."
+    )
+    background: Option[tuple[int, int, int] | None] = Option(
+        values.COLOR, None, "Shows where alpha has to be flattened.  [default: white]"
+    )
+    dtype: Option[str | None] = Option(
+        choice("uint8", "uint16", "int16", "float32"), None, "Convert the samples."
+    )
+    to_srgb: Option[bool] = Option(SWITCH, False, "Convert through the colour profile to sRGB.")
+    keep_metadata: Option[bool] = Option(SWITCH, False, "Keep EXIF, GPS, XMP and comments.")
+    overwrite: Option[bool] = Option(
+        SWITCH, False, "Replace files that this recipe did not write. Inputs are never replaced."
+    )
+    shard_size: Option[int | None] = Option(
+        integer(1), None, "Pack a folder into OUT/00000.tar, ... with N samples each."
+    )
+    unpack: Option[bool] = Option(SWITCH, False, "Write the samples of tars as files in OUT.")
+
+
+class Chance(Declared):
+    seed: Option[int] = Option(integer(0, 2**64 - 1), 0, "With a file's path, fixes every draw.")
+    copies: Option[int] = Option(
+        integer(1, 10_000), 1, "Write NAME_0, NAME_1, ..., each with its own draws."
+    )
+
+
+class Labels(Declared):
+    masks: Option[tuple[tuple[str, str], ...]] = Option(
+        PLACES, (), "Masks or depth maps, paired by path. Repeats.", repeats=True, words=2
+    )
+    mask_suffix: Option[tuple[str, ...]] = Option(
+        values.TEXT, (), "Ends a mask's name, as _mask. One, or one a --masks.", repeats=True
+    )
+    image_suffix: Option[str | None] = Option(
+        values.TEXT, None, "Ends an image's name but not its labels', as .color."
+    )
+    mask_fill: Option[tuple[float, ...]] = Option(values.NUMBERS, 0, "Pads masks; never scaled.")
+    yolo: Option[tuple[str, str] | None] = Option(PLACES, None, "YOLO label folders.", words=2)
+    coco: Option[tuple[str, str] | None] = Option(PLACES, None, "COCO JSON files.", words=2)
+    voc: Option[tuple[str, str] | None] = Option(PLACES, None, "Pascal VOC XML folders.", words=2)
+    sidecars: Option[tuple[str, ...] | None] = Option(
+        values.EXTENSIONS, None, "Copy these files from beside each image."
+    )
+    label_frame: Option[str] = Option(
+        choice("upright", "stored"), "upright", "The picture that labels and masks refer to."
+    )
+    min_visibility: Option[float] = Option(
+        values.number(0, 1), 0, "Drop a shape with less of its area left in the picture."
+    )
+    yolo_config: Option[str | None] = Option(
+        values.PATH, None, "The dataset's YAML file, for kpt_shape and flip_idx."
+    )
+    flip_idx: Option[tuple[int, ...] | None] = Option(
+        values.SWAPS, None, "The keypoint that each becomes in a mirror."
+    )
+
+
+class Running(Declared):
+    device: Option[str] = Option(values.DEVICE, "auto", "Where the kernels run.")
+    batch_size: Option[int] = Option(integer(1, 65_535), 32, "Images in a batch.")
+    jobs: Option[int | None] = Option(
+        integer(1, 4096), None, "Worker processes.  [default: one a core]", short="-j"
+    )
+    fast: Option[bool] = Option(SWITCH, False, "Shrink JPEGs as they are decoded. Not exact.")
+    codec: Option[str] = Option(
+        choice("cpu", "nvjpeg"), "cpu", "nvjpeg codes JPEGs on the GPU. Not exact."
+    )
+    ray: Option[str | None] = Option(values.TEXT, None, "Run on the Ray cluster at this address.")
+    fail_fast: Option[bool] = Option(SWITCH, False, "Stop at the first failure.")
+
+
+class Reporting(Declared):
+    save_attrs: Option[bool] = Option(SWITCH, False, "Write every record to OUT/attrs.jsonl.")
+    dry_run: Option[bool] = Option(SWITCH, False, "Plan from the headers, and write nothing.")
+    preview: Option[str | None] = Option(
+        values.PATH, None, "Draw a few samples, before and after, to this PNG."
+    )
+
+
+# Options that choose the work or say how it is run, but never change a byte of an output.
+_NOT_IN_RECIPE = {
+    *("files_from", "null", "include", "exclude", "max_pixels", "shard", "overwrite"),
+    *("masks", "yolo", "coco", "voc", "sidecars", "yolo_config"),
+    *("device", "batch_size", "jobs", "ray", "fail_fast", "save_attrs", "dry_run", "preview"),
+}
+
+
+class Settings(Input, Output, Chance, Labels, Running, Reporting):
+    def __post_init__(self) -> None:
+        self.refuse_without("null", "files_from")
+        self.refuse_without("yolo_config", "yolo")
+        self.refuse_together("shard_size", "unpack")
+        if self.codec == "nvjpeg" and self.device == "cpu":
+            raise UsageError("--codec nvjpeg runs on a GPU", "drop --device cpu")
+        if self.masks and len(self.mask_suffix) not in (0, 1, len(self.masks)):
+            raise UsageError("--mask-suffix is given too often", "give one, or one a --masks")
+        if self.preview and not self.preview.lower().endswith(".png"):
+            raise UsageError("--preview writes a PNG", "end its name in .png")
+
+    def recipe(self) -> dict[str, object]:
+        """The options, of those that are set, that decide what is written."""
+        return {k: v for k, v in self.changed().items() if k not in _NOT_IN_RECIPE}

@@ -1,0 +1,81 @@
+"""The Python interface, which the command line uses too."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from imgbatch.chains.parsing import parse_step
+from imgbatch.chains.presets import PRESETS
+from imgbatch.chains.recipes import read_recipe
+from imgbatch.errors import UsageError
+from imgbatch.options.settings import Settings
+from imgbatch.steps.base import Step
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from PIL.Image import Image
+
+    from imgbatch.run import Run
+
+ImageT = TypeVar("ImageT", "Image", "NDArray[Any]")
+Location = str | os.PathLike[str]
+
+
+class Pipeline(Settings):
+    """Steps, and the options that every command shares, as keywords.
+
+    >>> Pipeline([PadSquare(), "resize --size 336"], format="png")
+    """
+
+    steps: Sequence[Step | str] = dataclasses.field(default=(), kw_only=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        given = [self.steps] if isinstance(self.steps, str | Step) else self.steps
+        steps = tuple(step if isinstance(step, Step) else parse_step(step) for step in given)
+        object.__setattr__(self, "steps", steps)
+
+    @classmethod
+    def preset(cls, name: str, *more: Step | str, **options: Any) -> Pipeline:
+        """A named chain, which converts to RGB first, and then any `more` steps."""
+        if name not in PRESETS:
+            raise UsageError(f"there is no preset {name!r}", f"use one of {', '.join(PRESETS)}")
+        return cls([*PRESETS[name], *more], **{"color": "rgb"} | options)
+
+    @classmethod
+    def from_recipe(cls, path: Location, *more: Step | str, **options: Any) -> Pipeline:
+        """The chain in an onnxruntime-extensions processor JSON, and then any `more` steps."""
+        steps, implied = read_recipe(os.fspath(path))
+        return cls([*steps, *more], **implied | options)
+
+    def apply(self, images: Iterable[ImageT], names: Iterable[str] | None = None) -> list[ImageT]:
+        """Transform arrays or Pillow images in this process; each gives `copies` of its own kind.
+
+        Chance is drawn from each image's name, by default its position. Raises SampleError.
+        """
+        from imgbatch.in_memory import apply
+
+        return apply(self._steps, self, images, names)
+
+    def run(self, source: Location, target: Location) -> Run:
+        """Check everything now, raising UsageError; then do the work as the result is iterated."""
+        return self._start(source, os.fspath(target))
+
+    def check(self, source: Location) -> Run:
+        """Like `run`, but decode everything and write nothing."""
+        return self._start(source, None)
+
+    @property
+    def _steps(self) -> tuple[Step, ...]:
+        return tuple(step for step in self.steps if isinstance(step, Step))
+
+    def _start(self, source: Location, target: str | None) -> Run:
+        from imgbatch.jobs.job import Job
+        from imgbatch.run import Run
+
+        if not os.fspath(source) or target == "":
+            raise UsageError("IN and OUT cannot be empty", "write . for the current folder")
+        return Run(Job(self._steps, Settings(**self.changed())), os.fspath(source), target)

@@ -1,0 +1,1 @@
+"""From the bytes of a sample to the bytes of its outputs. It knows no storage."""

@@ -1,0 +1,93 @@
+"""Move a sample's masks and labels by the plan of its image."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from imgbatch.backends.base import Work
+from imgbatch.codecs.picture import Picture, Reader
+from imgbatch.errors import SampleError
+from imgbatch.labels.mover import Mover, in_stored_frame
+from imgbatch.labels.yolo import Poses, move_yolo
+from imgbatch.options.settings import Settings
+from imgbatch.plan.geometry import Point, Size
+from imgbatch.plan.lowering import Content, lower
+from imgbatch.plan.operations import Operation, turn_upright
+from imgbatch.plan.plan import Plan
+from imgbatch.runner.images import Staged, buffer_of
+from imgbatch.samples.sample import File, Part, Sample
+
+
+@contextmanager
+def naming(part: Part) -> Iterator[None]:
+    """Say which of a sample's files is at fault."""
+    try:
+        yield
+    except SampleError as error:
+        kind = "mask " if part.role == "mask" else ""
+        raise SampleError(f"{kind}{part.name}: {error.cause}", error.remedy) from None
+
+
+def mask_operations(mask: Reader, plan: Plan, settings: Settings) -> tuple[Operation, ...]:
+    header = mask.header
+    if header.frames > 1 and header.format == "gif":
+        raise SampleError("is an animation, whose indices cannot be kept")
+    if header.orientation != 1 and settings.auto_orient:
+        turn = turn_upright(header.size, header.orientation)
+        stored = in_stored_frame(turn.size, plan, prefer_stored=False)
+        return (turn, *(plan.from_stored if stored else plan.operations))
+    stored = in_stored_frame(header.size, plan, settings.label_frame == "stored")
+    return plan.from_stored if stored else plan.operations
+
+
+def stage_mask(mask: Picture, operations: tuple[Operation, ...], settings: Settings) -> Staged:
+    content = Content(mask.mode, None, len(operations), mask_fill=settings.mask_fill)
+    program = lower(operations, buffer_of(mask.pixels), content)
+    if mask.palette and (missing := int(settings.mask_fill[0]) + 1 - len(mask.palette)) > 0:
+        filled = any(getattr(step, "fill", None) for step in program.passes)
+        mask = mask._replace(palette=mask.palette + ((255, 255, 255, 255),) * missing * filled)
+    depth = operations[-1].size.depth if operations else mask.depth
+    return Staged(Work(mask.pixels, program), mask._replace(depth=depth))
+
+
+class Labelled(NamedTuple):
+    """The labels and sidecars of one copy."""
+
+    files: list[File]
+    coco: list[dict[str, Any]]
+    dropped: int
+    drawn: list[list[Point]]
+
+
+def move_labels(
+    sample: Sample, plan: Plan, copy: int, settings: Settings, poses: Poses
+) -> Labelled:
+    files: list[File] = []
+    coco: list[dict[str, Any]] = []
+    movers: list[Mover] = []
+    image_name = sample.parts[0].outputs[copy]
+
+    def mover_for(size: Size | None) -> Mover:
+        if size:
+            size = size._replace(depth=plan.stored.depth)
+        stored = in_stored_frame(size, plan, settings.label_frame == "stored")
+        movers.append(Mover(plan, stored, settings.min_visibility))
+        return movers[-1]
+
+    for part in sample.parts[1:]:
+        data = part.data or b""
+        with naming(part):
+            if part.role == "yolo":
+                data = move_yolo(data, mover_for(None), poses)
+            elif part.role == "voc":
+                from imgbatch.labels.voc import move_voc
+
+                data = move_voc(data, mover_for, image_name)
+            elif part.role == "coco":
+                from imgbatch.labels.coco import move_coco
+
+                coco.append(move_coco(data, mover_for, image_name, copy, settings.copies))
+        if part.role not in ("mask", "coco"):
+            files.append(File(part.root, part.outputs[copy], data))
+    dropped = sum(mover.dropped for mover in movers)
+    return Labelled(files, coco, dropped, [shape for mover in movers for shape in mover.drawn])

@@ -1,0 +1,123 @@
+"""The conversions that come before and after an image's passes."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, cast
+
+from imgbatch.backends.base import Pixels, Work
+from imgbatch.codecs import convert
+from imgbatch.codecs.formats import FORMATS
+from imgbatch.codecs.picture import Header, Picture
+from imgbatch.errors import SampleError
+from imgbatch.options.settings import Settings
+from imgbatch.plan.fills import Needs, needs_of
+from imgbatch.plan.lowering import Content, lower
+from imgbatch.plan.mode import INTEGER_RANGE, Mode
+from imgbatch.plan.operations import Normalize, Operation, Resample, Tone, Warp
+from imgbatch.plan.passes import Buffer
+from imgbatch.plan.plan import Plan
+
+Chain = tuple[Operation, ...]  # from the stored picture to one output
+WHITE = (255, 255, 255)
+_COLOR_CHANNELS = {"gray": 1, "rgb": 3, "rgba": 4}
+# Conversions that widen, as all to float32 do, are made first, and the others last.
+_WIDENS = {"uint8": ("uint16", "int16", "float32")}
+
+
+class Staged(NamedTuple):
+    work: Work
+    picture: Picture  # describes the result, but for its pixels
+
+
+def buffer_of(pixels: Pixels) -> Buffer:
+    planes, height, width, channels = pixels.shape
+    return Buffer(planes, height, width, channels, pixels.dtype.type.__name__)
+
+
+def check_pixels(header: Header, plans: Sequence[Plan], most: int) -> None:
+    for plan in plans:
+        if plan.largest.pixels * header.frames > most:
+            verb = "is" if plan.largest == plan.upright else "would be"
+            frames = f" in {header.frames} frames" if header.frames > 1 else ""
+            raise SampleError(
+                f"{verb} {plan.largest}{frames}, more than {most:,} pixels", "raise --max-pixels"
+            )
+
+
+def expected_mode(mode: Mode, plan: Plan, settings: Settings) -> Mode:
+    """Of the output, as far as the header tells: enough to see whether a format can hold it."""
+    changes = (op.change for op in plan.operations if isinstance(op, Tone))
+    normalized = any(isinstance(change, Normalize) for change in changes)
+    dtype = "float32" if normalized else settings.dtype or mode.dtype
+    return Mode(mode.color, _COLOR_CHANNELS.get(settings.color, mode.channels), dtype)
+
+
+def asks_for_conversion(mode: Mode, settings: Settings) -> bool:
+    colored = settings.color == "keep" or (
+        not mode.indexed and mode.channels == _COLOR_CHANNELS[settings.color]
+    )
+    return settings.to_srgb or not colored or settings.dtype not in (None, mode.dtype)
+
+
+def stage_image(
+    picture: Picture,
+    chains: Sequence[Chain],
+    target: str | None,
+    settings: Settings,
+) -> list[Staged]:
+    """One piece of work for each copy's operations. `target` is the output's format, if any."""
+    if settings.to_srgb:
+        picture = convert.to_srgb(picture)
+    picture = _in_color(picture, settings)
+    holds_indices = target is None or (target != "npy" and FORMATS[target].holds_indices)
+    if not holds_indices or settings.dtype not in (None, "uint8"):
+        picture = convert.expand(picture)
+    dtype = picture.mode.dtype
+    working = settings.dtype if settings.dtype in _WIDENS.get(dtype, ("float32",)) else dtype
+    # Only 8 bits to 16 rescales. Other conversions keep the values, and so what white is.
+    peak = INTEGER_RANGE.get("uint16" if working == "uint16" else dtype, (0, None))[1]
+    sources: dict[tuple[Needs, bool], Picture] = {}
+    staged = []
+    for chain in chains:
+        needs = needs_of(chain, picture.mode, picture.palette)
+        key = needs, needs.indexed_until == len(chain)
+        if key not in sources:
+            sources[key] = convert.to_dtype(_meeting(picture, *key), str(working))
+        source = sources[key]
+        content = Content(source.mode, peak, needs.indexed_until, source.palette)
+        program = lower(chain, buffer_of(source.pixels), content)
+        if any(isinstance(op, Resample | Warp) for op in chain[: needs.indexed_until]):
+            source = source.noting("palette or 1-bit image sampled nearest")
+        staged.append(
+            Staged(Work(source.pixels, program), result_of(source, chain, program.result))
+        )
+    return staged
+
+
+def result_of(source: Picture, operations: Chain, result: Buffer) -> Picture:
+    if result.dtype != source.mode.dtype:
+        source = source._replace(mode=source.mode._replace(dtype=result.dtype), source_dtype=None)
+    if any(isinstance(op, Tone) and isinstance(op.change, Normalize) for op in operations):
+        source = source._replace(metadata=source.metadata._replace(profile=None, color_chunks=()))
+    return (
+        source._replace(depth=operations[-1].size.depth) if source.depth and operations else source
+    )
+
+
+def finish_image(picture: Picture, settings: Settings) -> Picture:
+    """A fill may have widened the picture beyond --color."""
+    picture = _in_color(picture, settings)
+    if settings.layout and picture.layout is None:
+        picture = picture._replace(layout=settings.layout)
+    return convert.to_dtype(picture, settings.dtype) if settings.dtype else picture
+
+
+def _in_color(picture: Picture, settings: Settings) -> Picture:
+    if settings.color == "keep":
+        return picture
+    return convert.to_color(picture, cast(Any, settings.color), settings.background or WHITE)
+
+
+def _meeting(picture: Picture, needs: Needs, keeps_indices: bool) -> Picture:
+    if picture.mode.indexed and keeps_indices:
+        return picture._replace(palette=needs.palette)
+    return convert.promote(convert.expand(picture), rgb=needs.rgb, alpha=needs.alpha)

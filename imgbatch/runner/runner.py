@@ -1,0 +1,195 @@
+"""Decode, run on a backend and encode, for a stream of samples."""
+
+import contextlib
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from imgbatch.backends.base import Backend, Results
+from imgbatch.chains.planner import Planner
+from imgbatch.codecs.formats import FORMATS, format_of_name
+from imgbatch.codecs.picture import Encoded, WriteOptions
+from imgbatch.codecs.writing import encode, finish_jpeg
+from imgbatch.errors import SampleError
+from imgbatch.labels.yolo import Poses
+from imgbatch.options.settings import Settings
+from imgbatch.plan.reduction import largest_reduction, reduced
+from imgbatch.runner import device_jpeg, images
+from imgbatch.runner.companions import naming, stage_mask
+from imgbatch.runner.images import Staged
+from imgbatch.runner.memory_gate import LARGE_BYTES, MemoryGate
+from imgbatch.runner.probing import Probed, probe
+from imgbatch.samples.record import Status
+from imgbatch.samples.sample import File, Outcome, Sample, failure
+from imgbatch.steps.base import Step
+
+_OUT_OF_MEMORY = "does not fit in memory; try fewer --jobs"
+
+
+class _Queued(NamedTuple):
+    probed: Probed
+    images: Sequence[Staged | bytes]  # one a copy; bytes if it is unchanged
+    masks: Sequence[Staged]  # each mask's copies in turn
+
+
+class Runner:
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        settings: Settings,
+        backend: Backend,
+        poses: Poses,
+        gate: MemoryGate | None = None,
+    ) -> None:
+        self._planner = Planner(steps, settings.seed)
+        self._settings = settings
+        self._backend = backend
+        self._poses = poses
+        self._gate = gate
+        self._writing = WriteOptions(
+            settings.quality,
+            settings.subsampling,
+            settings.background or images.WHITE,
+            flatten_asked=bool(settings.format or settings.background),
+        )
+
+    def process(self, samples: Iterable[Sample]) -> Iterator[Outcome]:
+        """One outcome for each sample, in order."""
+        queue: deque[_Queued | Outcome] = deque()
+        for sample in samples:
+            probed = self.probe(sample)
+            with self._room_for(probed) as large:
+                queue.append(
+                    queued := probed if isinstance(probed, Outcome) else self._stage(probed)
+                )
+                staged = () if isinstance(queued, Outcome) else (*queued.images, *queued.masks)
+                works = [each.work for each in staged if isinstance(each, Staged)]
+                del queued, staged  # the pixels must not outlive their sample
+                for results in self._backend.submit(works):
+                    yield self._finish(queue.popleft(), results)
+                del works
+                for results in self._backend.drain() if large else ():
+                    yield self._finish(queue.popleft(), results)
+        for results in self._backend.drain():
+            yield self._finish(queue.popleft(), results)
+
+    def probe(self, sample: Sample, *, writes: bool = True) -> Probed | Outcome:
+        """An outcome at once, if the sample is bad or has no image."""
+        if sample.error:
+            return failure(sample, sample.error, transient=sample.parts[0].data is None)
+        if sample.parts[0].role != "image":
+            files = [File(p.root, name, p.data or b"") for p in sample.parts for name in p.outputs]
+            return Outcome([], files)
+        try:
+            return probe(sample, self._planner, self._settings, self._poses, writes)
+        except SampleError as error:
+            return failure(sample, error)
+
+    def rehearse(self, sample: Sample) -> Outcome:
+        """The records of a dry run."""
+        if isinstance(probed := self.probe(sample), Outcome):
+            return probed._replace(files=())
+        unchanged = (probed.is_unchanged(plan, self._settings) for plan in probed.plans)
+        statuses: list[Status] = ["unchanged" if same else "written" for same in unchanged]
+        return Outcome([probed.record(copy, status) for copy, status in enumerate(statuses)])
+
+    def check(self, sample: Sample) -> Outcome:
+        """Decode everything, and make nothing."""
+        if isinstance(probed := self.probe(sample, writes=False), Outcome):
+            return probed._replace(files=())
+        try:
+            with self._room_for(probed):
+                probed.reader.decode(self._backend.allocate)
+                for mask in probed.masks:
+                    with naming(mask.part):
+                        mask.reader.decode(self._backend.allocate)
+        except (SampleError, MemoryError) as error:
+            return _failed(probed, error)
+        finally:
+            deque(self._backend.submit([]), maxlen=0)  # gives the memory back
+        return Outcome([probed.record(0, "unchanged")._replace(output=None)])
+
+    @contextlib.contextmanager
+    def _room_for(self, probed: Probed | Outcome) -> Iterator[bool]:
+        needed = 0 if isinstance(probed, Outcome) else probed.memory_needed(self._settings)
+        if self._gate is None or needed < LARGE_BYTES:
+            yield False
+            return
+        with self._gate.holding(needed):
+            yield True
+
+    def _stage(self, probed: Probed) -> _Queued | Outcome:
+        settings = self._settings
+        try:
+            unchanged = [probed.is_unchanged(plan, settings) for plan in probed.plans]
+            copied = probed.reader.copy() if any(unchanged) else None
+            kept = [copied if same else None for same in unchanged]
+            chains = [p.from_stored for p, data in zip(probed.plans, kept, strict=True) if not data]
+            staged = iter(self._stage_image(probed, chains) if chains else ())
+            masks = []
+            for mask in probed.masks:
+                with naming(mask.part):
+                    picture = mask.reader.decode(self._backend.allocate)
+                    masks += [stage_mask(picture, chain, settings) for chain in mask.chains]
+            return _Queued(probed, [data or next(staged) for data in kept], masks)
+        except (SampleError, MemoryError) as error:
+            return _failed(probed, error)
+
+    def _stage_image(self, probed: Probed, chains: list[images.Chain]) -> list[Staged]:
+        reader, settings = probed.reader, self._settings
+        if self._backend.codes_jpeg and (staged := device_jpeg.stage(probed, chains, settings)):
+            return staged
+        reduction = 1
+        if settings.fast:
+            reduction = min(largest_reduction(chain, reader.reductions) for chain in chains)
+            chains = [reduced(chain, reader.header.size, reduction) for chain in chains]
+        first_only = not FORMATS[probed.target].holds_frames
+        picture = reader.decode(self._backend.allocate, reduction=reduction, first_only=first_only)
+        return images.stage_image(picture, chains, probed.target, settings)
+
+    def _finish(self, queued: _Queued | Outcome, results: Results) -> Outcome:
+        if isinstance(queued, Outcome):
+            return queued
+        probed = queued.probed
+        files, records = [], []
+        try:
+            for copy, staged in enumerate(queued.images):
+                if isinstance(staged, bytes):
+                    encoded, record = Encoded(staged), probed.record(copy, "unchanged")
+                else:
+                    encoded = self._encode(staged, results, probed.target)
+                    record = probed.record(copy, "written", encoded.notes)
+                files.append(File(0, str(record.output), encoded.data))
+                records.append(record)
+            outputs = ((mask.part, name) for mask in probed.masks for name in mask.part.outputs)
+            for (part, name), mask in zip(outputs, queued.masks, strict=True):
+                with naming(part):
+                    files.append(File(part.root, name, _encode_mask(mask, results, name)))
+        except (SampleError, MemoryError) as error:
+            return _failed(probed, error)
+        files += [file for labelled in probed.labels for file in labelled.files]
+        return Outcome(
+            records, files, [each for labelled in probed.labels for each in labelled.coco]
+        )
+
+    def _encode(self, staged: Staged, results: Results, target: str) -> Encoded:
+        picture, result = staged.picture, next(results)
+        if isinstance(result, bytes):
+            encoded = finish_jpeg(result, picture)
+        else:
+            picture = images.finish_image(picture._replace(pixels=result), self._settings)
+            encoded = encode(picture, target, self._writing)
+        return Encoded(encoded.data, picture.notes + encoded.notes)
+
+
+def _encode_mask(staged: Staged, results: Results, name: str) -> bytes:
+    pixels, target = next(results), format_of_name(name)
+    assert target
+    assert not isinstance(pixels, bytes)
+    picture = staged.picture._replace(pixels=pixels)
+    return encode(picture, target.name, WriteOptions(lossless=True)).data
+
+
+def _failed(probed: Probed, error: SampleError | MemoryError) -> Outcome:
+    starved = isinstance(error, MemoryError)
+    return failure(probed.sample, _OUT_OF_MEMORY if starved else error, transient=starved)

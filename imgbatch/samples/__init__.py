@@ -1,0 +1,1 @@
+"""Samples: which files belong together, what they are called, and what became of them."""

@@ -1,0 +1,50 @@
+"""What became of one image."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, Literal, NamedTuple
+
+Status = Literal["written", "unchanged", "skipped", "failed"]
+Matrix = tuple[tuple[float, float, float], tuple[float, float, float]]
+
+
+class Record(NamedTuple):
+    """One line of `--json` and of attrs.jsonl. Sizes are upright; paths are relative."""
+
+    input: str
+    output: str | None
+    status: Status
+    input_width: int | None = None
+    input_height: int | None = None
+    output_width: int | None = None
+    output_height: int | None = None
+    orientation: int | None = None
+    matrix: Matrix | None = None  # from upright input to output coordinates
+    notes: tuple[str, ...] = ()
+    error: str | None = None
+    box: tuple[float, float, float, float] | None = None  # the output's bounds in the input
+    input_format: str | None = None
+    input_mode: str | None = None
+    frames: int | None = None
+    dropped: int = 0  # labelled shapes that left the picture
+    tar: str | None = None  # that holds the input or, when packing, the output
+
+    def skipped(self) -> Record:
+        """As a later run reports it. A failure inside a finished tar is still a failure."""
+        return self if self.status == "failed" else self._replace(status="skipped")
+
+    def to_json(self) -> str:
+        """ASCII, so that any file name survives."""
+        return json.dumps(self._asdict())
+
+    @staticmethod
+    def from_fields(fields: list[Any]) -> Record:
+        """Read back a record that went through JSON as a list."""
+        record = Record(*fields)
+        matrix, box = record.matrix, record.box
+        return record._replace(
+            matrix=matrix and (tuple(matrix[0]), tuple(matrix[1])),  # type: ignore[arg-type]
+            notes=tuple(record.notes),
+            box=box and tuple(box),  # type: ignore[arg-type]
+        )

@@ -1,0 +1,23 @@
+"""The steps, one a file. Each is a command, a `run --step` and a Python class."""
+
+from imgbatch.steps.base import Step
+from imgbatch.steps.bucket import Bucket
+from imgbatch.steps.color_jitter import ColorJitter
+from imgbatch.steps.crop import Crop
+from imgbatch.steps.flip import Flip
+from imgbatch.steps.jitter_crop import JitterCrop
+from imgbatch.steps.letterbox import Letterbox
+from imgbatch.steps.normalize import Normalize
+from imgbatch.steps.pad import Pad
+from imgbatch.steps.pad_square import PadSquare
+from imgbatch.steps.random_resized_crop import RandomResizedCrop
+from imgbatch.steps.resize import Resize
+from imgbatch.steps.rotate import Rotate
+
+STEPS: dict[str, type[Step]] = {
+    step.command: step
+    for step in (
+        *(Resize, PadSquare, Pad, Crop, Letterbox, Bucket),
+        *(RandomResizedCrop, JitterCrop, Flip, Rotate, ColorJitter, Normalize),
+    )
+}

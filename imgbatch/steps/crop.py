@@ -1,0 +1,51 @@
+from collections.abc import Iterator
+
+from imgbatch.options import values
+from imgbatch.options.declaration import Option
+from imgbatch.plan.geometry import Size
+from imgbatch.plan.operations import Fill, Operation
+from imgbatch.steps.base import Draws, Step
+from imgbatch.steps.placing import ANCHOR, anchored, cropped
+
+
+class Crop(Step):
+    """Cut out a window of a given size, or a box."""
+
+    command = "crop"
+    example = "--size 224"
+
+    size: Option[Size | None] = Option(values.size(), None, "The window.")
+    anchor: Option[str] = Option(ANCHOR, "center", "Where the window is.")
+    random: Option[bool] = Option(values.SWITCH, False, "Put the window anywhere.")
+    round_even: Option[bool] = Option(
+        values.SWITCH, False, "Round a centred window's offset half to even, as torchvision does."
+    )
+    box: Option[tuple[int, int, int, int] | None] = Option(values.BOX, None, "In pixels.")
+    fill: Option[Fill] = Option(
+        values.FILL, "zero", "Shows where the window leaves the image; zero clears alpha too."
+    )
+
+    def __post_init__(self) -> None:
+        self.require_any("size", "box")
+        self.refuse_together("size", "box")
+        self.refuse_together("anchor", "random", "round_even", "box")
+
+    @property
+    def is_random(self) -> bool:
+        return self.random
+
+    def plan(self, size: Size, draws: Draws) -> Iterator[Operation]:
+        if self.box:
+            left, top, right, bottom = self.box
+            yield cropped(size, left, top, right - left, bottom - top, self.fill)
+            return
+        assert self.size
+        place = anchored(size, self.size.width, self.size.height, self.anchor, self.fill)
+        top = self._offset(place.top, size.height - self.size.height, draws)
+        left = self._offset(place.left, size.width - self.size.width, draws)
+        yield place._replace(left=left, top=top)
+
+    def _offset(self, anchored_at: int, slack: int, draws: Draws) -> int:
+        if self.random:
+            return draws.up_to(abs(slack)) * (-1 if slack > 0 else 1)
+        return -round(slack / 2) if self.round_even and slack > 0 else anchored_at

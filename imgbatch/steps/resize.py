@@ -1,0 +1,120 @@
+from collections.abc import Iterator, Sequence
+
+from imgbatch.errors import SampleError
+from imgbatch.options import values
+from imgbatch.options.declaration import Option
+from imgbatch.options.values import SWITCH, choice, integer
+from imgbatch.plan.geometry import Size
+from imgbatch.plan.operations import Operation
+from imgbatch.steps.base import Draws
+from imgbatch.steps.resampling import Resampling, Window
+from imgbatch.steps.size_rule import Real, Sides, SizeRule
+
+_RULES = ("size", "shorter", "longer", "scale")
+_MOST_SUBPIXEL_FACTOR = 10
+
+
+class Resize(Resampling):
+    """Resize by one size rule, then keep within --min-size and --max-size."""
+
+    command = "resize"
+    example = "--min-size 512"
+
+    size: Option[Size | None] = Option(values.size(3), None, "N, WxH, or WxHxD for a volume.")
+    width: Option[int | None] = Option(integer(1), None, "Alone, it keeps the aspect ratio.")
+    height: Option[int | None] = Option(integer(1), None, "Alone, it keeps the aspect ratio.")
+    mode: Option[str] = Option(
+        choice("default", "stretch", "not-smaller", "not-larger"),
+        "default",
+        "How to meet --size, --width or --height; the last two keep the aspect ratio.",
+    )
+    shorter: Option[int | None] = Option(integer(1), None, "The length of the shorter side.")
+    longer: Option[int | None] = Option(integer(1), None, "The length of the longer side.")
+    scale: Option[float | None] = Option(
+        values.number(1e-6, 1e6, "a positive factor, such as 0.5 or 1/3"), None, "A factor."
+    )
+    min_size: Option[Size | None] = Option(
+        values.size(3), None, "Enlarge until both sides reach this; leave larger images alone."
+    )
+    max_size: Option[Size | None] = Option(
+        values.size(3), None, "Shrink until both sides fit this. It wins over --min-size."
+    )
+    rounding: Option[str] = Option(
+        choice("nearest", "floor"), "nearest", "Of a derived side: DALI's, or torchvision's."
+    )
+    roi: Option[tuple[float, ...] | None] = Option(
+        values.REGION, None, "Resize this region; fractions are allowed, and reversed ends flip."
+    )
+    roi_relative: Option[bool] = Option(SWITCH, False, "--roi is in fractions of the image.")
+    subpixel_scale: Option[bool] = Option(
+        SWITCH, False, "Keep the exact scale when a side is rounded, by adjusting the region."
+    )
+
+    def __post_init__(self) -> None:
+        self.require_any(*_RULES, "width", "height", "min_size", "max_size", "roi")
+        self.refuse_together(*_RULES, "width")
+        self.refuse_together(*_RULES, "height")
+        self.refuse_without("mode", "size", "width", "height")
+        self.refuse_without("roi_relative", "roi")
+        self.refuse_together("subpixel_scale", "align_corners")
+
+    @property
+    def may_mirror(self) -> bool:
+        if not self.roi:
+            return False
+        left, top, right, bottom = *self.roi[:2], *self.roi[len(self.roi) // 2 :][:2]
+        return (left > right) != (top > bottom)
+
+    def plan(self, size: Size, draws: Draws) -> Iterator[Operation | str]:
+        windows = self._windows(size)
+        source: list[Real] = [abs(end - start) for start, end in windows]
+        rule = SizeRule(floor=self.rounding == "floor")
+        request, mode = self._request(size)
+        extents = rule.scaled(source, self.scale) if self.scale else rule.fit(source, request, mode)
+        keeps_aspect = mode.startswith("not-") or (
+            mode == "default" and sum(side is not None for side in request) <= 1
+        )
+        least, most = _sides(self.min_size, size), _sides(self.max_size, size)
+        extents = rule.enlarged(extents, source if keeps_aspect else extents, least)
+        if keeps_aspect:
+            extents = rule.shrunk(extents, source, most)
+        else:
+            extents = [
+                min(extent, high or extent) for extent, high in zip(extents, most, strict=True)
+            ]
+        lengths = rule.lengths(extents)
+        if any(low and length < low for length, low in zip(lengths, least, strict=True)):
+            yield "left under --min-size by --max-size"
+        if self.subpixel_scale:
+            windows = list(map(_rescaled, windows, extents, lengths))
+        yield self.resample(size, *Size(*lengths), windows=windows)
+
+    def _request(self, size: Size) -> tuple[Sides, str]:
+        if side := self.shorter or self.longer:
+            return [side] * len(size.sides), "not-smaller" if self.shorter else "not-larger"
+        if self.size:
+            return _sides(self.size, size), self.mode
+        return (self.width, self.height, None)[: len(size.sides)], self.mode
+
+    def _windows(self, size: Size) -> Sequence[Window]:
+        windows: list[Window] = [(0, extent) for extent in size.sides]
+        if self.roi:
+            axes = len(self.roi) // 2
+            if axes > len(windows):
+                raise SampleError("is not a volume, but --roi has a depth")
+            for axis in range(axes):
+                unit = size.sides[axis] if self.roi_relative else 1
+                windows[axis] = (self.roi[axis] * unit, self.roi[axis + axes] * unit)
+        return windows
+
+
+def _sides(wanted: Size | None, size: Size) -> Sides:
+    if wanted and wanted.depth and not size.depth:
+        raise SampleError(f"is not a volume, but the size {wanted} has a depth", "give WxH")
+    return (wanted or (None, None, None))[: len(size.sides)]
+
+
+def _rescaled(window: Window, extent: Real, length: int) -> Window:
+    centre, half = (window[0] + window[1]) / 2, (window[1] - window[0]) / 2
+    half *= min(length / float(extent), _MOST_SUBPIXEL_FACTOR)
+    return centre - half, centre + half

@@ -1,0 +1,208 @@
+"""A folder of a local or mounted file system."""
+
+import contextlib
+import errno
+import fcntl
+import functools
+import logging
+import operator
+import os
+import stat
+from collections.abc import Iterable, Iterator, Sequence
+from typing import IO, Literal
+
+from imgbatch.atomic import TEMPORARY_PREFIX, temporary_beside
+from imgbatch.errors import ImgbatchError, RunError, SampleError
+from imgbatch.storage.store import JOURNAL_PREFIX, Entry, Store, reason
+
+log = logging.getLogger(__name__)
+_OF_ONE_NAME = {
+    *(errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST),
+    *(errno.EACCES, errno.EPERM, errno.EILSEQ, errno.EINVAL, errno.ELOOP),
+}
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+
+
+def identity_of(status: os.stat_result) -> int:
+    return status.st_dev << 64 | status.st_ino
+
+
+class LocalStore(Store):
+    def __init__(self, location: str) -> None:
+        super().__init__(location)
+        # Absolute, since a worker may have another working directory.
+        self._prefix = os.path.join(os.getcwd(), location, "")
+
+    @functools.cached_property
+    def resolved(self) -> str:
+        return os.path.realpath(self._prefix)
+
+    def kind(self) -> Literal["folder", "file", "other", "absent"]:
+        path = self.location or "."
+        if not os.path.exists(path):
+            return "absent"
+        return "folder" if os.path.isdir(path) else "file" if os.path.isfile(path) else "other"
+
+    def walk(self, passing_over: Sequence[Store] = ()) -> Iterator[Entry]:
+        folders = [store.entry("") for store in (self, *passing_over) if not store.remote]
+        return self._walk("", {folder.identity for folder in folders if folder})
+
+    def _walk(self, folder: str, closed: set[int]) -> Iterator[Entry]:
+        try:
+            names = sorted(os.listdir(self._prefix + folder))
+        except OSError as error:
+            yield Entry(folder or "./", error=f"cannot be listed: {reason(error)}")
+            return
+        for name in names:
+            if name.startswith(".") or not (entry := self.entry(folder + name)):
+                continue
+            if entry.error != _IS_FOLDER:
+                yield entry
+            elif entry.identity not in closed:
+                yield from self._walk(f"{entry.name}/", closed | {entry.identity})
+
+    def entry(self, name: str) -> Entry | None:
+        try:
+            status = os.stat(self._prefix + name)
+        except OSError as error:
+            if os.path.islink(self._prefix + name):
+                return Entry(name, error="is a link that leads nowhere")
+            absent = error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
+            return None if absent else Entry(name, error=f"cannot be read: {reason(error)}")
+        problem = _PROBLEMS.get(stat.S_IFMT(status.st_mode), "is not a regular file")
+        return Entry(name, status.st_size, status.st_mtime_ns, identity_of(status), problem)
+
+    def open(self, name: str) -> IO[bytes]:
+        return open(self._prefix + name, "rb")
+
+    def read(self, name: str) -> bytes:
+        with open(self._prefix + name, "rb", buffering=0) as file:
+            return file.readall()
+
+    def draft(self, name: str, owner: str) -> "LocalDraft":
+        return LocalDraft(self._prefix + name, self.describe(name), owner)
+
+    def remove_drafts(self, folders: Iterable[str], owner: str) -> None:
+        is_draft = operator.methodcaller("startswith", f"{TEMPORARY_PREFIX}{owner}-")
+        for folder in folders:
+            with contextlib.suppress(OSError):
+                for name in filter(is_draft, os.listdir(self._prefix + folder)):
+                    os.unlink(os.path.join(self._prefix + folder, name))
+
+    def journals(self) -> list[Entry]:
+        names = os.listdir(self._prefix) if os.path.isdir(self._prefix) else []
+        found = (self.entry(name) for name in sorted(names) if name.startswith(JOURNAL_PREFIX))
+        return [entry for entry in found if entry]
+
+    def append_journal(self, writer: str, lines: bytes) -> None:
+        try:
+            # One write in append mode, so that the lines of a machine's workers never interleave.
+            descriptor = self._open_journal(writer)
+            try:
+                _write_all(descriptor, lines)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            raise _stopping(self.location, error) from None
+
+    @contextlib.contextmanager
+    def locked(self, writer: str) -> Iterator[None]:
+        try:
+            os.makedirs(self._prefix, exist_ok=True)
+            descriptor = self._open_journal(writer)
+        except OSError as error:
+            raise _stopping(self.location, error) from None
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                log.warning(f"waiting for another run that writes to {self.location}")
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            except OSError as error:
+                if error.errno not in _NO_LOCKS:  # some cluster file systems have none
+                    raise _stopping(self.location, error) from None
+            yield
+        finally:
+            os.close(descriptor)
+
+    def _open_journal(self, writer: str) -> int:
+        path = f"{self._prefix}{JOURNAL_PREFIX}{writer}"
+        return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+
+
+_IS_FOLDER = "is a folder"
+_PROBLEMS = {stat.S_IFREG: None, stat.S_IFDIR: _IS_FOLDER}
+
+
+class LocalDraft:
+    def __init__(self, path: str, shown: str, owner: str) -> None:
+        self._path = path
+        self._shown = shown
+        self._descriptor: int | None = None
+        temporary = temporary_beside(path, owner)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        try:
+            try:
+                self._descriptor = os.open(temporary, flags, 0o666)
+            except FileNotFoundError:
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+                self._descriptor = os.open(temporary, flags, 0o666)
+        except OSError as error:
+            raise self._explained(error) from None
+        self._temporary: str | None = temporary
+
+    def write(self, data: bytes) -> None:
+        assert self._descriptor is not None
+        try:
+            _write_all(self._descriptor, data)
+        except OSError as error:
+            raise self._explained(error) from None
+
+    def seal(self) -> int:
+        descriptor, self._descriptor = self._descriptor, None
+        assert descriptor is not None
+        assert self._temporary
+        try:
+            os.close(descriptor)  # a network file system reports a full disk only now
+            return os.stat(self._temporary).st_mtime_ns
+        except OSError as error:
+            raise self._explained(error) from None
+
+    def commit(self) -> None:
+        assert self._temporary
+        try:
+            os.replace(self._temporary, self._path)
+        except OSError as error:
+            raise self._explained(error) from None
+        self._temporary = None
+
+    def withdraw(self) -> None:
+        if self._temporary is None:
+            with contextlib.suppress(OSError):
+                os.unlink(self._path)
+
+    def discard(self) -> None:
+        if self._temporary is None:
+            return
+        with contextlib.suppress(OSError):
+            os.unlink(self._temporary)
+            if self._descriptor is not None:
+                os.close(self._descriptor)
+        self._temporary = self._descriptor = None
+
+    def _explained(self, error: OSError) -> ImgbatchError:
+        if error.errno in _OF_ONE_NAME:
+            return SampleError(f"cannot write {self._shown}: {reason(error)}")
+        return _stopping(self._shown, error)
+
+
+def _write_all(descriptor: int, data: bytes) -> None:
+    written = os.write(descriptor, data)
+    while written < len(data):
+        written += os.write(descriptor, memoryview(data)[written:])
+
+
+def _stopping(shown: str, error: OSError) -> RunError:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    remedy = "make room, then run the same command to finish" if full else None
+    return RunError(f"cannot write {shown}: {reason(error)}", remedy)
