@@ -1,4 +1,5 @@
 import contextlib
+import importlib.metadata
 
 import pytest
 
@@ -21,6 +22,13 @@ def counters(cuda):
     if standin.REAL_GPU:
         pytest.skip("needs the stand-in driver")
     return standin.count
+
+
+@pytest.fixture
+def nvimagecodec(cuda):
+    names = (package.name for package in importlib.metadata.distributions())
+    if not any(name.startswith("nvidia-nvimgcodec") for name in names):
+        pytest.skip("nvImageCodec is not installed; it comes with the nvjpeg extra")
 
 
 @pytest.fixture

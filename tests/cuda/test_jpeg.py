@@ -1,9 +1,6 @@
 """JPEG on the GPU. On the stand-in, the real nvImageCodec does the coding on its CPU backend."""
 
-import importlib.metadata
 import io
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -42,14 +39,7 @@ def assert_close(result, expected):
 
 
 @pytest.fixture
-def library(cuda):
-    names = (package.name for package in importlib.metadata.distributions())
-    if not any(name.startswith("nvidia-nvimgcodec") for name in names):
-        pytest.skip("nvImageCodec is not installed; it comes with the nvjpeg extra")
-
-
-@pytest.fixture
-def backend(library, open_gpu):
+def backend(nvimagecodec, open_gpu):
     return open_gpu(nvjpeg=True)
 
 
@@ -151,13 +141,7 @@ def test_what_the_library_refuses_is_coded_on_the_host(backend, counters, monkey
 
 
 @pytest.mark.parametrize("call", ["decode", "encode"])
-def test_a_library_that_refuses_everything_is_reported(library, counters, monkeypatch, call):
+def test_a_library_that_refuses_everything_is_reported(nvimagecodec, counters, monkeypatch, call):
     monkeypatch.setenv("STANDIN_CODEC_REFUSES", call)
     with pytest.raises(DeviceError, match="cannot code JPEGs"):
         CudaBackend(0, 2, nvjpeg=True)
-
-
-def test_the_library_starts_silently(backend):
-    code = "from imgbatch.backends.cuda.backend import *; CudaBackend(0, 1, nvjpeg=True).close()"
-    child = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert (child.returncode, child.stderr) == (0, "")

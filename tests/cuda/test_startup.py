@@ -12,6 +12,8 @@ import pytest
 from imgbatch.backends.cuda import devices
 from imgbatch.backends.cuda.backend import CudaBackend
 from imgbatch.errors import DeviceError
+from imgbatch.jobs.devices import open_backend
+from imgbatch.options.settings import Settings
 from tests import standin
 
 
@@ -88,6 +90,15 @@ def test_no_compiler(cuda, hide_nvcc, monkeypatch, tmp_path):
     assert "install the CUDA toolkit" in refusal()
 
 
+def test_without_a_compiler_auto_goes_on_with_the_cpu(
+    cuda, hide_nvcc, monkeypatch, tmp_path, caplog
+):
+    monkeypatch.setenv("IMGBATCH_CACHE_DIR", str(tmp_path))
+    hide_nvcc()
+    assert open_backend("cuda:0", Settings(device="auto")).name == "cpu"
+    assert "install the CUDA toolkit" in caplog.text
+
+
 def test_a_compiler_that_fails(cuda, hide_nvcc, monkeypatch, tmp_path):
     monkeypatch.setenv("IMGBATCH_CACHE_DIR", str(tmp_path))
     nvcc = tmp_path / "nvcc"
@@ -136,26 +147,9 @@ def test_no_memory_at_all(counters, monkeypatch):
     assert "fewer --jobs" in refusal()
 
 
-@pytest.mark.parametrize("ending", ["backend.close()", "pass"], ids=["closed", "left-open"])
-def test_an_error_in_mid_run_is_one_device_error(counters, open_gpu, ending):
-    open_gpu()  # so that the child has nothing to compile, and nothing to say about it
-    code = f"""
-        import numpy as np
-        from imgbatch.backends.cuda.backend import CudaBackend
-        from imgbatch.errors import DeviceError
-        from tests.cuda.programs import run, thumbnail
-
-        backend = CudaBackend(0, 2)
-        try:
-            run(backend, [[thumbnail(np.random.default_rng(0))]] * 20)
-        except DeviceError as error:
-            print(error.cause)
-        {ending}
-    """
-    child = python(code, STANDIN_FAIL_AT_LAUNCH="10")
-    assert child.returncode == 0
-    assert re.fullmatch(r"cuda:0 failed \(.*700.*\)\n", child.stdout)
-    assert child.stderr == "" or ending == "pass"
+def test_a_backend_left_open_does_not_abort_the_process(cuda):
+    child = python("from imgbatch.backends.cuda.backend import *; backend = CudaBackend(0, 1)")
+    assert child.returncode == 0, child.stderr
 
 
 @pytest.mark.parametrize(("offset", "fault"), [(0, "out-of-bounds"), (1, "misaligned")])

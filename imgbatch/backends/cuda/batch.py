@@ -41,7 +41,7 @@ class Source:
     """`location` is a device address once the batch is launched; until then, a staging offset."""
 
     location: int = 0
-    error: SampleError | None = None
+    error: SampleError | MemoryError | None = None
 
 
 @dataclass(slots=True)

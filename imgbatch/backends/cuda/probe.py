@@ -28,9 +28,10 @@ _LARGEST_JPEG_ERROR = 12
 
 def check_kernels(backend: Backend) -> None:
     works = _works()
+    outputs = b"".join(_run(backend, works))
     # Kept on disk, so that a worker need not load the CPU's kernels for this alone.
     expected = cached("cuda-probe", [Path(__file__).read_bytes()], lambda: _on_cpu(works))
-    if b"".join(_run(backend, works)) != expected:
+    if outputs != expected:
         raise DeviceError(
             f"{backend.name} does not reproduce the CPU's pixels",
             "use --device cpu, and check the GPU and its driver",

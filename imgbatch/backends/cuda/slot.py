@@ -93,7 +93,7 @@ class Slot:
             try:
                 # Copied at once: the host's decoder may reuse its memory for the next file.
                 offsets.append((source, from_host.add(jpeg.decode_on_host().tobytes())))
-            except SampleError as error:
+            except (SampleError, MemoryError) as error:
                 source.error = error
         uploaded_at = self._refused.send(from_host, self._stream)
         for source, offset in offsets:

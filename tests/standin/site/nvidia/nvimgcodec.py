@@ -7,9 +7,9 @@ answer None, as for an image that they do not support; STANDIN_CODEC_RAISES, tho
 import ctypes
 import importlib
 import os
+import weakref
 
 import numpy as np
-import pycuda.driver as cuda
 
 import nvidia
 
@@ -38,18 +38,26 @@ def _wait(cuda_stream):
         raise RuntimeError("the stream failed")
 
 
-class DeviceImage:
-    """Allocated to the byte, as the library's are."""
+class _Memory:
+    """Allocated to the byte and freed in silence, as the library's is."""
 
+    def __init__(self, size):
+        self.address = ctypes.c_void_p()
+        if _driver.cuMemAlloc_v2(ctypes.byref(self.address), ctypes.c_size_t(size)):
+            raise RuntimeError("out of memory")
+        weakref.finalize(self, _driver.cuMemFree_v2, self.address)
+
+
+class DeviceImage:
     def __init__(self, decoded, reused):
         pixels = np.asarray(decoded)
         self.shape, self.strides = decoded.shape, decoded.strides
         if reused is not None and reused.capacity >= pixels.nbytes:
             self.capacity, self.memory = reused.capacity, reused.memory
         else:
-            self.capacity, self.memory = pixels.nbytes, cuda.mem_alloc(pixels.nbytes)
-        ctypes.memmove(int(self.memory), pixels.ctypes.data, pixels.nbytes)
-        self.__cuda_array_interface__ = {"data": (int(self.memory), False)}
+            self.capacity, self.memory = pixels.nbytes, _Memory(pixels.nbytes)
+        ctypes.memmove(self.memory.address, pixels.ctypes.data, pixels.nbytes)
+        self.__cuda_array_interface__ = {"data": (self.memory.address.value, False)}
 
 
 class Decoder:
