@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from imgbatch.jit.cache import cached
 
-_SCALARS = {"n": ctypes.c_int64, "f": ctypes.c_double}
+_SCALARS: dict[str, Any] = {"n": ctypes.c_int64, "f": ctypes.c_double}
 _llvm_lock = threading.Lock()
 
 

@@ -68,8 +68,9 @@ def outcomes_of(
             yield from outcomes
             continue
         for samples, retried in in_order(pool, task, _smallest_chunks(chunk), ahead):
-            lost = isinstance(retried, WorkerLost)
-            yield from (fail(sample, retried) for sample in samples) if lost else retried
+            if isinstance(retried, WorkerLost):
+                retried = [fail(sample, retried) for sample in samples]
+            yield from retried
 
 
 def _smallest_chunks(chunk: list[Sample]) -> Iterable[list[Sample]]:

@@ -10,7 +10,7 @@ if negative), clamped to the type's range and truncated.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from imgbatch.plan.geometry import Affine
 from imgbatch.plan.mode import SAMPLE_BYTES
@@ -49,7 +49,7 @@ class Taps:
     """
 
     spans: NDArray[np.int32]
-    weights: NDArray[np.int32] | NDArray[np.float64]  # WEIGHT_BITS fixed point for uint8 samples
+    weights: NDArray[Any]  # float64, or for uint8 samples int32 with WEIGHT_BITS after the point
 
 
 class ResamplePass(NamedTuple):

@@ -26,13 +26,13 @@ def open_parent(location: str) -> tuple[Store, str]:
 
 def expand_braces(pattern: str) -> tuple[Store, list[str]]:
     """`in/{00..99}.tar` as a folder and the names in it."""
-    from braceexpand import UnbalancedBracesError, braceexpand
+    from braceexpand import braceexpand
 
     store, _ = open_parent(pattern[: pattern.index("{")])
     start = pattern.rfind("/", 0, pattern.index("{")) + 1
     try:
         names = list(dict.fromkeys(braceexpand(pattern[start:])))
-    except UnbalancedBracesError:
+    except ValueError:
         raise UsageError(f"the braces in {pattern} do not match") from None
     if any(".." in name.split("/") for name in names):
         raise UsageError(f"{pattern} would lead outside OUT")

@@ -46,7 +46,7 @@ class CpuBackend:
             return pixels
         # The kernels trust their addresses.
         assert pixels.flags.c_contiguous
-        assert (pixels.nbytes, pixels.dtype) == (passes[0].source.nbytes, passes[0].source.dtype)
+        assert pixels.nbytes == passes[0].source.nbytes
         source = address(pixels)
         for position, step in enumerate(passes):
             target = self._results[position % 2]

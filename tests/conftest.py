@@ -1,0 +1,30 @@
+import os
+
+import pytest
+
+from tests import standin
+from tests.support import run_imgbatch
+
+WHY_NO_CUDA = standin.activate()
+
+
+@pytest.fixture
+def cuda():
+    if WHY_NO_CUDA and os.environ.get("IMGBATCH_REQUIRE_CUDA") == "1":
+        pytest.fail(WHY_NO_CUDA)
+    if WHY_NO_CUDA:
+        pytest.skip(WHY_NO_CUDA)
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda":
+        request.getfixturevalue("cuda")
+    return request.param
+
+
+@pytest.fixture
+def imgbatch(tmp_path, monkeypatch):
+    """Runs the real command, in an empty working directory."""
+    monkeypatch.chdir(tmp_path)
+    return run_imgbatch

@@ -1,0 +1,84 @@
+"""Make images, run the command, and read what it wrote."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+COMMAND = [sys.executable, "-m", "imgbatch"]
+ORIENTATION_TAG = 0x0112
+
+
+class Result(subprocess.CompletedProcess):
+    @property
+    def records(self):
+        return [json.loads(line) for line in self.stdout.splitlines()]
+
+
+def run_imgbatch(line, *, status=0, **options):
+    """`line` is split as a shell would. The output is bytes; the messages are text."""
+    words = shlex.split(line) if isinstance(line, str) else line
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run([*COMMAND, *words], capture_output=True, timeout=300, **options)
+    result = Result(done.args, done.returncode, done.stdout, done.stderr.decode())
+    assert "Traceback" not in result.stderr, result.stderr
+    assert "met a bug" not in result.stderr, result.stderr
+    assert result.returncode == status, result.stderr
+    return result
+
+
+def noise(width, height, mode="RGB", seed=0):
+    shape = (height, width, Image.getmodebands(mode))
+    pixels = np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
+    return Image.frombytes(mode, (width, height), pixels.tobytes())
+
+
+def photo(width, height, seed=0):
+    """Smooth, like a photograph, and different everywhere."""
+    coarse = noise(width // 24 + 2, height // 24 + 2, seed=seed)
+    return coarse.resize((width, height), Image.Resampling.BICUBIC)
+
+
+def save(image, path, orientation=None, **options):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if orientation:
+        options["exif"] = Image.Exif()
+        options["exif"][ORIENTATION_TAG] = orientation
+    image.save(path, **options)
+    return path
+
+
+def make_photos(folder, count, extension="jpg"):
+    """Of mixed sizes, named 000, 001, ..."""
+    return [
+        save(photo(40 + 7 * (n % 9), 30 + 11 * (n % 5), n), f"{folder}/{n:03}.{extension}")
+        for n in range(count)
+    ]
+
+
+def pixels(image):
+    if isinstance(image, Image.Image | np.ndarray):
+        return np.asarray(image)
+    with Image.open(image) as opened:
+        return np.asarray(opened)
+
+
+def assert_same(actual, expected):
+    np.testing.assert_array_equal(pixels(actual), pixels(expected), strict=True)
+
+
+def tree(folder, hidden=False):
+    """Each file's bytes, by its relative path."""
+    paths = (Path(root, name) for root, _, names in os.walk(folder) for name in names)
+    return {
+        str(path.relative_to(folder)): path.read_bytes()
+        for path in sorted(paths)
+        if hidden or not path.name.startswith(".")
+    }
