@@ -1,11 +1,13 @@
 """The stages that time whole commands, start-up included, each on every core."""
 
-import itertools
+import json
 import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+from benchmark.pictures import Pictures
 
 from gpu.report import Row, no_result, ratio
 from gpu.session import HERE, Failed, Session
@@ -22,12 +24,15 @@ _TOOLS = {
     "--device cuda": ("--device", "cuda"),
     "--codec nvjpeg": ("--device", "cuda", "--codec", "nvjpeg"),
 }
-_PEERS = {"OpenCV": ("opencv_job.py", "cv2"), "torchvision": ("torchvision_job.py", "torchvision")}
+_PEERS = {
+    "OpenCV": (HERE.parent / "benchmark/peers/with_opencv.py", "cv2"),
+    "torchvision": (HERE / "with_torchvision.py", "torchvision"),
+}
 
 
 class Dataset(NamedTuple):
+    pictures: Pictures
     kind: str  # "web" or "camera"
-    given: Path | None
     count: int
     shorter: int
 
@@ -37,19 +42,19 @@ class Timing(NamedTuple):
     output: str
 
 
-def stages(
-    session: Session, photos: Path | None, camera: Path | None
-) -> Iterator[tuple[str, Iterator[Row]]]:
+def stages(session: Session, given: dict[str, Path | None]) -> Iterator[tuple[str, Iterator[Row]]]:
+    """`given` has a folder of photos for each kind, or None."""
     scale = session.scale
-    web = Dataset("web", photos, scale.photos, 256 // scale.shrink)
-    for data in (web, Dataset("camera", camera, scale.camera_photos, 512 // scale.shrink)):
+    pictures = Pictures(session.folder, given, scale.shrink)
+    web = Dataset(pictures, "web", scale.photos, 256 // scale.shrink)
+    for data in (web, Dataset(pictures, "camera", scale.camera_photos, 512 // scale.shrink)):
         name = f"{data.count:,} {data.kind} JPEGs to {data.shorter}"
-        yield name, _compare(session, name, data)
+        yield name, _compare(session, Row(name, str(given[data.kind] or "made-up pictures")), data)
     yield "Scaling with --jobs", _scaling(session, web)
 
 
-def _compare(session: Session, name: str, data: Dataset) -> Iterator[Row]:
-    yield Row(name, "made-up pictures" if data.given is None else f"links to {data.given}")
+def _compare(session: Session, heading: Row, data: Dataset) -> Iterator[Row]:
+    yield heading
     timings: dict[str, Timing] = {}
     for tool in (*_TOOLS, *_PEERS):
         try:
@@ -81,11 +86,11 @@ def _scaling(session: Session, data: Dataset) -> Iterator[Row]:
 
 
 def _time(session: Session, tool: str, data: Dataset, jobs: int) -> Timing:
-    source, target = _linked(session, data), session.folder / "out"
+    source, target = data.pictures.folder(data.kind, data.count), session.folder / "out"
     if tool in _PEERS:
         script, module = _PEERS[tool]
         session.require(module)
-        command = (HERE / script, source, target, data.shorter, jobs)
+        command = (script, source, target, json.dumps({"steps": [["shorter", data.shorter]]}), jobs)
     else:
         options = ("--shorter", data.shorter, "--jobs", jobs, "--quiet", *_TOOLS[tool])
         command = ("-c", _IMGBATCH, "resize", *options, source, target)
@@ -98,21 +103,3 @@ def _time(session: Session, tool: str, data: Dataset, jobs: int) -> Timing:
     finally:
         shutil.rmtree(target, ignore_errors=True)
     return Timing(data.count / seconds, output)
-
-
-def _linked(session: Session, data: Dataset) -> Path:
-    """A folder of `data.count` links, which go round the photos as often as that takes."""
-    folder = session.folder / f"{data.kind}-{data.count}"
-    if not folder.exists():
-        photos = data.given or session.folder / data.kind
-        if data.given is None and not photos.exists():
-            session.python(HERE / "make_photos.py", data.kind, photos, session.scale.shrink)
-        jpegs = sorted(
-            p for p in photos.resolve().rglob("*") if p.suffix.lower() in (".jpg", ".jpeg")
-        )
-        if not jpegs:
-            raise Failed(f"there are no JPEGs in {photos}")
-        folder.mkdir()
-        for number, path in zip(range(data.count), itertools.cycle(jpegs), strict=False):
-            (folder / f"{number:06}.jpg").symlink_to(path)
-    return folder

@@ -19,7 +19,12 @@ def ratio(what: str, value: float, target: float) -> Row:
 
 
 def no_result(what: str, error: Failed) -> Row:
-    return Row(what, str(error)[:110], "", "missing" if isinstance(error, Missing) else "FAILED")
+    return Row(
+        what,
+        str(error).removeprefix("imgbatch.errors.")[:160],
+        "",
+        "missing" if isinstance(error, Missing) else "FAILED",
+    )
 
 
 class Report:

@@ -1,5 +1,6 @@
-"""Usage: IN OUT SHORTER THREADS. Decodes, resizes and encodes JPEGs on the GPU with torchvision."""
+"""Usage: IN OUT JOB THREADS, as for the benchmark's peers. Codes and resizes on the GPU."""
 
+import json
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -33,4 +34,5 @@ def main(source: Path, target: Path, shorter: int, threads: int) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4]))
+    [(_, side)] = json.loads(sys.argv[3])["steps"]
+    main(Path(sys.argv[1]), Path(sys.argv[2]), side, int(sys.argv[4]))
