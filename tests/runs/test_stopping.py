@@ -1,0 +1,96 @@
+"""Real signals and real write failures."""
+
+import contextlib
+import os
+import resource
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support import COMMAND, make_photos, noise, save, tree
+
+JOB = "resize --size 400 --save-attrs"
+COUNT = 240
+
+
+@pytest.fixture
+def unbroken(imgbatch):
+    originals = make_photos("photos", 6)
+    for number in range(COUNT):
+        path = Path(f"in/{number % 3}/{number}.jpg")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.hardlink_to(originals[number % 6])
+    imgbatch(f"{JOB} in unbroken")
+    return tree("unbroken")
+
+
+@contextlib.contextmanager
+def started_and_past(outputs):
+    words = [*COMMAND, *JOB.split(), "in", "out"]
+    with subprocess.Popen(words, stderr=subprocess.PIPE, process_group=0, text=True) as child:
+        while sum(1 for _ in Path("out").glob("*/[0-9]*.jpg")) < outputs:
+            assert child.poll() is None
+            time.sleep(0.001)
+        yield child
+
+
+def leftovers():
+    return [name for name in tree("out", hidden=True) if ".imgbatch-tmp" in name]
+
+
+@pytest.mark.parametrize("kill", [os.killpg, os.kill], ids=["all", "only the parent"])
+def test_kill_9_shows_no_partial_file_and_a_rerun_finishes(imgbatch, unbroken, kill):
+    for outputs in (1, 50, 110):
+        with started_and_past(outputs) as child:
+            kill(child.pid, signal.SIGKILL)
+            child.stderr.read()  # ends when the last worker has
+        assert tree("out").items() < unbroken.items()
+    Path("out/1/.imgbatch-tmp-all-0123").write_bytes(b"half")
+    assert "skipped" in imgbatch(f"{JOB} in out").stderr
+    assert tree("out") == unbroken
+    assert not leftovers()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_stops_tidily(imgbatch, unbroken, number):
+    with started_and_past(5) as child:
+        os.killpg(child.pid, number)
+        said = child.stderr.read()
+    assert (child.returncode, said) == (
+        130,
+        "imgbatch: interrupted; run the same command to finish\n",
+    )
+    assert tree("out").items() < unbroken.items()
+    assert not leftovers()
+    imgbatch(f"{JOB} in out")
+    assert tree("out") == unbroken
+
+
+def test_a_write_failure_stops_the_run_with_one_message(imgbatch):
+    for number in range(8):
+        save(noise(20 if number < 3 else 200, 20, seed=number), f"in/{number}.png")
+    imgbatch("pad-square in unbroken")
+
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
+
+    said = imgbatch("pad-square in out", status=1, preexec_fn=limit_files).stderr
+    assert said.startswith("imgbatch: cannot write out/3.png: File too large; make room")
+    assert said.count("\n") == 1
+    assert not leftovers()
+    assert tree("out").items() < tree("unbroken").items()
+    imgbatch("pad-square in out")
+    assert tree("out") == tree("unbroken")
+
+
+def test_a_full_standard_output(imgbatch):
+    save(noise(9, 5), "a.png")
+    with open("/dev/full", "wb") as full:
+        done = subprocess.run(
+            [*COMMAND, "pad-square", "a.png"], stdout=full, stderr=subprocess.PIPE
+        )
+    assert done.returncode == 1
+    assert done.stderr == b"imgbatch: cannot write to standard output: No space left on device\n"
