@@ -35,8 +35,7 @@ class Pipeline(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         given = [self.steps] if isinstance(self.steps, str | Step) else self.steps
-        steps = tuple(step if isinstance(step, Step) else parse_step(step) for step in given)
-        object.__setattr__(self, "steps", steps)
+        object.__setattr__(self, "steps", tuple(map(_as_step, given)))
 
     @classmethod
     def preset(cls, name: str, *more: Step | str, **options: Any) -> Pipeline:
@@ -58,7 +57,15 @@ class Pipeline(Settings):
         """
         from imgbatch.in_memory import apply
 
-        return apply(self._steps, self, images, names)
+        return apply(self._steps, self, images, names, as_arrays=False)
+
+    def to_arrays(
+        self, images: Iterable[Image | NDArray[Any]], names: Iterable[str] | None = None
+    ) -> list[NDArray[Any]]:
+        """Like `apply`, but every result is an array, as one that Pillow cannot hold must be."""
+        from imgbatch.in_memory import apply
+
+        return apply(self._steps, self, images, names, as_arrays=True)
 
     def run(self, source: Location, target: Location) -> Run:
         """Check everything now, raising UsageError; then do the work as the result is iterated."""
@@ -79,3 +86,11 @@ class Pipeline(Settings):
         if not os.fspath(source) or target == "":
             raise UsageError("IN and OUT cannot be empty", "write . for the current folder")
         return Run(Job(self._steps, Settings(**self.changed())), os.fspath(source), target)
+
+
+def _as_step(step: object) -> Step:
+    if isinstance(step, str):
+        return parse_step(step)
+    if not isinstance(step, Step):
+        raise TypeError(f"{step!r} is not a step; write Resize(size=224) or 'resize --size 224'")
+    return step

@@ -1,6 +1,8 @@
 """Read the image processor JSON of onnxruntime-extensions."""
 
+import dataclasses
 import json
+import math
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ from imgbatch.steps.base import Step
 from imgbatch.steps.crop import Crop
 from imgbatch.steps.normalize import Normalize
 from imgbatch.steps.pad_square import PadSquare
+from imgbatch.steps.permute import Permute
 from imgbatch.steps.resize import Resize
 
 _FILTERS = {"NEAREST": "nearest", "LINEAR": "bilinear", "CUBIC": "bicubic", "LANCZOS": "lanczos"}
@@ -25,7 +28,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "mean": (0.48145466, 0.4578275, 0.40821073),
         "std": (0.26862954, 0.26130258, 0.27577711),
     },
-    "Permute3D": {"dims": (2, 0, 1)},
+    "Permute3D": {"dims": (1, 2, 0)},
 }
 
 
@@ -37,21 +40,20 @@ def read_recipe(path: str) -> tuple[list[Step], dict[str, Any]]:
         kinds = [(str(op["type"]), dict(op.get("attrs") or {})) for op in operations]
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
-    except json.JSONDecodeError as error:
+    except (json.JSONDecodeError, UnicodeDecodeError) as error:
         raise UsageError(f"{path} is not JSON: {error}") from None
     except (KeyError, TypeError, ValueError):
         shape = '{"processor": {"transforms": [{"operation": {"type": ...}}]}}'
         raise UsageError(f"{path} is not a processor's configuration", f"give {shape}") from None
     steps: list[Step] = []
-    settings: dict[str, Any] = {"color": "rgb"}
-    for kind, given in kinds:
+    for position, (kind, given) in enumerate(kinds):
+        following = kinds[position + 1][0] if position + 1 < len(kinds) else None
         try:
-            if "layout" in settings:
-                raise UsageError("nothing may follow Permute3D")
-            _add(kind, _with_defaults(kind, given), steps, settings)
-        except (ValueError, TypeError, ZeroDivisionError) as error:
+            _add(kind, _with_defaults(kind, given), following, steps)
+        except (ValueError, TypeError) as error:
             raise UsageError(f"{path}: cannot honour {kind}: {error}") from None
-    return steps, settings
+    makes_arrays = any(isinstance(step, Normalize | Permute) for step in steps)
+    return steps, {"color": "rgb", "format": "npy" if makes_arrays else None}
 
 
 def _with_defaults(kind: str, given: dict[str, Any]) -> dict[str, Any]:
@@ -59,36 +61,49 @@ def _with_defaults(kind: str, given: dict[str, Any]) -> dict[str, Any]:
         raise UsageError("it is unknown", f"the known types are {', '.join(_DEFAULTS)}")
     if unknown := given.keys() - _DEFAULTS[kind].keys():
         raise UsageError(f"its attribute {', '.join(sorted(unknown))} is unknown")
+    if unset := [name for name, value in given.items() if value is None]:
+        raise UsageError(f"its {unset[0]} is null")
     return _DEFAULTS[kind] | given
 
 
-def _add(kind: str, attrs: dict[str, Any], steps: list[Step], settings: dict[str, Any]) -> None:
+def _add(kind: str, attrs: dict[str, Any], following: str | None, steps: list[Step]) -> None:
     match kind:
         case "DecodeImage":
-            _chosen(attrs, "color_space", {"RGB": None})
+            is_bgr = _chosen("color_space", attrs["color_space"], {"RGB": False, "BGR": True})
+            if is_bgr and following != "ConvertRGB":
+                raise UsageError("BGR is never written", "follow it with ConvertRGB")
         case "PadToSquare":
             steps.append(PadSquare(fill=attrs["fill"]))
             if len(attrs["fill"] if isinstance(attrs["fill"], list) else [0]) not in (1, 3):
                 raise UsageError("its fill needs one value or three")
         case "Resize":
-            size, name = (
-                (attrs["width"], attrs["height"]),
-                _chosen(attrs, "interpolation", _FILTERS),
-            )
+            size = attrs["width"], attrs["height"]
+            name = _chosen("interpolation", attrs["interpolation"], _FILTERS)
             steps.append(Resize(size=size, filter=name, pass_order="horizontal"))
         case "CenterCrop":
             steps.append(Crop(size=(attrs["width"], attrs["height"])))
         case "Rescale":
-            steps.append(Normalize(divisor=1 / attrs["rescale_factor"]))
+            steps.append(_rescaling(attrs["rescale_factor"]))
         case "Normalize":
-            steps.append(Normalize(mean=attrs["mean"], std=attrs["std"], divisor=1))
+            # One pass gives the same bits as a Rescale followed by a Normalize.
+            last = steps[-1] if steps else None
+            only_divides = isinstance(last, Normalize) and not last.given("mean", "std")
+            dividing = steps.pop() if only_divides else Normalize(divisor=1)
+            steps.append(dataclasses.replace(dividing, **attrs))
         case "Permute3D":
-            settings["layout"] = _chosen({"dims": tuple(attrs["dims"])}, "dims", _LAYOUTS)
-    if kind in ("Rescale", "Normalize", "Permute3D"):
-        settings["format"] = "npy"
+            if following:
+                raise UsageError(f"{following} follows it", "put it last")
+            steps.append(Permute(to=_chosen("dims", tuple(attrs["dims"]), _LAYOUTS)))
 
 
-def _chosen(attrs: dict[str, Any], name: str, known: dict[Any, Any]) -> Any:
-    if attrs[name] not in known:
-        raise UsageError(f"its {name} is {attrs[name]}", f"use {' or '.join(map(str, known))}")
-    return known[attrs[name]]
+def _rescaling(factor: object) -> Normalize:
+    if not isinstance(factor, int | float) or not factor > 0:
+        raise UsageError(f"its rescale_factor is {factor!r}", "give a positive number")
+    # 1/255 means "to 0..1", which a 16-bit image reaches by its own maximum.
+    return Normalize(divisor=None if math.isclose(factor * 255, 1, rel_tol=1e-7) else 1 / factor)
+
+
+def _chosen(name: str, value: object, known: dict[Any, Any]) -> Any:
+    if value not in known:
+        raise UsageError(f"its {name} is {value}", f"use {' or '.join(map(str, known))}")
+    return known[value]

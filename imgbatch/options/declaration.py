@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, dataclass_transform
 
 from imgbatch.errors import UsageError
@@ -59,7 +59,7 @@ class Option(Generic[T]):
         if given is REQUIRED:
             raise UsageError(f"{self.flag} is needed", f"give {self.parser.expects}")
         if self.repeats:
-            given = tuple(map(self._parse, [given] if isinstance(given, str) else given))
+            given = tuple(map(self._parse, [given] if _is_one(given) else given))
         elif given is not None:
             given = self._parse(given)
         instance.__dict__[self.name] = given
@@ -79,6 +79,10 @@ class Option(Generic[T]):
             raise UsageError(
                 f"{self.flag} cannot be {value!r}", f"give {self.parser.expects}"
             ) from None
+
+
+def _is_one(value: object) -> bool:
+    return isinstance(value, str) or not isinstance(value, Iterable)
 
 
 # Not declared frozen: mypy would then read inherited options as the type that they accept.

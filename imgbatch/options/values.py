@@ -1,6 +1,5 @@
 """The kinds of value that options take. Each reads its own result back unchanged."""
 
-import math
 import operator
 import os
 import re
@@ -11,6 +10,7 @@ from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Fill
 
 MAX_SIDE = 2**24  # coordinates pass through float32
+_MOST_REAL = 3.4e38  # that float32 holds
 
 
 def require(condition: object) -> None:
@@ -31,7 +31,7 @@ def _whole(value: Any) -> int:
 def _real(value: Any) -> float:
     top, slash, bottom = value.partition("/") if isinstance(value, str) else (value, "", "")
     number = float(top) / float(bottom) if slash else float(top)
-    require(math.isfinite(number))
+    require(abs(number) <= _MOST_REAL)
     return number
 
 
@@ -90,7 +90,7 @@ def _numbers(value: Any) -> tuple[float, ...]:
 
 
 def _divisors(value: Any) -> tuple[float, ...]:
-    require(min(numbers := _numbers(value)) > 0)
+    require(min(numbers := _numbers(value)) > 1 / _MOST_REAL)
     return numbers
 
 
@@ -131,13 +131,14 @@ def _colour(value: Any) -> tuple[int, int, int]:
 
 
 def _places(value: Any) -> tuple[str, str]:
+    require(not isinstance(value, str))
     source, target = map(os.fspath, value)
     require(source and target)
     return source, target
 
 
 def _extensions(value: Any) -> tuple[str, ...]:
-    names = [name.strip().lstrip(".").lower() for name in _items(value)]
+    names = [str(name).strip().lstrip(".").lower() for name in _items(value)]
     require(all(names) and not any("/" in name for name in names))
     return tuple(dict.fromkeys(names))
 

@@ -7,7 +7,15 @@ import numpy as np
 
 from imgbatch.errors import SampleError
 from imgbatch.plan.mode import INTEGER_RANGE, Mode, Palette
-from imgbatch.plan.operations import Normalize, Operation, Resample, Tone, visible_fill
+from imgbatch.plan.operations import (
+    Normalize,
+    Operation,
+    Place,
+    Resample,
+    Tone,
+    Warp,
+    visible_fill,
+)
 
 _PALETTE_ENTRIES = 256
 
@@ -53,6 +61,27 @@ def needs_of(operations: tuple[Operation, ...], mode: Mode, palette: Palette | N
         if needs_colours:
             indexed_until = min(indexed_until, position)
     return Needs(rgb, alpha, indexed_until, palette)
+
+
+def with_zeros_spelled_out(
+    operations: tuple[Operation, ...], mode: Mode, palette: Palette | None, needs: Needs
+) -> tuple[Operation, ...]:
+    """Widening a picture early must not change what the fill "zero" was at each step."""
+    if not (needs.alpha or mode.indexed):
+        return operations
+    opaque = needs.alpha and not mode.has_alpha and all(c[3] == 255 for c in palette or ())
+    expanded = needs.indexed_until < len(operations)
+    spelled = list(operations)
+    for position, operation in enumerate(operations):
+        fill = visible_fill(operation)
+        if isinstance(fill, tuple):
+            opaque = opaque and as_rgba(fill)[3] == 255
+        elif fill == "zero" and isinstance(operation, Place | Warp):
+            if palette and position < needs.indexed_until:
+                spelled[position] = operation._replace(fill=palette[0] if expanded else fill)
+            elif opaque:
+                spelled[position] = operation._replace(fill=(0,))
+    return tuple(spelled)
 
 
 def _filters_by_choice(operation: Operation) -> bool:

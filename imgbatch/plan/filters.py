@@ -8,8 +8,9 @@ from imgbatch.jit.compiler import Pointer, inlined
 from imgbatch.plan.operations import FILTER_RADIUS
 from imgbatch.plan.passes import WEIGHT_BITS
 
-_BOX, _BILINEAR, _HAMMING, _BICUBIC, _LANCZOS = (
-    list(FILTER_RADIUS).index(name) for name in ("box", "bilinear", "hamming", "bicubic", "lanczos")
+_BOX, _BILINEAR, _BICUBIC, _LANCZOS, _GAUSSIAN = (
+    list(FILTER_RADIUS).index(name)
+    for name in ("box", "bilinear", "bicubic", "lanczos", "gaussian")
 )
 _HAMMING_BASE, _HAMMING_SWING = float(np.float32(0.54)), float(np.float32(0.46))
 
@@ -30,14 +31,14 @@ def _weight(kind: int, x: float) -> float:
         return (((t - 5.0) * t + 8.0) * t - 4.0) * -0.5 if t < 2.0 else 0.0
     if kind == _LANCZOS:
         return _sinc(x) * _sinc(x / 3.0) if -3.0 <= x < 3.0 else 0.0
+    if kind == _GAUSSIAN:
+        return math.exp(-4.0 * t * t)
     if t >= 1.0:
         return 0.0
     if kind == _BILINEAR:
         return 1.0 - t
-    if kind == _HAMMING:
-        window = _HAMMING_BASE + _HAMMING_SWING * math.cos(t * math.pi)
-        return 1.0 if t == 0.0 else _sinc(t) * window
-    return math.exp(-4.0 * t * t)
+    window = _HAMMING_BASE + _HAMMING_SWING * math.cos(t * math.pi)
+    return 1.0 if t == 0.0 else _sinc(t) * window
 
 
 def weigh_taps(
@@ -51,6 +52,9 @@ def weigh_taps(
         centre = start + (skip + i + 0.5) * step
         low = math.floor(centre - reach + 0.5)
         high = math.floor(centre + reach + 0.5)
+        if kind == _GAUSSIAN:
+            # It is not 0 at its radius, and DALI keeps the tap at -radius, not the one at +radius.
+            low, high = -math.floor(0.5 + reach - centre), -math.floor(0.5 - reach - centre)
         first = min(max(low, 0), extent - 1)
         last = min(max(high - 1, first), extent - 1)
         if not repeat_edges:

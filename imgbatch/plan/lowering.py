@@ -95,6 +95,9 @@ class _Builder:
     def resample(self, resample: Resample, kept: tuple[range, range], nearest: bool) -> None:
         axes = [a._replace(filter="nearest") if nearest else a for a in resample.axes]
         filtered = any(axis.filter != "nearest" for axis in axes)
+        if all(axis.copies for axis in axes):
+            # Pillow crops instead; a filter's tiny or zero weights would show in floats.
+            axes = [axis._replace(filter="nearest") for axis in axes]
         # A mirrored table sums in the other order, which only integers forgive.
         if self.buffer.dtype != "uint8" and filtered and -1 in (self.view.x.step, self.view.y.step):
             self.settle()
@@ -122,7 +125,8 @@ class _Builder:
         mode, peak = self.content.mode, self.content.peak or 1.0
         colours = mode.channels - mode.has_alpha
         if colours not in (1, 3):
-            raise SampleError(f"has {colours} channels, and color-jitter takes grey or RGB")
+            remedy = "pass --color rgba if the last is alpha" if colours <= 4 else None
+            raise SampleError(f"has {colours} channels, and color-jitter takes grey or RGB", remedy)
         self.settle()
         shifts = tuple(shift * peak for shift in jitter.shifts[:colours])
         self._add(JitterPass(self.buffer, self.buffer, *jitter[:2], shifts, peak))

@@ -34,7 +34,12 @@ class Sampling(NamedTuple):
 
     @property
     def changes_nothing(self) -> bool:
-        return (self.length, self.start, self.step, self.reverse) == (self.extent, 0, 1, False)
+        return self.copies and (self.length, self.start, self.reverse) == (self.extent, 0, False)
+
+    @property
+    def copies(self) -> bool:
+        """Whether each output is one whole input. The Gaussian blurs even then."""
+        return self.step == 1 and self.start % 1 == 0 and self.filter != "gaussian"
 
     @property
     def scale_and_shift(self) -> tuple[float, float]:
@@ -117,11 +122,17 @@ class Normalize(NamedTuple):
     divisor: float | None = None  # None: the integer type's maximum
 
 
+class Arrange(NamedTuple):
+    """The order of an array's axes. It costs no pass: the writer applies it."""
+
+    layout: str
+
+
 class Tone(NamedTuple):
-    """Change each pixel's colour in place."""
+    """Change each pixel's colour, or how its channels are stored, in place."""
 
     size: Size
-    change: Jitter | Normalize
+    change: Jitter | Normalize | Arrange
 
     @property
     def matrix(self) -> Affine:

@@ -1,7 +1,7 @@
 """The conversions that come before and after an image's passes."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 from imgbatch.backends.base import Pixels, Work
 from imgbatch.codecs import convert
@@ -9,14 +9,15 @@ from imgbatch.codecs.formats import FORMATS
 from imgbatch.codecs.picture import Header, Picture
 from imgbatch.errors import SampleError
 from imgbatch.options.settings import Settings
-from imgbatch.plan.fills import Needs, needs_of
+from imgbatch.plan.fills import Needs, needs_of, with_zeros_spelled_out
 from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.mode import INTEGER_RANGE, Mode
-from imgbatch.plan.operations import Normalize, Operation, Resample, Tone, Warp
+from imgbatch.plan.operations import Arrange, Normalize, Operation, Resample, Tone, Warp
 from imgbatch.plan.passes import Buffer
 from imgbatch.plan.plan import Plan
 
 Chain = tuple[Operation, ...]  # from the stored picture to one output
+_Change = TypeVar("_Change")
 WHITE = (255, 255, 255)
 _COLOR_CHANNELS = {"gray": 1, "rgb": 3, "rgba": 4}
 # Conversions that widen, as all to float32 do, are made first, and the others last.
@@ -45,9 +46,7 @@ def check_pixels(header: Header, plans: Sequence[Plan], most: int) -> None:
 
 def expected_mode(mode: Mode, plan: Plan, settings: Settings) -> Mode:
     """Of the output, as far as the header tells: enough to see whether a format can hold it."""
-    changes = (op.change for op in plan.operations if isinstance(op, Tone))
-    normalized = any(isinstance(change, Normalize) for change in changes)
-    dtype = "float32" if normalized else settings.dtype or mode.dtype
+    dtype = settings.dtype or ("float32" if _changes(plan.operations, Normalize) else mode.dtype)
     return Mode(mode.color, _COLOR_CHANNELS.get(settings.color, mode.channels), dtype)
 
 
@@ -78,13 +77,16 @@ def stage_image(
     sources: dict[tuple[Needs, bool], Picture] = {}
     staged = []
     for chain in chains:
+        if target not in (None, "npy") and _changes(chain, Arrange):
+            raise SampleError("cannot be permuted as an image file", "use --format npy")
         needs = needs_of(chain, picture.mode, picture.palette)
         key = needs, needs.indexed_until == len(chain)
         if key not in sources:
             sources[key] = convert.to_dtype(_meeting(picture, *key), str(working))
         source = sources[key]
         content = Content(source.mode, peak, needs.indexed_until, source.palette)
-        program = lower(chain, buffer_of(source.pixels), content)
+        spelled = with_zeros_spelled_out(chain, picture.mode, picture.palette, needs)
+        program = lower(spelled, buffer_of(source.pixels), content)
         if any(isinstance(op, Resample | Warp) for op in chain[: needs.indexed_until]):
             source = source.noting("palette or 1-bit image sampled nearest")
         staged.append(
@@ -96,7 +98,9 @@ def stage_image(
 def result_of(source: Picture, operations: Chain, result: Buffer) -> Picture:
     if result.dtype != source.mode.dtype:
         source = source._replace(mode=source.mode._replace(dtype=result.dtype), source_dtype=None)
-    if any(isinstance(op, Tone) and isinstance(op.change, Normalize) for op in operations):
+    if arranged := _changes(operations, Arrange):
+        source = source._replace(layout=arranged[-1].layout)
+    if _changes(operations, Normalize):
         source = source._replace(metadata=source.metadata._replace(profile=None, color_chunks=()))
     return (
         source._replace(depth=operations[-1].size.depth) if source.depth and operations else source
@@ -109,6 +113,10 @@ def finish_image(picture: Picture, settings: Settings) -> Picture:
     if settings.layout and picture.layout is None:
         picture = picture._replace(layout=settings.layout)
     return convert.to_dtype(picture, settings.dtype) if settings.dtype else picture
+
+
+def _changes(chain: Chain, kind: type[_Change]) -> list[_Change]:
+    return [op.change for op in chain if isinstance(op, Tone) and isinstance(op.change, kind)]
 
 
 def _in_color(picture: Picture, settings: Settings) -> Picture:

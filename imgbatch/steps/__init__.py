@@ -10,6 +10,7 @@ from imgbatch.steps.letterbox import Letterbox
 from imgbatch.steps.normalize import Normalize
 from imgbatch.steps.pad import Pad
 from imgbatch.steps.pad_square import PadSquare
+from imgbatch.steps.permute import Permute
 from imgbatch.steps.random_resized_crop import RandomResizedCrop
 from imgbatch.steps.resize import Resize
 from imgbatch.steps.rotate import Rotate
@@ -18,6 +19,6 @@ STEPS: dict[str, type[Step]] = {
     step.command: step
     for step in (
         *(Resize, PadSquare, Pad, Crop, Letterbox, Bucket),
-        *(RandomResizedCrop, JitterCrop, Flip, Rotate, ColorJitter, Normalize),
+        *(RandomResizedCrop, JitterCrop, Flip, Rotate, ColorJitter, Normalize, Permute),
     )
 }

@@ -19,6 +19,9 @@ class ColorJitter(Step):
         number(0, 2), 0, "Move each channel up or down by up to half this share of its range."
     )
 
+    def __post_init__(self) -> None:
+        self.require_any("saturation", "exposure", "shift")
+
     @property
     def is_random(self) -> bool:
         return True

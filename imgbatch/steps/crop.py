@@ -34,9 +34,11 @@ class Crop(Step):
     def is_random(self) -> bool:
         return self.random
 
-    def plan(self, size: Size, draws: Draws) -> Iterator[Operation]:
+    def plan(self, size: Size, draws: Draws) -> Iterator[Operation | str]:
         if self.box:
             left, top, right, bottom = self.box
+            if right <= 0 or bottom <= 0 or left >= size.width or top >= size.height:
+                yield "--box lies outside the image"
             yield cropped(size, left, top, right - left, bottom - top, self.fill)
             return
         assert self.size

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from imgbatch.errors import SampleError
 from imgbatch.options.declaration import Option
-from imgbatch.options.values import SWITCH, choice
+from imgbatch.options.values import MAX_SIDE, SWITCH, choice
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import FILTER_RADIUS, Resample, Sampling
 from imgbatch.steps.base import Step
@@ -36,7 +36,9 @@ class Resampling(Step):
         self, source: Size, width: int, height: int, depth: int | None = None,
         windows: Sequence[Window] = (),
     ) -> Resample:  # fmt: skip
-        lengths = Size(width, height, depth or source.depth).sides
+        size = Size(width, height, depth or source.depth)
+        if max(lengths := size.sides) > MAX_SIDE:
+            raise SampleError(f"would be {size}, over {MAX_SIDE:,} a side", "ask for less")
         windows = windows or [(0, extent) for extent in source.sides]
         axes = tuple(map(self._sampling, source.sides, lengths, windows))
         if self.pass_order == "auto" and not self.align_corners:
@@ -51,17 +53,16 @@ class Resampling(Step):
     def _sampling(self, extent: int, length: int, window: Window) -> Sampling:
         start, end = f32(min(window)), f32(max(window))
         span = f32(end - start)
-        if span == 0:
-            raise SampleError("the region is too thin to sample")
         step = span / length
         usual = "bilinear" if self.align_corners else self.default_filter
         name = (self.min_filter if length < span else self.mag_filter) or self.filter or usual
-        outside = start < 0 or end > extent
+        # Where Pillow has no answer, the border is DALI's.
+        repeat_edges = start < 0 or end > extent or name == "gaussian"
         if self.align_corners and span > 1:
             # A single output is the last input, as in darknet.
             step = (span - 1) / (length - 1) if length > 1 else 1.0
             start = start + 0.5 - step / 2 if length > 1 else end - 1
         antialias = self.antialias and not self.align_corners
         return Sampling(
-            extent, length, start, step, name, antialias, window[0] > window[1], outside
+            extent, length, start, step, name, antialias, window[0] > window[1], repeat_edges
         )

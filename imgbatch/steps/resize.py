@@ -8,10 +8,12 @@ from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Operation
 from imgbatch.steps.base import Draws
 from imgbatch.steps.resampling import Resampling, Window
-from imgbatch.steps.size_rule import Real, Sides, SizeRule
+from imgbatch.steps.size_rule import Real, Sides, SizeRule, f32
 
 _RULES = ("size", "shorter", "longer", "scale")
 _MOST_SUBPIXEL_FACTOR = 10
+_THINNEST_REGION = 1e-3
+_LEAST_MARGIN = 4096  # a region may leave the image by this, or by the image's own side if longer
 
 
 class Resize(Resampling):
@@ -85,6 +87,14 @@ class Resize(Resampling):
         lengths = rule.lengths(extents)
         if any(low and length < low for length, low in zip(lengths, least, strict=True)):
             yield "left under --min-size by --max-size"
+        if any(
+            max(ends) <= 0 or min(ends) >= side
+            for ends, side in zip(windows, size.sides, strict=True)
+        ):
+            yield "--roi lies outside the image"
+        only_limits = not (self.scale or self.roi or any(request))
+        if only_limits and tuple(lengths) == size.sides:
+            return  # left alone, even by a filter that blurs
         if self.subpixel_scale:
             windows = list(map(_rescaled, windows, extents, lengths))
         yield self.resample(size, *Size(*lengths), windows=windows)
@@ -103,9 +113,22 @@ class Resize(Resampling):
             if axes > len(windows):
                 raise SampleError("is not a volume, but --roi has a depth")
             for axis in range(axes):
-                unit = size.sides[axis] if self.roi_relative else 1
-                windows[axis] = (self.roi[axis] * unit, self.roi[axis + axes] * unit)
+                windows[axis] = self._window(self.roi[axis::axes], size.sides[axis])
         return windows
+
+    def _window(self, ends: Sequence[float], side: int) -> Window:
+        start, end = (each * side if self.roi_relative else each for each in ends)
+        if abs(f32(end) - f32(start)) < _THINNEST_REGION:
+            raise SampleError("has a region too thin to sample", "widen --roi")
+        # Every pixel of a region is weighed, so a vast one would take hours.
+        margin = max(side, _LEAST_MARGIN)
+        if min(start, end) < -margin or max(start, end) > side + margin:
+            unit = "fractions of the image" if self.roi_relative else "pixels"
+            raise SampleError(
+                f"has a side of {side}, but --roi runs from {start:g} to {end:g} pixels",
+                f"give it in {unit}, at most {margin} pixels outside",
+            )
+        return start, end
 
 
 def _sides(wanted: Size | None, size: Size) -> Sides:
