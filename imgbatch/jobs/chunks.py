@@ -6,6 +6,7 @@ from imgbatch.jobs.job import Job
 from imgbatch.samples.sample import Sample
 
 _BATCHES = 4  # enough to fill a GPU's ring
+_LEAST_REMOTE = 32  # each chunk waits for the store several times, and adds a journal object
 _LOCAL_BYTES = 4 << 20
 _DISTANT_BYTES = 24 << 20  # spreads the wait for a store, a cluster or a GPU over more work
 
@@ -20,8 +21,8 @@ def chunked(
     settings = job.settings
     remote = any(store.remote for store in (*job.inputs, *job.outputs))
     most_bytes = _DISTANT_BYTES if remote or settings.ray or job.device != "cpu" else _LOCAL_BYTES
-    most = _BATCHES * settings.batch_size
-    least = most // _BATCHES if remote else 1
+    least = _LEAST_REMOTE if remote else 1
+    most = _BATCHES * max(least, settings.batch_size)
     chunk: list[Sample] = []
     done = size = 0
     for sample in samples:

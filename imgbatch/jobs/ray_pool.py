@@ -1,9 +1,14 @@
 """Workers on a Ray cluster. Ray schedules the tasks, and retries those whose worker is lost."""
 
+import contextlib
 import functools
 import logging
 import os
 import pickle
+import signal
+import socket
+import threading
+from collections.abc import Iterator
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +16,12 @@ from imgbatch.errors import ImgbatchError, RunError, UsageError
 from imgbatch.jobs import devices
 from imgbatch.jobs.job import Job
 from imgbatch.jobs.pool import Task, WorkerLost, internal_error
+from imgbatch.storage.store import JOURNAL_PREFIX
 
 if TYPE_CHECKING:
     from imgbatch.jobs.worker import Worker
+
+_CANCEL_SECONDS = 5
 
 
 @functools.lru_cache(maxsize=1)
@@ -26,8 +34,22 @@ def _worker(pickled_job: bytes) -> "Worker":
     return Worker(job, f"{job.writer}-{os.urandom(6).hex()}")
 
 
+@functools.lru_cache(maxsize=1)
+def _refuse_unshared_out(pickled_job: bytes) -> None:
+    """Or the node would fill a folder of its own disk, and report the files as written."""
+    job = pickle.loads(pickled_job)
+    out = job.outputs[0]
+    if not (out.remote or out.entry(JOURNAL_PREFIX + job.writer)):
+        raise RunError(
+            f"the Ray node {socket.gethostname()} does not see {out.location}",
+            "use object storage, or a file system that every node mounts at the same path",
+        )
+
+
 def _run(pickled_job: bytes, task: Task | None, payload: Any) -> Any:
     try:
+        if task in ("write", "shard"):
+            _refuse_unshared_out(pickled_job)
         worker = _worker(pickled_job)
         return getattr(worker, task)(payload) if task else None, worker.backend.name
     except ImgbatchError as error:
@@ -35,6 +57,27 @@ def _run(pickled_job: bytes, task: Task | None, payload: Any) -> Any:
     except Exception as error:
         _worker.cache_clear()
         return WorkerLost(internal_error(error))
+
+
+@contextlib.contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """Ray takes the signal over, which would change how a stopped run ends."""
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
+
+
+def _join(ray: Any, address: str) -> None:
+    # Whatever log_to_driver says, Ray prints a worker's death on standard output, among our data.
+    ray._private.worker._worker_logs_enabled = False
+    try:
+        with _keeping_sigterm():
+            ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False)
+    except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
+        raise UsageError(f"cannot join a Ray cluster at {address}: {error}") from None
 
 
 class RayPool:
@@ -45,11 +88,9 @@ class RayPool:
             raise UsageError("--ray needs Ray", "install imgbatch's ray extra") from None
         self._ray, settings = ray, job.settings
         self._connected_here = not ray.is_initialized()
-        try:
-            if self._connected_here:
-                ray.init(settings.ray, logging_level=logging.ERROR, log_to_driver=False)
-        except (ConnectionError, ValueError, RuntimeError) as error:
-            raise UsageError(f"cannot join a Ray cluster at {settings.ray}: {error}") from None
+        self._running: set[Any] = set()
+        if self._connected_here:
+            _join(ray, str(settings.ray))
         resources = ray.cluster_resources()
         cpus, gpus = max(1, int(resources.get("CPU", 1))), resources.get("GPU", 0)
         self.width = settings.jobs or cpus
@@ -68,6 +109,7 @@ class RayPool:
         answer: Future[Any] = Future()
 
         def settle(finished: Future[Any]) -> None:
+            self._running.discard(reference)
             lost = (self._ray.exceptions.WorkerCrashedError, self._ray.exceptions.OutOfMemoryError)
             if error := finished.exception():
                 said = f"the Ray cluster failed: {str(error).strip().splitlines()[-1]}"
@@ -81,11 +123,17 @@ class RayPool:
                 self.devices.add(f"{reply[1]} on Ray")
                 answer.set_result(reply[0])
 
-        self._remote.remote(self._job, task, payload).future().add_done_callback(settle)
+        self._running.add(reference := self._remote.remote(self._job, task, payload))
+        reference.future().add_done_callback(settle)
         return answer
 
     def close(self) -> None:
-        """Leaving the cluster ends this run's tasks, and nothing else."""
+        """Ends this run's tasks and nothing else, and waits so that OUT can be tidied."""
+        running, self._running = list(self._running), set()
+        for reference in running:
+            self._ray.cancel(reference, force=True)
+        if running:
+            self._ray.wait(running, num_returns=len(running), timeout=_CANCEL_SECONDS)
         if self._connected_here:
             self._connected_here = False
             self._ray.shutdown()

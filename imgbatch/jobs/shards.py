@@ -1,6 +1,5 @@
 """Make one output tar, from an input tar or from a folder's samples."""
 
-import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -8,10 +7,9 @@ from typing import NamedTuple
 from imgbatch.errors import SampleError
 from imgbatch.jobs.committing import Committer
 from imgbatch.jobs.job import Job
-from imgbatch.samples.naming import split_key
 from imgbatch.samples.record import Record
-from imgbatch.samples.sample import File, Outcome, Sample, failure
-from imgbatch.samples.webdataset import samples_of
+from imgbatch.samples.sample import Outcome, Sample, failure
+from imgbatch.samples.webdataset import Places, samples_of, take_places
 from imgbatch.storage.store import reason
 from imgbatch.storage.tars import TarWriter, read_members
 
@@ -25,21 +23,23 @@ class Shard(NamedTuple):
     tar: str | None = None  # in IN; "-" is standard input
     start: bytes = b""  # what has been read of standard input
     packed: Sequence[Sample] = ()
+    error: str | None = None  # why `tar` cannot be read
 
-    def samples(self, job: Job, taken: set[str] | None = None) -> Iterator[Sample]:
+    def samples(self, job: Job, places: Places) -> Iterator[Sample]:
         """Raises SampleError on reaching damage."""
         if self.tar is None:
-            yield from self.packed
+            for sample in self.packed:
+                take_places(sample.parts, places)
+                yield sample
             return
+        if self.error:
+            raise SampleError(self.error)
         try:
             stream = sys.stdin.buffer if self.tar == "-" else job.inputs[0].open(self.tar)
         except OSError as error:
             raise SampleError(f"cannot be read: {reason(error)}") from None
         with stream:
-            members = read_members(stream, self.start)
-            yield from samples_of(
-                members, self.tar, job.settings, set() if taken is None else taken
-            )
+            yield from samples_of(read_members(stream, self.start), self.tar, job.settings, places)
 
     def failure(self, cause: object) -> Outcome:
         return failure(Sample(self.tar or self.name, ()), cause)
@@ -50,14 +50,11 @@ def fill_tar(shard: Shard, job: Job, convert: Convert, write: Callable[[bytes], 
     writer = TarWriter(write, shard.name)
     records: list[Record] = []
     transient = False
-    for outcome in convert(shard.samples(job)):
+    places: Places = {}
+    for outcome in convert(shard.samples(job, places)):
         if outcome.failed and job.settings.fail_fast:
             raise SampleError(f"{outcome.records[0].input}: {outcome.records[0].error}")
-        # The files of one copy must be neighbours.
-        by_key: dict[str, list[File]] = {}
-        for file in outcome.files:
-            by_key.setdefault(split_key(file.name)[0], []).append(file)
-        for file in itertools.chain.from_iterable(by_key.values()):
+        for file in sorted(outcome.files, key=lambda file: places[file.name]):
             writer.add(file.name, file.data)
         records += outcome.records
         transient |= outcome.transient

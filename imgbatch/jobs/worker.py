@@ -15,6 +15,8 @@ from imgbatch.runner.runner import Runner
 from imgbatch.samples.sample import Outcome, Sample, failure
 from imgbatch.storage.store import reason
 
+Group = list[tuple[Sample, Outcome]]
+
 
 class Worker:
     def __init__(self, job: Job, journal: str, gate: MemoryGate | None = None) -> None:
@@ -24,27 +26,18 @@ class Worker:
         self._runner = Runner(job.steps, job.settings, self.backend, job.poses, gate)
 
     def write(self, samples: list[Sample]) -> list[Outcome]:
-        finished = self._finished(samples)
+        finished = itertools.chain.from_iterable(_groups(samples, self._processed(samples)))
         if any(store.remote for store in self._job.outputs):
             return self._committer.commit(list(finished))
         return [outcome for each in finished for outcome in self._committer.commit([each])]
 
     def convert(self, samples: list[Sample]) -> list[Outcome]:
         """The outcomes with their files; those of one key in a tar as one."""
-        outcomes: list[Outcome] = []
-        last_group = None
-        for sample, outcome in self._finished(samples):
-            if sample.group is not None and sample.group == last_group:
-                first = outcomes.pop()
-                outcome = Outcome(
-                    [*first.records, *outcome.records], [*first.files, *outcome.files]
-                )
-            outcomes.append(outcome)
-            last_group = sample.group
-        return outcomes
+        return [_merged(group) for group in _groups(samples, self._processed(samples))]
 
     def rehearse(self, samples: list[Sample]) -> list[Outcome]:
-        return list(map(self._runner.rehearse, self._loaded(samples)))
+        groups = _groups(samples, map(self._runner.rehearse, self._loaded(samples)))
+        return [outcome for group in groups for _, outcome in group]
 
     def check(self, samples: list[Sample]) -> list[Outcome]:
         return list(map(self._runner.check, self._loaded(samples)))
@@ -68,13 +61,8 @@ class Worker:
     def _committer(self) -> Committer:
         return Committer(self._job, self._journal)
 
-    def _finished(self, samples: list[Sample]) -> Iterator[tuple[Sample, Outcome]]:
-        pairs = zip(samples, self._runner.process(self._loaded(samples)), strict=True)
-        if samples[0].group is None:
-            yield from pairs
-            return
-        for _, group in itertools.groupby(pairs, lambda pair: pair[0].group):
-            yield from _together(list(group))
+    def _processed(self, samples: list[Sample]) -> Iterator[Outcome]:
+        return self._runner.process(self._loaded(samples))
 
     def _loaded(self, samples: list[Sample]) -> Iterator[Sample]:
         remote = next((store for store in self._job.inputs if store.remote), None)
@@ -95,9 +83,26 @@ class Worker:
         return sample._replace(parts=tuple(parts))
 
 
-def _together(group: list[tuple[Sample, Outcome]]) -> list[tuple[Sample, Outcome]]:
-    """The images of one key in a tar: all fail if one does."""
-    if bad := next((sample for sample, outcome in group if outcome.failed), None):
-        cause = f"belongs with {bad.name}, which failed"
-        return [(s, outcome if outcome.failed else failure(s, cause)) for s, outcome in group]
-    return group
+def _groups(samples: list[Sample], outcomes: Iterable[Outcome]) -> Iterator[Group]:
+    """The images of one key in a tar, which all fail if one does. Other samples come alone."""
+    pairs = zip(samples, outcomes, strict=True)
+    if samples[0].group is None:
+        yield from ([pair] for pair in pairs)
+        return
+    for _, neighbours in itertools.groupby(pairs, lambda pair: pair[0].group):
+        group = list(neighbours)
+        if bad := next((sample for sample, outcome in group if outcome.failed), None):
+            cause = f"belongs with {bad.name}, which failed"
+            group = [(s, outcome if outcome.failed else failure(s, cause)) for s, outcome in group]
+        yield group
+
+
+def _merged(group: Group) -> Outcome:
+    outcomes = [outcome for _, outcome in group]
+    if len(outcomes) == 1:
+        return outcomes[0]
+    return Outcome(
+        [record for outcome in outcomes for record in outcome.records],
+        [file for outcome in outcomes for file in outcome.files],
+        transient=any(outcome.transient for outcome in outcomes),
+    )

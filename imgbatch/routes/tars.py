@@ -3,9 +3,11 @@
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+import posixpath
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from imgbatch.errors import SampleError
+from imgbatch.errors import RunError, SampleError
 from imgbatch.jobs.dataset import Dataset
 from imgbatch.jobs.job import digest
 from imgbatch.jobs.ledger import refuse_collisions
@@ -20,9 +22,19 @@ from imgbatch.samples.naming import is_in_shard, split_key
 from imgbatch.samples.record import Record
 from imgbatch.samples.sample import Sample
 from imgbatch.samples.webdataset import packable
+from imgbatch.storage.lists import MISSING
 from imgbatch.storage.store import Entry
 
-Maker = Callable[[], Shard]  # a packed shard's samples are made only when they are needed
+_AHEAD = 4  # tars in flight a worker
+_UNEVEN = 1.2  # how far one tar may exceed a worker's fair share
+
+
+class Planned(NamedTuple):
+    """An output tar. A packed one's samples are made only when they are needed."""
+
+    name: str
+    size: int  # of its input
+    make: Callable[[], Shard]
 
 
 def _stamp(inputs: object, settings: Settings) -> str:
@@ -31,12 +43,13 @@ def _stamp(inputs: object, settings: Settings) -> str:
     return digest([inputs, picking])
 
 
-def shard_of_tar(tar: Entry, settings: Settings) -> Shard:
-    return Shard(tar.name, _stamp(tar[1:3], settings), tar.size, tar.name)
+def _shard_of(tar: Entry, settings: Settings) -> Shard:
+    error = "does not exist" if tar.error == MISSING else tar.error
+    return Shard(tar.name, _stamp(tar[1:3], settings), tar.size, tar.name, error=error)
 
 
 def own_tars(dataset: Dataset, settings: Settings) -> list[Shard]:
-    return [shard_of_tar(t, settings) for t in dataset.tars if is_in_shard(t.name, settings.shard)]
+    return [_shard_of(t, settings) for t in dataset.tars if is_in_shard(t.name, settings.shard)]
 
 
 def packed(session: Session, dataset: Dataset, name: str, images: Sequence[Entry]) -> Shard:
@@ -54,78 +67,114 @@ def refuse_shared_keys(session: Session, dataset: Dataset) -> None:
     refuse_collisions(session.job.inputs, keys)
 
 
-def to_shards(session: Session, dataset: Dataset) -> Iterator[Record]:
+def _plan(session: Session, dataset: Dataset) -> tuple[list[str], list[Planned]]:
+    """The names of a whole run's tars, and this run's share of them."""
     settings = session.job.settings
-    makers: dict[str, Maker]
-    if size := settings.shard_size:
-        refuse_shared_keys(session, dataset)
-        groups = [dataset.images[at : at + size] for at in range(0, len(dataset.images), size)]
-        names = [f"{number:05}.tar" for number in range(len(groups))]
-        # Split by tar, so that the shards' tars together are those of one whole run.
-        index, count = settings.shard or (0, 1)
-        own = list(zip(names, groups, strict=True))[index::count]
-        makers = {n: functools.partial(packed, session, dataset, n, group) for n, group in own}
-        session.survey.total = sum(len(group) for _, group in own)
-    else:
-        names = [tar.name for tar in dataset.tars]
-        makers = {shard.name: shard._replace for shard in own_tars(dataset, settings)}
+    if not (count := settings.shard_size):
+        own = [Planned(s.name, s.size, s._replace) for s in own_tars(dataset, settings)]
+        return [tar.name for tar in dataset.tars], own
+    refuse_shared_keys(session, dataset)
+    starts = range(0, len(dataset.images), count)
+    groups = {f"{n:05}.tar": dataset.images[at : at + count] for n, at in enumerate(starts)}
+    # Split by tar, so that the shards' tars together are those of one whole run.
+    index, shards = settings.shard or (0, 1)
+    share = list(groups.items())[index::shards]
+    session.survey.total = sum(len(images) for _, images in share)
+    pack = functools.partial(packed, session, dataset)
+    return list(groups), [
+        Planned(name, sum(image.size for image in images), functools.partial(pack, name, images))
+        for name, images in share
+    ]
+
+
+def to_shards(session: Session, dataset: Dataset) -> Iterator[Record]:
+    names, own = _plan(session, dataset)
     out = OutFolder(session, dataset)
 
-    def survey() -> list[str]:
-        out.will_write((0, name) for name in makers)
-        return [
-            n for n, make in makers.items() if not out.ledger.is_done(n, make().stamp, [(0, n)])
-        ]
+    def survey() -> set[str]:
+        out.will_write((0, tar.name) for tar in own)
+        return {t.name for t in own if out.ledger.is_done(t.name, t.make().stamp, [(0, t.name)])}
 
     def work() -> Iterator[Record]:
-        for make in itertools.islice(makers.values(), 1):
-            preview.draw(readable_samples(session, make()))
-        for name in sorted(makers.keys() - set(pending)):
-            records = out.ledger.skipped(name)
-            session.on_progress(len(records) // settings.copies)
-            yield from records
-        yield from _write_all(session, out, [makers[name] for name in pending])
+        for tar in own[:1]:
+            preview.draw(readable_samples(session, tar.make()))
+        for name in sorted(done):
+            yield from _counted(session, out.ledger.skipped(name))
+        pending = [tar for tar in own if tar.name not in done]
+        if session.writes:
+            yield from _write_all(session, out, pending)
+        else:
+            yield from look_through(session, (tar.make() for tar in pending))
 
     preview = Preview(session, dataset.identities)
-    session.open_pool(sum(entry.size for entry in dataset.tars or dataset.images))
-    pending = out.claim(survey)
+    session.open_pool(sum(tar.size for tar in own))
+    done = out.claim(survey)
     if dataset.is_whole:
         out.note_inputs(names)
     return out.written(work())
 
 
-def _write_all(session: Session, out: OutFolder, makers: list[Maker]) -> Iterator[Record]:
-    """Workers take whole tars while there are enough for all; the rest are shared out by sample."""
-    if not session.writes:
-        yield from look_through(session, [make() for make in makers])
-        return
-    width = session.pool.width
-    whole = len(makers) if session.job.settings.ray else len(makers) // width * width
-    shared: list[Shard] = []
-    for shard, outcome in in_order(session.pool, "shard", (make() for make in makers[:whole]), 2):
+def _write_all(session: Session, out: OutFolder, tars: list[Planned]) -> Iterator[Record]:
+    whole, shared = _divide(tars, session.pool.width, on_ray=bool(session.job.settings.ray))
+    lost: list[Shard] = []
+    for shard, outcome in in_order(session.pool, "shard", (tar.make() for tar in whole), _AHEAD):
         if isinstance(outcome, WorkerLost):
-            shared.append(shard)  # so that only the sample at fault fails
+            lost.append(shard)  # to be shared out, so that only the sample at fault fails
         else:
-            session.on_progress(len(outcome.records) // session.job.settings.copies)
-            yield from outcome.records
+            yield from _counted(session, outcome.records)
     convert = functools.partial(session.outcomes, "convert")
-    for shard in itertools.chain(shared, (make() for make in makers[whole:])):
+    for shard in itertools.chain(lost, (tar.make() for tar in shared)):
         yield from write_shard(shard, session.job, convert, out.ledger.committer).records
+    if lost:
+        folders = {posixpath.dirname(shard.name) for shard in lost}
+        session.job.outputs[0].remove_drafts(folders, session.job.writer)
+
+
+def _divide(tars: list[Planned], width: int, on_ray: bool) -> tuple[list[Planned], list[Planned]]:
+    """The tars that a worker takes whole, and those that this process shares out by sample.
+
+    Sharing passes every byte through here, so it is kept for tars that would leave workers idle.
+    """
+    if on_ray and len(tars) > 1:
+        return tars, []  # one machine cannot feed a cluster
+    by_size = sorted(tars, key=lambda tar: tar.size)
+    total = sum(tar.size for tar in tars)
+    while by_size and by_size[-1].size * width > total * _UNEVEN:
+        total -= by_size.pop().size
+    whole = {tar.name for tar in by_size[: len(by_size) // width * width]}
+    return [t for t in tars if t.name in whole], [t for t in tars if t.name not in whole]
+
+
+def _counted(session: Session, records: Sequence[Record]) -> Sequence[Record]:
+    session.on_progress(len({record.input for record in records}))
+    return records
+
+
+def insisting_on_an_image(records: Iterator[Record]) -> Iterator[Record]:
+    """A folder with no image is refused, but what tars hold is known only afterwards."""
+    if (first := next(records, None)) is None:
+        raise RunError("found no image in the tars", "for .npy images, add --layout")
+    try:
+        yield first
+        yield from records
+    finally:
+        if isinstance(records, Generator):
+            records.close()
 
 
 def readable_samples(session: Session, shard: Shard) -> Iterator[Sample]:
     with contextlib.suppress(SampleError):
-        yield from shard.samples(session.job)
+        yield from shard.samples(session.job, {})
 
 
-def look_through(session: Session, shards: list[Shard]) -> Iterator[Record]:
+def look_through(session: Session, shards: Iterable[Shard]) -> Iterator[Record]:
     """For a check or a dry run."""
     damage: list[Record] = []
 
     def samples() -> Iterator[Sample]:
         for shard in shards:
             try:
-                yield from shard.samples(session.job)
+                yield from shard.samples(session.job, {})
             except SampleError as error:
                 damage.extend(shard.failure(error).records)
 

@@ -1,7 +1,7 @@
 """WebDataset's convention: neighbouring members of a tar with one key are one sample."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from imgbatch.codecs.formats import format_of_name
 from imgbatch.options.settings import Settings
@@ -9,11 +9,14 @@ from imgbatch.samples import naming
 from imgbatch.samples.sample import Part, Role, Sample
 from imgbatch.storage.tars import Member
 
+Places = dict[str, int]  # the position of each output so far, by its name
+_LONE_MASK = "is a mask, but no image with its key is next to it"
+
 
 def samples_of(
-    members: Iterable[Member], tar: str, settings: Settings, taken: set[str]
+    members: Iterable[Member], tar: str, settings: Settings, places: Places
 ) -> Iterator[Sample]:
-    """A sample fails if the name of an output is `taken`, to which each adds its own."""
+    """One for each image; the first of a key takes the other members. Adds to `places`."""
     groups = itertools.groupby(members, lambda member: naming.split_key(member.name)[0])
     for number, (_, neighbours) in enumerate(groups):
         group = list(neighbours)
@@ -23,15 +26,29 @@ def samples_of(
         if images and not wanted:
             continue
         others = [part for part in parts if part.role != "image"]
-        if not images:
-            others = [part._replace(role="sidecar") for part in others]
-        error = next((f"{member.name} {member.error}" for member in group if member.error), None)
-        for name in (name for part in wanted + others for name in part.outputs):
-            error = error or (f"an earlier member also gives {name}" if name in taken else None)
-            taken.add(name)
         first = (*wanted[:1], *others)
-        yield Sample(first[0].name, first, error, tar, number)
-        yield from (Sample(part.name, (part,), error, tar, number) for part in wanted[1:])
+        faults = [(member.name, member.error) for member in group if member.error]
+        if not images:
+            faults += [(part.name, _LONE_MASK) for part in others if part.role == "mask"]
+        kept = [part for part in parts if part.role != "image" or part in wanted]
+        if taken := take_places(kept, places):
+            faults.append((first[0].name, f"would give {taken}, as an earlier member does"))
+        for own in (first, *((part,) for part in wanted[1:])):
+            name = own[0].name
+            errors = (
+                cause if culprit == name else f"{culprit} {cause}" for culprit, cause in faults
+            )
+            yield Sample(name, own, next(errors, None), tar, hash((tar, number)))
+
+
+def take_places(parts: Sequence[Part], places: Places) -> str | None:
+    """Copy by copy, since the files of a key must be neighbours. Gives a name that was taken."""
+    taken = None
+    for names in zip(*(part.outputs for part in parts), strict=True):
+        for name in names:
+            taken = taken or (name if name in places else None)
+            places.setdefault(name, len(places))
+    return taken
 
 
 def _part(member: Member, settings: Settings) -> Part:

@@ -1,22 +1,26 @@
 """A prefix in an object store, through fsspec. An upload is seen whole or not at all."""
 
 import contextlib
+import errno
 import functools
 import hashlib
+import io
 import os
 import re
-import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any, Literal
 
-from imgbatch.errors import RunError, UsageError
+from imgbatch.errors import ImgbatchError, RunError, SampleError, UsageError
 from imgbatch.storage.store import JOURNAL_PREFIX, Entry, R, Store, T, reason
 
-_IN_FLIGHT = 32
-_SPOOLED_BYTES = 16 << 20
-_MD5 = re.compile("[0-9a-f]{32}")
+_IN_FLIGHT = 64
+_BLOCK_BYTES = 16 << 20  # of a ranged read, and of a part of an upload
+_MOST_PARTS = 10_000
+_LONGEST_KEY = 1024
+_S3_ETAG = re.compile("[0-9a-f]{32}(-[0-9]+)?")
+_REPLACED = errno.EBUSY  # s3fs's word for an object that changed while it was read
 
 
 @functools.cache
@@ -43,23 +47,41 @@ def _threads() -> ThreadPoolExecutor:
 
 
 @contextlib.contextmanager
-def _as_os_errors() -> Iterator[None]:
+def _stopping(action: str, kind: type[ImgbatchError] = RunError) -> Iterator[None]:
     """Each provider has its own errors for credentials and connections."""
     try:
         yield
-    except (OSError, UsageError):
+    except ImgbatchError:
         raise
     except Exception as error:
-        raise OSError(str(error)) from error
+        cause = reason(error) if isinstance(error, OSError) else str(error) or repr(error)
+        raise kind(f"cannot {action}: {cause}") from None
 
 
 @contextlib.contextmanager
-def _stopping(action: str) -> Iterator[None]:
-    try:
-        with _as_os_errors():
+def _reading(shown: str) -> Iterator[None]:
+    """One object's fault is an OSError. The store's stops the run, or every file would fail."""
+    with _stopping(f"read {shown}"):
+        try:
             yield
-    except OSError as error:
-        raise RunError(f"cannot {action}: {reason(error)}") from None
+            return
+        except OSError as error:
+            if not (
+                isinstance(error, FileNotFoundError | PermissionError) or error.errno == _REPLACED
+            ):
+                raise
+            own = error
+    raise OSError(errno.ENOENT, "No such object") if isinstance(own, FileNotFoundError) else own
+
+
+@contextlib.contextmanager
+def _if_present() -> Iterator[None]:
+    """A prefix comes into being by being written to, but a bucket does not."""
+    try:
+        yield
+    except FileNotFoundError as error:
+        if "NoSuchBucket" in str(error.__cause__):
+            raise
 
 
 class RemoteStore(Store):
@@ -72,9 +94,9 @@ class RemoteStore(Store):
     def _path(self, name: str) -> str:
         return f"{_file_system(self.location)[1]}/{name}".rstrip("/")
 
-    @property
+    @functools.cached_property
     def resolved(self) -> str:
-        return self.location.rstrip("/")
+        return str(self._system.unstrip_protocol(self._path("")))
 
     def kind(self) -> Literal["folder", "file", "absent"]:
         info = self._info("")
@@ -99,31 +121,32 @@ class RemoteStore(Store):
         return self._list().get
 
     def open(self, name: str) -> IO[bytes]:
-        with _as_os_errors():
-            file: IO[bytes] = self._system.open(self._path(name), block_size=_SPOOLED_BYTES)
-        return file
+        shown = self.describe(name)
+        with _reading(shown):
+            file = self._system.open(self._path(name), cache_type="none")
+        return io.BufferedReader(_ReadAhead(file, shown))
 
     def read(self, name: str) -> bytes:
-        with _as_os_errors():
+        with _reading(self.describe(name)):
             return bytes(self._system.cat_file(self._path(name), **self._one_request))
 
     def draft(self, name: str, owner: str) -> "RemoteDraft":
-        return RemoteDraft(self._system, self._path(name), self.describe(name))
+        path, shown = self._path(name), self.describe(name)
+        try:
+            key = path.partition("/")[2].encode()
+        except UnicodeEncodeError:
+            raise SampleError(f"cannot write {shown}: a key must be UTF-8") from None
+        if len(key) > _LONGEST_KEY:
+            raise SampleError(f"cannot write {shown}: the key is too long")
+        return RemoteDraft(self._system, path, shown)
 
     def has_version(self, entry: Entry, version: int | str) -> bool:
-        # Of an object uploaded in parts, or in a store without MD5s, only the size is known.
-        return entry.version == version or not _MD5.fullmatch(str(entry.version))
+        # A store whose versions are not S3's cannot be told beforehand: there the size decides.
+        return entry.version == version or not _S3_ETAG.fullmatch(str(entry.version))
 
     def journals(self) -> list[Entry]:
-        with _stopping(f"list {self.location}"):
-            try:
-                found = self._system.ls(self._path(""), detail=True)
-            except FileNotFoundError:
-                return []
-        named = sorted(
-            ((info["name"].rpartition("/")[2], info) for info in found), key=lambda n: n[0]
-        )
-        return [self._entry(name, info) for name, info in named if name.startswith(JOURNAL_PREFIX)]
+        found = self._list(JOURNAL_PREFIX)
+        return [found[name] for name in sorted(found) if name.startswith(JOURNAL_PREFIX)]
 
     def append_journal(self, writer: str, lines: bytes) -> None:
         """An object cannot grow, so each addition is one of its own."""
@@ -140,53 +163,79 @@ class RemoteStore(Store):
         return {"max_concurrency": 1} if hasattr(self._system, "max_concurrency") else {}
 
     def _info(self, name: str) -> Any:
-        with _stopping(f"reach {self.location}"), contextlib.suppress(FileNotFoundError):
+        with _stopping(f"reach {self.location}", UsageError), _if_present():
             return self._system.info(self._path(name))
 
-    def _list(self) -> dict[str, Entry]:
-        root = self._path("") + "/"
-        with _stopping(f"list {self.location}"):
-            try:
-                found = self._system.find(root, detail=True)
-            except FileNotFoundError:
-                found = {}
+    def _list(self, prefix: str = "") -> dict[str, Entry]:
+        """`prefix` only saves requests: a provider may ignore it."""
+        root, found = self._path("") + "/", {}
+        with _stopping(f"list {self.location}"), _if_present():
+            found = self._system.find(root, detail=True, prefix=prefix)
         named = ((path.removeprefix(root), info) for path, info in found.items())
-        return {name: self._entry(name, info) for name, info in named if not name.endswith("/")}
+        return {n: self._entry(n, info) for n, info in named if n and not n.endswith("/")}
 
     def _entry(self, name: str, info: dict[str, Any]) -> Entry:
         stamps = (info.get(key) for key in ("ETag", "etag", "mtime", "last_modified", "created"))
         version = str(next(filter(None, stamps), "")).strip('"')
-        return Entry(name, info["size"], version, hash(f"{self.resolved}/{name}"))
+        # In a folder, `a//b.jpg` would take the place of `a/b.jpg`.
+        error = "has a folder with no name in its key" if "//" in f"/{name}" else None
+        return Entry(name, info["size"], version, hash(f"{self.resolved}/{name}"), error)
+
+
+class _ReadAhead(io.RawIOBase):
+    """Fetches the next block while this one is worked on."""
+
+    def __init__(self, file: Any, shown: str) -> None:
+        self._file = file
+        self._shown = shown
+        self._block = io.BytesIO()
+        self._next = _threads().submit(file.read, _BLOCK_BYTES)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if count := self._block.readinto(buffer):
+            return count
+        with _reading(self._shown):
+            self._block = io.BytesIO(self._next.result())
+        self._next = _threads().submit(self._file.read, _BLOCK_BYTES)
+        return self._block.readinto(buffer)
 
 
 class RemoteDraft:
+    """Waits in memory or in a temporary file, since the journal must describe it first."""
+
     def __init__(self, system: Any, path: str, shown: str) -> None:
         self._system = system
         self._path = path
         self._action = f"write {shown}"
-        self._spool = tempfile.SpooledTemporaryFile(_SPOOLED_BYTES)  # noqa: SIM115
-        self._md5 = hashlib.md5(usedforsecurity=False)
+        self._spool = tempfile.SpooledTemporaryFile(_BLOCK_BYTES)  # noqa: SIM115
+        self._size = 0
 
     def write(self, data: bytes) -> None:
-        with _stopping(self._action):
-            self._spool.write(data)
-        self._md5.update(data)
+        with _stopping(f"{self._action} by way of {tempfile.gettempdir()}"):
+            self._size += self._spool.write(data)
 
     def seal(self) -> str:
-        return self._md5.hexdigest()
+        """The ETag that S3 will give it."""
+        with _stopping(self._action):
+            sums = b"".join(_md5(part) for part in self._parts())
+        if self._size <= _BLOCK_BYTES:
+            return (sums or _md5(b"")).hex()
+        return f"{_md5(sums).hex()}-{len(sums) // 16}"
 
     def commit(self) -> None:
-        small = self._spool.tell() <= _SPOOLED_BYTES
-        self._spool.seek(0)
         with _stopping(self._action), self._spool:
-            if small:
-                self._system.pipe_file(self._path, self._spool.read())
+            if self._size <= _BLOCK_BYTES:
+                self._system.pipe_file(self._path, b"".join(self._parts()))
                 return
             # Closing must not publish, or an interrupted upload would show as a short file.
-            upload = self._system.open(self._path, "wb", autocommit=False)
+            upload = self._system.open(self._path, "wb", self._part_bytes, autocommit=False)
             try:
                 with upload:
-                    shutil.copyfileobj(self._spool, upload)
+                    for part in self._parts():
+                        upload.write(part)
                 upload.commit()
             except BaseException:
                 upload.discard()
@@ -199,3 +248,15 @@ class RemoteDraft:
         if self._spool.closed:
             with _stopping(self._action):
                 self._system.rm_file(self._path)
+
+    @property
+    def _part_bytes(self) -> int:
+        return max(_BLOCK_BYTES, self._size // _MOST_PARTS + 1)
+
+    def _parts(self) -> Iterator[bytes]:
+        self._spool.seek(0)
+        return iter(lambda: self._spool.read(self._part_bytes), b"")
+
+
+def _md5(data: bytes) -> bytes:
+    return hashlib.md5(data, usedforsecurity=False).digest()

@@ -10,11 +10,18 @@ from typing import IO, Any, NamedTuple
 
 from imgbatch.errors import SampleError
 from imgbatch.storage.lists import leads_outside
+from imgbatch.storage.store import reason
 
 _GZIPPED = (".tar.gz", ".tgz")
 _GZIP_MAGIC = b"\x1f\x8b"
 _FIXED_TIME = 315_532_800  # 1980: the same bytes every time, and no warning from GNU tar
-_FLUSH_BYTES = 1 << 20
+_PIECE_BYTES = 1 << 20
+_MOST_PADDING = 4 << 20  # far beyond any writer's record size
+# `tarfile` lets the last three through from a header whose numbers make no sense.
+_DAMAGE = (
+    *(tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile),
+    *(ValueError, OverflowError, MemoryError),
+)
 
 
 def is_tar_name(name: str) -> bool:
@@ -62,7 +69,7 @@ class _Forward:
         return self._position
 
     def seek(self, position: int) -> None:
-        while position > self._position and self.read(min(position - self._position, 1 << 20)):
+        while (gap := position - self._position) > 0 and self.read(min(gap, _PIECE_BYTES)):
             pass
 
 
@@ -73,27 +80,41 @@ def read_members(stream: IO[bytes], start: bytes = b"") -> Iterator[Member]:
         source: Any = _Forward(start, stream)
         if start.startswith(_GZIP_MAGIC):
             source = _Forward(b"", gzip.GzipFile(fileobj=source, mode="rb"))
-        archive = tarfile.TarFile(fileobj=source, tarinfo=_Header)
+        archive = tarfile.TarFile(fileobj=source, tarinfo=_Header, encoding="utf-8")
         while header := archive.next():
             archive.members.clear()  # type: ignore[attr-defined]
+            if header.size < 0:
+                raise tarfile.ReadError("invalid header")
             name = posixpath.normpath(header.name)
             if header.isdir() or ("/." in f"/{name}" and not leads_outside(name)):
                 continue
             yield _member(name, header, source)
-        # A hole of zeros looks like the end. Reading on also lets gzip check its sum.
-        while rest := source.read(1 << 20):
-            if rest.strip(b"\0"):
-                raise tarfile.ReadError("data follows its end marker")
-    except (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, MemoryError) as error:
-        raise SampleError(f"is a damaged or truncated tar ({error})") from None
+        _read_padding(source)
+    except _DAMAGE as error:
+        cause = str(error) or "a member does not fit in memory"
+        raise SampleError(f"is a damaged or truncated tar ({cause})") from None
     except OSError as error:
-        raise SampleError(f"cannot be read: {error.strerror or error}") from None
+        raise SampleError(f"cannot be read: {reason(error)}") from None
+
+
+def _read_padding(source: _Forward) -> None:
+    """Zeros in place of lost data look like the end. Reading on also lets gzip check its sum."""
+    end = source.tell()
+    while rest := source.read(_PIECE_BYTES):
+        if rest.strip(b"\0"):
+            raise tarfile.ReadError("data follows its end marker")
+        if source.tell() - end > _MOST_PADDING:
+            raise tarfile.ReadError("megabytes of it are zeros")
 
 
 def _member(name: str, header: tarfile.TarInfo, source: _Forward) -> Member:
     if leads_outside(name):
         return Member(name, b"", error="would lead outside OUT")
-    if not header.isreg() or header.issparse():
+    if "\0" in name:
+        return Member(name, b"", error="has a NUL in its name")
+    if header.issparse():
+        return Member(name, b"", error="is stored sparse; make the tar without --sparse")
+    if not header.isreg():
         return Member(name, b"", error="is a link or a special file, and is not followed")
     data = source.read(header.size)
     if len(data) < header.size:
@@ -114,10 +135,11 @@ class TarWriter:
     def add(self, name: str, data: bytes) -> None:
         header = tarfile.TarInfo(name)
         header.size, header.mtime = len(data), _FIXED_TIME
-        block = header.tobuf(tarfile.GNU_FORMAT, "utf-8")
-        self._put(block, data, bytes(-len(data) % tarfile.BLOCKSIZE))
-        if self._size - self._flushed > _FLUSH_BYTES:
+        self._put(header.tobuf(tarfile.GNU_FORMAT, "utf-8"))
+        # Most readers take a pipe that stops between members for a whole tar; not one cut here.
+        if data and self._size - self._flushed > _PIECE_BYTES:
             self._flush()
+        self._put(data, bytes(-len(data) % tarfile.BLOCKSIZE))
 
     def finish(self) -> None:
         self._put(bytes(2 * tarfile.BLOCKSIZE))
