@@ -11,12 +11,15 @@ from imgbatch.errors import RunError
 
 Pointer = Any  # indexed like an array, with no bounds
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 _C_LIBRARY = {"sin", "cos", "exp", "floor", "memcpy", "memmove", "memset"}
 
 
 def inlined(function: _Function) -> _Function:
     """A helper that kernels may call."""
-    return cast(_Function, numba.njit(error_model="numpy", forceinline=True)(function))
+    return cast(
+        _Function, numba.njit(error_model="numpy", forceinline=True, **_NO_WRAPPERS)(function)
+    )
 
 
 def compile_kernel(
@@ -32,7 +35,7 @@ def compile_kernel(
         "D": types.CPointer(types.float64),
     }
     signature = types.void(*(kinds[letter] for letter in arguments))
-    compiled = numba.cfunc(signature, error_model="numpy")(function)
+    compiled = numba.cfunc(signature, error_model="numpy", _nrt=False)(function)
     module = llvm.parse_assembly(compiled.inspect_llvm())
     for value in (*module.functions, *module.global_variables):
         if value.name == compiled.native_name:
@@ -41,7 +44,11 @@ def compile_kernel(
             value.linkage = "internal"
     # With nothing else exported, Numba's unused error paths and its runtime can be dropped.
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(speed_level=2))
-    builder.getModulePassManager().run(module, builder)
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_ipsccp_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.run(module, builder)
     foreign = {f.name for f in module.functions if f.is_declaration} - _C_LIBRARY
     if needed := [name for name in foreign if not name.startswith("llvm.")]:
         # A range with a variable step is enough: it checks for 0.

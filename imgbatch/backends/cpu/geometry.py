@@ -15,13 +15,6 @@ def _copy_pixels(
     """Copy `count` pixels of `size` bytes, which lie `step` apart in the source."""
     if step == size:
         copy_run(result, to, source, at, count * size)
-    elif step == 0:
-        done = min(count, 1) * size
-        copy_run(result, to, source, at, done)
-        while done < count * size:
-            more = min(done, count * size - done)
-            copy_run(result, to + done, result, to, more)
-            done += more
     elif size == 1:
         for i in range(count):
             result[to + i] = source[at + i * step]
@@ -37,6 +30,16 @@ def _copy_pixels(
             copy_run(result, to + i * size, source, at + i * step, size)
 
 
+@inlined
+def _repeat(result: Pointer, to: int, source: Pointer, at: int, count: int, size: int) -> None:
+    done = min(count, 1) * size
+    copy_run(result, to, source, at, done)
+    while done < count * size:
+        more = min(done, count * size - done)
+        copy_run(result, to + done, result, to, more)
+        done += more
+
+
 def place(
     source: Pointer, result: Pointer, fill: Pointer, filled: int, size: int,
     width: int, x0: int, x1: int, x_step: int,
@@ -44,7 +47,7 @@ def place(
 ) -> None:  # fmt: skip
     """Result pixel (x0 + i, y0 + j) is the `size` bytes at source + i * x_step + j * y_step.
 
-    Outside x0..x1 and y0..y1 it is `fill` if `filled`, or else the nearest pixel inside them.
+    Outside x0..x1 and y0..y1 it is from the row `fill` if `filled`, or else the nearest inside.
     """
     left, right = min(max(x0, 0), width), min(max(x1, 0), width)
     band = _TILE if abs(x_step) > size else width
@@ -58,12 +61,12 @@ def place(
     for y in range(height):
         row, after = y * width * size, (y * width + right) * size
         if filled:
-            _copy_pixels(result, row, fill, 0, 0, left if y0 <= y < y1 else right, size)
-            _copy_pixels(result, after, fill, 0, 0, width - right, size)
+            copy_run(result, row, fill, 0, (left if y0 <= y < y1 else right) * size)
+            copy_run(result, after, fill, 0, (width - right) * size)
         else:
             at = (min(max(y, y0), y1 - 1) - y0) * y_step
-            _copy_pixels(result, row, source, at, 0, left, size)
-            _copy_pixels(result, after, source, at + (x1 - 1 - x0) * x_step, 0, width - right, size)
+            _repeat(result, row, source, at, left, size)
+            _repeat(result, after, source, at + (x1 - 1 - x0) * x_step, width - right, size)
 
 
 @inlined

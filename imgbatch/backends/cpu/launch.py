@@ -1,8 +1,11 @@
 """Call the kernel that carries out a pass, on buffers given by their addresses."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from imgbatch.backends.cpu.scratch import Scratch
 from imgbatch.jit.native import address, kernel
@@ -14,6 +17,7 @@ from imgbatch.plan.passes import (
     Pass,
     PlacePass,
     ResamplePass,
+    Taps,
     WarpPass,
 )
 
@@ -39,35 +43,46 @@ def launch(step: Pass, source: int, result: int, scratch: Scratch) -> None:
             _normalize(step, source, result)
 
 
-def _planes(step: Pass, source: int, result: int) -> Iterator[tuple[int, int]]:
-    planes = step.source.planes
+def _planes(step: Pass, source: int, result: int) -> Iterable[tuple[int, int]]:
+    if (planes := step.source.planes) == 1:
+        return ((source, result),)
     source_bytes, result_bytes = step.source.nbytes // planes, step.result.nbytes // planes
     return ((source + p * source_bytes, result + p * result_bytes) for p in range(planes))
 
 
+class _Table(NamedTuple):
+    arguments: tuple[int, int, int, int]  # spans, weights, pitch, count
+    weights: NDArray[Any]  # kept alive for its address
+
+
+@functools.lru_cache(maxsize=512)
+def _table(taps: Taps) -> _Table:
+    weights, spans = taps.weights, address(taps.spans)
+    count, pitch = weights.shape
+    if weights.dtype == np.int32:
+        paired = np.empty((count, pitch + pitch % 2), np.int32)
+        pair = kernel(_RESAMPLE, "pair_weights", "IIInn", "uint8")
+        pair(spans, address(weights), address(paired), count, pitch)
+        weights = paired
+    return _Table((spans, address(weights), weights.shape[1], count), weights)
+
+
 def _resample(step: ResamplePass, source: int, result: int, scratch: Scratch) -> None:
-    _, _, source_width, channels, dtype = step.source
+    _, source_height, source_width, channels, dtype = step.source
     stride, run, size = source_width * channels, step.result.width * channels, SAMPLE_BYTES[dtype]
-    count, pitch = step.taps.weights.shape
-    spans, weights = address(step.taps.spans), address(step.taps.weights)
-    narrow_rows = step.source.height + 1 if run < LANES else 0
-    strip_bytes = (stride if step.horizontal else narrow_rows) * LANES * size
-    filtered_bytes = run * LANES * size if step.horizontal else 0
-    strip = scratch.reserve(strip_bytes + filtered_bytes + count * (pitch + 1) * 4)
-    filtered, paired = strip + strip_bytes, strip + strip_bytes + filtered_bytes
+    table, vector = _table(step.taps), LANES * size
     weight_kind = "I" if dtype == "uint8" else "D"
-    if dtype == "uint8":
-        kernel(_RESAMPLE, "pair_weights", "IInn", dtype)(weights, paired, count, pitch)
-        weights, pitch = paired, pitch + pitch % 2
-    table = (spans, weights, pitch, count)
     if step.horizontal:
+        strip = scratch.reserve((stride + run) * vector)
+        shape = stride, step.result.height, channels
         across = kernel(_RESAMPLE, "resample_across", f"SSI{weight_kind}nnnnnSS", dtype)
         for at, to in _planes(step, source + step.offset * stride * size, result):
-            across(at, to, *table, stride, step.result.height, channels, strip, filtered)
+            across(at, to, *table.arguments, *shape, strip, strip + stride * vector)
     else:
+        strip = scratch.reserve((source_height + 1) * vector if run < LANES else 0)
         down = kernel(_RESAMPLE, "resample_down", f"SSI{weight_kind}nnnnnS", dtype)
         for at, to in _planes(step, source + step.offset * channels * size, result):
-            down(at, to, *table, stride, run, step.source.height, strip)
+            down(at, to, *table.arguments, stride, run, source_height, strip)
 
 
 def _place(step: PlacePass, source: int, result: int) -> None:
@@ -81,9 +96,9 @@ def _place(step: PlacePass, source: int, result: int) -> None:
         axes.append((start, start + high - low, direction * unit))
     x, y = reversed(axes) if step.transpose else axes
     place = kernel(_GEOMETRY, "place", "BBBnnnnnnnnnn", "uint8")
-    filled = step.fill is not None
+    row = step.fill and step.fill * step.result.width
     for at, to in _planes(step, source, result):
-        place(at, to, step.fill, filled, size, step.result.width, *x, step.result.height, *y)
+        place(at, to, row, bool(row), size, step.result.width, *x, step.result.height, *y)
 
 
 def _warp(step: WarpPass, source: int, result: int) -> None:

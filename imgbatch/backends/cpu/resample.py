@@ -15,14 +15,15 @@ from imgbatch.jit.compiler import Pointer, inlined
 _CACHE_LINE = 64
 
 
-def pair_weights(weights: Pointer, paired: Pointer, count: int, pitch: int) -> None:
+def pair_weights(spans: Pointer, weights: Pointer, paired: Pointer, count: int, pitch: int) -> None:
     """Rewrite fixed-point weights as `weigh` reads them; `paired` has the next even pitch."""
     low_mask = (1 << LOW_BITS) - 1
     for i in range(count):
-        for k in range(0, pitch, 2):
-            first = weights[i * pitch + k]
-            second = weights[i * pitch + k + 1] if k + 1 < pitch else 0
-            at = i * (pitch + pitch % 2) + k
+        taps = spans[2 * i + 1]
+        for k in range(-(taps % 2), taps, 2):
+            first = weights[i * pitch + k] if k >= 0 else 0
+            second = weights[i * pitch + k + 1]
+            at = i * (pitch + pitch % 2) + k + taps % 2
             paired[at] = (first & low_mask) | (second & low_mask) << 16
             paired[at + 1] = (first >> LOW_BITS & 0xFFFF) | (second >> LOW_BITS) << 16
 

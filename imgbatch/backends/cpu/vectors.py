@@ -3,7 +3,7 @@
 Positions and strides count samples, not bytes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from imgbatch.backends.cpu.launch import LANES
 from imgbatch.plan.passes import WEIGHT_BITS
 
-BLOCK = 16  # the side of a square that is transposed in registers
+BLOCK = 16  # how many samples of each row are transposed at a time
 LOW_BITS = 11  # a fixed-point weight is split here into two int16s
 
 _I8, _I16, _I32, _I64 = (ir.IntType(bits) for bits in (8, 16, 32, 64))
@@ -124,29 +124,35 @@ def weigh(
 
 def _weigh_bytes(e: _Emitter, _: Any, source: Any, stride: Any, weights: Any, count: Any) -> Any:
     b = e.b
-    eight = ir.VectorType(_I32, 8)
-    starts = (1 << WEIGHT_BITS - 1, 0)
-    sums = [[cgutils.alloca_once_value(b, eight(start)) for _ in range(4)] for start in starts]
-    last = b.sub(count, _I64(1))
-    with cgutils.for_range_slice(b, _I64(0), count, _I64(2)) as (k, _index):
-        # An odd last tap is paired with itself, at no weight, to stay inside the source.
-        partner = b.select(b.icmp_signed("<", k, last), b.add(k, _I64(1)), k)
-        rows = [e.load(e.at(source, b.mul(tap, stride)), LANES) for tap in (k, partner)]
-        words = ir.VectorType(_I16, 16)
-        halves = [b.bitcast(e.splat(b.load(e.at(weights, k, i)), 8), words) for i in (0, 1)]
-        for quarter in range(4):
-            pairs = e.interleave(rows[0], rows[1], 16, upper=quarter >= 2)
-            samples = b.bitcast(
-                e.interleave(pairs, pairs.type(0), 16, upper=quarter % 2 == 1), words
-            )
-            for half, totals in zip(halves, sums, strict=True):
-                total = totals[quarter]
-                b.store(b.add(b.load(total), e.pair_products(samples, half)), total)
+    eight, words = ir.VectorType(_I32, 8), ir.VectorType(_I16, 16)
+
+    def products(first: Any, second: Any, pair: Any) -> list[Any]:
+        """Two taps by their low and by their high weights, a quarter of the lanes at a time."""
+        rows = e.load(first, LANES), e.load(second, LANES)
+        halves = [b.bitcast(e.splat(b.load(e.at(pair, i)), 8), words) for i in (0, 1)]
+        found = []
+        for upper in (False, True):
+            paired = e.interleave(*rows, 16, upper)
+            for widened in (e.interleave(paired, paired.type(0), 16, u) for u in (False, True)):
+                found += [e.pair_products(b.bitcast(widened, words), half) for half in halves]
+        return found
+
+    # With an odd count, the first tap is paired with itself, at no weight.
+    second = e.at(source, b.mul(b.and_(b.not_(count), _I64(1)), stride))
+    sums = [cgutils.alloca_once_value(b, value) for value in products(source, second, weights)]
+    with cgutils.for_range(b, b.ashr(b.sub(count, _I64(1)), _I64(1))) as loop:
+        k = b.shl(loop.index, _I64(1))
+        first = e.at(second, stride, b.mul(k, stride))
+        pair = e.at(weights, k, 2)
+        for total, value in zip(sums, products(first, e.at(first, stride), pair), strict=True):
+            b.store(b.add(b.load(total), value), total)
+    # One bit more than a byte is kept, so that rounding is done on half as many vectors.
     whole = [
-        b.ashr(b.add(b.load(low), b.shl(b.load(high), eight(LOW_BITS))), eight(WEIGHT_BITS))
-        for low, high in zip(*sums, strict=True)
+        b.ashr(b.add(b.load(low), b.shl(b.load(high), eight(LOW_BITS))), eight(WEIGHT_BITS - 1))
+        for low, high in zip(sums[::2], sums[1::2], strict=True)
     ]
-    left, right = (e.narrow(whole[i], whole[i + 1], _I16, -(2**15), 2**15 - 1) for i in (0, 2))
+    doubled = (e.narrow(whole[i], whole[i + 1], _I16, -(2**15), 2**15 - 1) for i in (0, 2))
+    left, right = (b.ashr(b.add(each, words(1)), words(1)) for each in doubled)
     return e.narrow(left, right, _I8, 0, 255)
 
 
@@ -173,38 +179,52 @@ def put(e: _Emitter, sample: Any, result: Any, to: Any, value: Any) -> None:
 
 
 def _transposed(e: _Emitter, vectors: list[Any]) -> list[Any]:
-    """Transpose two squares side by side, by four rounds of interleaving."""
-    half = BLOCK // 2
-    for _ in range(4):
+    """Transpose two squares side by side, by rounds of interleaving."""
+    side, half = len(vectors), len(vectors) // 2
+    for _ in range(side.bit_length() - 1):
         vectors = [
-            e.interleave(vectors[i], vectors[i + half], BLOCK, upper)
+            e.interleave(vectors[i], vectors[i + half], side, upper)
             for i in range(half)
             for upper in (False, True)
         ]
     return vectors
 
 
+def _squares(e: _Emitter, sample: Any) -> Iterator[tuple[int, Any, int]]:
+    """Cover BLOCK x LANES with pairs of squares 16 bytes wide: their side, column and lane."""
+    side = 128 // sample.bitwidth
+    with cgutils.for_range(e.b, _I64(BLOCK // side)) as loop:
+        column = e.b.mul(loop.index, _I64(side))
+        for lane in range(0, LANES, 2 * side):
+            yield side, column, lane
+
+
 @_void_intrinsic
 def gather_block(
-    e: _Emitter, _: Any, strip: Any, to: Any, image: Any, at: Any, stride: Any
+    e: _Emitter, sample: Any, strip: Any, to: Any, image: Any, at: Any, stride: Any
 ) -> None:
     """strip[to + i * LANES + lane] = image[at + lane * stride + i], for i < BLOCK."""
-    rows = [e.load(e.at(image, at, e.b.mul(stride, _I64(row))), BLOCK) for row in range(LANES)]
-    joined = [e.join(rows[row], rows[row + BLOCK]) for row in range(BLOCK)]
-    for i, column in enumerate(_transposed(e, joined)):
-        e.store(column, e.at(strip, to, i * LANES))
+    for side, column, lane in _squares(e, sample):
+        starts = (e.b.mul(stride, _I64(lane + row)) for row in range(2 * side))
+        rows = [e.load(e.at(image, at, column, start), side) for start in starts]
+        joined = [e.join(rows[row], rows[row + side]) for row in range(side)]
+        corner = e.at(strip, to, e.b.mul(column, _I64(LANES)), lane)
+        for i, lanes in enumerate(_transposed(e, joined)):
+            e.store(lanes, e.at(corner, i * LANES))
 
 
 @_void_intrinsic
 def scatter_block(
-    e: _Emitter, _: Any, strip: Any, at: Any, image: Any, to: Any, stride: Any
+    e: _Emitter, sample: Any, strip: Any, at: Any, image: Any, to: Any, stride: Any
 ) -> None:
     """The reverse of `gather_block`."""
-    columns = [e.load(e.at(strip, at, i * LANES), LANES) for i in range(BLOCK)]
-    for row, joined in enumerate(_transposed(e, columns)):
-        for start in (0, BLOCK):
-            half = e.shuffle(joined, joined, range(start, start + BLOCK))
-            e.store(half, e.at(image, to, e.b.mul(stride, _I64(row + start))))
+    for side, column, lane in _squares(e, sample):
+        corner = e.at(strip, at, e.b.mul(column, _I64(LANES)), lane)
+        columns = [e.load(e.at(corner, i * LANES), 2 * side) for i in range(side)]
+        for row, joined in enumerate(_transposed(e, columns)):
+            for start in (0, side):
+                half = e.shuffle(joined, joined, range(start, start + side))
+                e.store(half, e.at(image, to, column, e.b.mul(stride, _I64(lane + row + start))))
 
 
 @_void_intrinsic
