@@ -42,7 +42,8 @@ class Dataset:
         self._single_files: list[Entry] = []
         self.class_lists: list[tuple[int, str]] = []
         entries = self._entries(names)
-        kinds = self._labels() + self._sidecars(entries)
+        kinds = self._labels()
+        kinds += self._sidecars(entries, self._taken_as_labels(kinds))
         taken = self._taken_as_labels(kinds)
         entries = [entry for entry in entries if entry.name not in taken] if taken else entries
         self.present = [entry for entry in entries if names or _is_image(entry)]
@@ -99,20 +100,22 @@ class Dataset:
             if unlisted := [entry for entry in entries if entry.name.endswith("/")]:
                 raise UsageError(f"{store.describe(unlisted[0].name)} {unlisted[0].error}")
             if role == "mask" and not suffix and self._shares_in(root):
-                entries = list(_png_twins(entries))
+                entries = list(_masks_among_images(entries, self._settings.image_suffix))
             if role == "yolo":
-                lists = [e for e in entries if e.name.rpartition("/")[2] == _CLASS_LIST]
+                lists = [e for e in entries if e.name.rpartition("/")[2].lower() == _CLASS_LIST]
                 self._single_files += lists
                 self.class_lists += [(root, entry.name) for entry in lists]
                 entries = [entry for entry in entries if entry not in lists]
             kinds.append(companions(role, root, entries, _LABEL_EXTENSIONS[role], suffix))
         return kinds
 
-    def _sidecars(self, entries: list[Entry]) -> list[Companions]:
+    def _sidecars(self, entries: list[Entry], taken: set[str]) -> list[Companions]:
         if not self._settings.sidecars:
             return []
         beside = entries if self.is_whole else self.inputs[0].walk(self._closed)
-        return [companions("sidecar", 0, beside, self._settings.sidecars)]
+        # A label that was copied as a sidecar would no longer fit its image.
+        free = (entry for entry in beside if entry.name not in taken)
+        return [companions("sidecar", 0, free, self._settings.sidecars)]
 
     def _shares_in(self, root: int) -> bool:
         return self.inputs[root].resolved == self.inputs[0].resolved
@@ -121,7 +124,11 @@ class Dataset:
         """The names, from IN, of label files that lie in it."""
         inside = self.inputs[0].resolved + "/"
         folders = [(self.inputs[kind.root].resolved + "/", kind) for kind in kinds]
-        paths = (folder + entry.name for folder, kind in folders for entry in kind.entries)
+        paths = [folder + entry.name for folder, kind in folders for entry in kind.entries]
+        paths += [f"{self.inputs[root].resolved}/{name}" for root, name in self.class_lists]
+        if self._settings.coco:
+            store, name = open_parent(self._settings.coco[0])
+            paths.append(f"{store.resolved}/{name}")
         return {path.removeprefix(inside) for path in paths if path.startswith(inside)}
 
 
@@ -132,10 +139,10 @@ def _is_image(entry: Entry) -> bool:
     return (entry.name.endswith("/") or entry.error == MISSING) and not is_tar_name(entry.name)
 
 
-def _png_twins(entries: list[Entry]) -> Iterator[Entry]:
-    """With no suffix to tell them apart, `a.png` is the mask of `a.jpg`."""
-    named = [
-        (entry, *split_extension(entry.name)) for entry in entries if format_of_name(entry.name)
-    ]
+def _masks_among_images(entries: list[Entry], image_suffix: str | None) -> Iterator[Entry]:
+    """For masks with no suffix: those that lack the images', or else `a.png` beside `a.jpg`."""
+    named = [(e, *split_extension(e.name)) for e in entries if format_of_name(e.name)]
+    if image_suffix:
+        return (entry for entry, stem, _ in named if not stem.endswith(image_suffix))
     photos = {stem for _, stem, extension in named if extension.lower() != ".png"}
     return (e for e, stem, extension in named if extension.lower() == ".png" and stem in photos)

@@ -17,7 +17,8 @@ _SIGNATURE = b"tEXtSoftware\0imgbatch"
 
 def spread(items: Sequence[T]) -> Sequence[T]:
     """A few from all over the dataset."""
-    return items[:: max(1, len(items) // _SHOWN)]
+    count = min(len(items), _SHOWN)
+    return [items[position * len(items) // count] for position in range(count)]
 
 
 class Preview:

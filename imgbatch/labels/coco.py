@@ -2,15 +2,17 @@
 
 import json
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
 from imgbatch.errors import SampleError
+from imgbatch.labels.coco_file import Json, plain_name
 from imgbatch.labels.mover import Clipped, Mover, mirror_order
-from imgbatch.plan.geometry import Box, Size
+from imgbatch.plan.geometry import Box, Size, corners
 from imgbatch.samples.naming import numbered, split_extension
 
-Json = dict[str, Any]
+_ABSOLUTE = re.compile(r"/|\w+:/")  # a path, a drive or a URL
 
 
 def move_coco(
@@ -27,8 +29,8 @@ def move_coco(
     def kept(shapes: list[Json]) -> list[Json]:
         return [shape for shape in shapes if _move(shape, mover, swaps)]
 
-    folder, slash, _ = image["file_name"].replace("\\", "/").rpartition("/")
-    image["file_name"] = folder + slash + image_name.rpartition("/")[2]
+    listed_as = plain_name(image["file_name"])
+    image["file_name"] = _renamed(image["file_name"].replace("\\", "/"), image_name)
     image |= {"width": mover.size.width, "height": mover.size.height, "id": renumbered(image["id"])}
     annotations = kept(annotations)
     for annotation in annotations:
@@ -39,24 +41,36 @@ def move_coco(
             annotation["segments_info"] = kept(segments)
             stem, extension = split_extension(annotation.get("file_name", ""))
             annotation["file_name"] = numbered(stem, extension, copies)[copy]
-    return {"image": image, "annotations": annotations}
+    return {"listed_as": listed_as, "image": image, "annotations": annotations}
+
+
+def _renamed(file_name: str, image_name: str) -> str:
+    """An absolute name would go on leading to the input image."""
+    if _ABSOLUTE.match(file_name):
+        return image_name
+    folder, slash, _ = file_name.rpartition("/")
+    return folder + slash + image_name.rpartition("/")[2]
 
 
 def _move(shape: Json, mover: Mover, swaps: dict[str, list[int]]) -> bool:
     """Change `shape` in place, and say whether it stays."""
     try:
         boxed = mover.box(_box(shape["bbox"])) if shape.get("bbox") else None
-        outlined = _move_segmentation(shape, mover, boxed)
+        outlined = _move_segmentation(shape, mover)
+        rle = shape["segmentation"] if isinstance(shape.get("segmentation"), dict) else None
         if main := outlined or boxed:
-            if not mover.keeps(main.visible):
+            if not mover.keeps(main):
                 return False
             # Once a shape is cut or turned, only its outline tells its box.
             exact = boxed and boxed.visible == 1 and not mover.turns
-            left, top, right, bottom = box = boxed.box if boxed and exact else main.box
-            mover.draw_box(box)
+            box = boxed.box if boxed and exact else main.box
+            mover.mark(corners(box), rle)
+            for outline in outlined.outlines if outlined and not rle else ():
+                mover.mark(outline)
             if boxed:
+                left, top, right, bottom = _rounded(list(box))
                 shape["bbox"] = _rounded([left, top, right - left, bottom - top])
-            if shape.get("area") and not isinstance(shape.get("segmentation"), dict):
+            if shape.get("area") and not rle:
                 [area] = _numbers([shape["area"]], "its area")
                 shape["area"] = round(area * abs(mover.matrix.determinant) * main.visible, 3)
         if shape.get("keypoints"):
@@ -85,7 +99,7 @@ def _box(bbox: Any) -> Box:
     return left, top, left + width, top + height
 
 
-def _move_segmentation(shape: Json, mover: Mover, boxed: Clipped | None) -> Clipped | None:
+def _move_segmentation(shape: Json, mover: Mover) -> Clipped | None:
     segmentation = shape.get("segmentation")
     if isinstance(segmentation, dict):
         from imgbatch.labels.rle import move_rle
@@ -93,8 +107,7 @@ def _move_segmentation(shape: Json, mover: Mover, boxed: Clipped | None) -> Clip
         clipped, area = move_rle(segmentation, mover)
         if "area" in shape:
             shape["area"] = area
-        # Sampling changes an area a little, which is not the same as leaving the picture.
-        return clipped._replace(visible=1.0) if area and boxed and boxed.visible == 1 else clipped
+        return clipped
     if not segmentation:
         return None
     if not isinstance(segmentation, list):
@@ -104,7 +117,6 @@ def _move_segmentation(shape: Json, mover: Mover, boxed: Clipped | None) -> Clip
         return None
     clipped = mover.polygons([list(zip(part[::2], part[1::2], strict=True)) for part in parts])
     shape["segmentation"] = [_rounded([v for p in part for v in p]) for part in clipped.outlines]
-    mover.drawn += clipped.outlines
     return clipped
 
 

@@ -12,7 +12,12 @@ from imgbatch.samples.sample import Part
 
 Json = dict[str, Any]
 _SIDE = re.compile(r"left|right|(?<![a-z])[lr](?![a-z])")
+_CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
+
+
+def plain_name(file_name: str) -> str:
+    return file_name.replace("\\", "/").removeprefix("./")
 
 
 class CocoFile:
@@ -46,7 +51,7 @@ class CocoFile:
             posed = {str(a.get("category_id")) for a in annotations if a.get("keypoints")}
             needed = {name: given_swaps or swaps.get(name) for name in sorted(posed)}
             self.lacks_swaps |= None in needed.values()
-            name = image["file_name"].replace("\\", "/").removeprefix("./")
+            name = plain_name(image["file_name"])
             self._images.append((name, json.dumps([image, annotations, needed]).encode()))
         self._strays = [f"{self._shown}: annotations of image id {name}" for name in by_image]
         document["images"] = document["annotations"] = None
@@ -54,23 +59,19 @@ class CocoFile:
     def match(self, names: Iterable[str]) -> tuple[dict[str, Part], list[str]]:
         """Each image's part, and the entries that have no image.
 
-        A `file_name` is the image's path from IN, or the one ends with the other.
+        A `file_name` is the image's path from IN. Only if none is may one end with the other.
         """
-        by_ending: dict[str, list[str]] = defaultdict(list)
         known = set(names)
-        for name in known:
+        exact = any(file_name in known for file_name, _ in self._images)
+        by_ending: dict[str, list[str]] = defaultdict(list)
+        for name in () if exact else known:
             for ending in _endings(name)[1:]:
                 by_ending[ending].append(name)
-        exact = {file_name for file_name, _ in self._images} & known
         parts: dict[str, Part] = {}
         orphans = list(self._strays)
         for file_name, data in self._images:
-            shorter = [ending for ending in _endings(file_name) if ending in known][:1]
-            found = [
-                n
-                for n in shorter or by_ending.get(file_name, [])
-                if n == file_name or n not in exact
-            ]
+            endings = [file_name] if exact else _endings(file_name)
+            found = [name for name in endings if name in known][:1] or by_ending.get(file_name)
             if not found:
                 orphans.append(f"{self._shown}: {file_name}")
             elif len(found) > 1 or found[0] in parts:
@@ -85,9 +86,15 @@ class CocoFile:
 
     def assemble(self, moved: Callable[[], Iterable[Json]]) -> Iterator[bytes]:
         """The file in pieces, with every other field where it was."""
+        listed = {file_name for file_name, _ in self._images}
+
+        def own() -> Iterator[Json]:
+            """OUT may hold another dataset's images too."""
+            return (each for each in moved() if each["listed_as"] in listed)
+
         arrays = {
-            "images": (each["image"] for each in moved()),
-            "annotations": (annotation for each in moved() for annotation in each["annotations"]),
+            "images": (each["image"] for each in own()),
+            "annotations": (annotation for each in own() for annotation in each["annotations"]),
         }
         for position, (key, value) in enumerate(self._rest.items()):
             yield f"{',' if position else '{'}\n{json.dumps(key)}: ".encode()
@@ -107,8 +114,8 @@ def _endings(path: str) -> list[str]:
 
 
 def _swaps_by_name(keypoints: list[Any]) -> list[int] | None:
-    """Pair `left_eye` with `right_eye`, `LeftEye` with `RightEye`, and `l_eye` with `r_eye`."""
-    names = [str(name).lower() for name in keypoints]
+    """Pair `left_eye` with `right_eye`, `LEye` with `REye`, and `eye.l` with `eye.r`."""
+    names = [_CAMEL_JOINT.sub("_", str(name)).lower() for name in keypoints]
     partners = [_SIDE.sub(lambda side: _OTHER_SIDE[side[0]], name) for name in names]
     if partners == names or sorted(partners) != sorted(set(names)):
         return None

@@ -9,11 +9,21 @@ from imgbatch.plan.geometry import Affine, Box, Point, Size, bounds, corners
 from imgbatch.plan.operations import Operation, Warp
 from imgbatch.plan.plan import Plan
 
-_SLACK = 1e-6  # pixels; rounding must not count as leaving the picture
+# In output pixels. Labels are saved rounded, so one that touches a border may cross it by this
+# much: that neither cuts the shape nor leaves a sliver of it.
+_SLACK = 0.01
+
+
+class Mark(NamedTuple):
+    """Something for the preview to draw."""
+
+    shape: int  # its number in the file
+    points: list[Point]  # one keypoint, or an outline
+    rle: dict[str, Any] | None = None
 
 
 class Clipped(NamedTuple):
-    outlines: list[list[Point]]
+    outlines: list[list[Point]]  # of a box, any points that span it
     visible: float  # the share of its area that is left
 
     @property
@@ -27,7 +37,8 @@ def in_stored_frame(size: Size | None, plan: Plan, prefer_stored: bool) -> bool:
         return prefer_stored
     fits_upright, fits_stored = size == plan.upright, size == plan.stored
     if not (fits_upright or fits_stored):
-        raise SampleError(f"is for a picture of {size}, but the image is {plan.upright}")
+        turned = f" (stored as {plan.stored})" if plan.stored != plan.upright else ""
+        raise SampleError(f"is for a picture of {size}, but the image is {plan.upright}{turned}")
     return prefer_stored if fits_upright and fits_stored else fits_stored
 
 
@@ -41,68 +52,82 @@ class Mover:
         self.matrix, self._window = _route(self.operations, self.source)
         self.turns = any(isinstance(operation, Warp) for operation in self.operations)
         self.mirrors = self.matrix.determinant < 0
-        self._least = min_visibility - _SLACK
+        self._least = min_visibility
+        self._shapes = 0
         self.dropped = 0
-        self.drawn: list[list[Point]] = []
+        self.marks: list[Mark] = []
 
-    def keeps(self, visible: float) -> bool:
-        """Whether a shape stays; one that does not is counted."""
-        kept = visible > 0 and visible >= self._least
+    def keeps(self, clipped: Clipped) -> bool:
+        """Whether the next shape stays; one that does not is counted."""
+        kept = clipped.visible > 0 and clipped.visible + 1e-9 >= self._least
+        self._shapes += 1
         self.dropped += not kept
         return kept
 
-    def point(self, x: float, y: float) -> Point | None:
-        """None if it leaves the picture."""
-        point = self.matrix.apply(x, y)
-        if not self._holds([point]):
-            return None
-        self.drawn.append([point])
-        return self.clamped(*point)
+    def mark(self, points: list[Point], rle: dict[str, Any] | None = None) -> None:
+        self.marks.append(Mark(self._shapes, points, rle))
 
-    def draw_box(self, box: Box) -> None:
-        self.drawn.append(corners(box))
+    def point(self, x: float, y: float) -> Point | None:
+        """None if it leaves the picture. The border itself is inside."""
+        inside = self._settled([self.matrix.apply(x, y)])
+        if inside:
+            self.mark(inside)
+        return inside[0] if inside else None
 
     def clamped(self, x: float, y: float) -> Point:
         left, top, right, bottom = self._window
         return min(max(x, left), right), min(max(y, top), bottom)
 
     def box(self, box: Box) -> Clipped:
+        """A box that is turned is clipped as the polygon that it has become."""
         if self.turns:
             return self.polygons([corners(box)])
-        whole = bounds([self.matrix.apply(*box[:2]), self.matrix.apply(*box[2:])])
-        kept = (*self.clamped(*whole[:2]), *self.clamped(*whole[2:]))
-        if self._holds([whole[:2], whole[2:]]):
-            return Clipped([corners(kept)], 1.0)
-        return Clipped([corners(kept)], _area(kept) and _area(kept) / _area(whole))
+        ends = [self.matrix.apply(*box[:2]), self.matrix.apply(*box[2:])]
+        if inside := self._settled(ends):
+            return Clipped([inside], 1.0)
+        kept = [self.clamped(*end) for end in ends]
+        return Clipped([kept], 0.0 if _is_sliver(kept) else _area(kept) / _area(ends))
 
     def polygons(self, outlines: Sequence[Sequence[Point]]) -> Clipped:
         """The parts of one shape. Those that stay inside keep their points."""
         a, b, c, d, e, f = self.matrix
         moved = [[(a * x + b * y + c, d * x + e * y + f) for x, y in part] for part in outlines]
-        if all(map(self._holds, moved)):
-            return Clipped(moved, 1.0)
+        settled = list(map(self._settled, moved))
+        if all(settled):
+            return Clipped(settled, 1.0)
         from imgbatch.labels.clipping import clip
 
         kept: list[list[Point]] = []
         before = after = 0.0
-        for part in moved:
+        for part, inside in zip(moved, settled, strict=True):
             pieces, whole, left = clip(part, _region(self.operations, self.source))
-            kept += [part] if self._holds(part) else pieces
+            kept += [inside] if inside else [piece for piece in pieces if not _is_sliver(piece)]
             before, after = before + whole, after + left
-        return Clipped(kept, after and after / before)
+        return Clipped(kept, after / before if kept and after else 0.0)
 
-    def _holds(self, points: Sequence[Point]) -> bool:
+    def _settled(self, points: list[Point]) -> list[Point]:
+        """`points`, with the slack taken up; none if any of them leaves the picture."""
+        left, top, right, bottom = bounds(points)
+        x0, y0, x1, y1 = self._window
+        beyond = max(x0 - left, y0 - top, right - x1, bottom - y1)
+        if beyond > _SLACK:
+            return []
         if self.turns:
             from imgbatch.labels.clipping import covers
 
-            return covers(_region(self.operations, self.source), points, _SLACK)
-        left, top, right, bottom = bounds(points)
-        x0, y0, x1, y1 = self._window
-        return max(x0 - left, y0 - top, right - x1, bottom - y1) <= _SLACK
+            if not covers(_region(self.operations, self.source), points, _SLACK):
+                return []
+        return [self.clamped(*point) for point in points] if beyond > 0 else points
 
 
-def _area(box: Box) -> float:
-    return max(box[2] - box[0], 0) * max(box[3] - box[1], 0)
+def _area(ends: list[Point]) -> float:
+    (x0, y0), (x1, y1) = ends
+    return abs((x1 - x0) * (y1 - y0))
+
+
+def _is_sliver(points: list[Point]) -> bool:
+    left, top, right, bottom = bounds(points)
+    return min(right - left, bottom - top) <= _SLACK
 
 
 def _frames(operations: tuple[Operation, ...], source: Size) -> list[list[Point]]:

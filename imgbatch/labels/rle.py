@@ -1,6 +1,7 @@
 """COCO's run-length masks, moved like any other mask."""
 
 import functools
+import re
 import warnings
 from typing import Any
 
@@ -12,12 +13,14 @@ from imgbatch.backends.base import Work
 from imgbatch.backends.cpu.backend import CpuBackend
 from imgbatch.errors import SampleError
 from imgbatch.labels.mover import Clipped, Mover
-from imgbatch.plan.geometry import corners
+from imgbatch.plan.geometry import Box, corners
 from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.mode import Mode
 from imgbatch.plan.passes import Buffer
 
 _backend = functools.cache(CpuBackend)
+_COMPRESSED = re.compile("[0-o]*[0-O]")  # a character past O says that its number goes on
+_BAD_COUNTS = "its RLE counts do not add up to its size"
 
 
 def move_rle(rle: dict[str, Any], mover: Mover) -> tuple[Clipped, int]:
@@ -25,7 +28,9 @@ def move_rle(rle: dict[str, Any], mover: Mover) -> tuple[Clipped, int]:
     width, height, _ = mover.source
     if rle.get("size") != [height, width]:
         raise SampleError(f"its RLE has size {rle.get('size')}, but the image is {mover.source}")
-    mask = np.ascontiguousarray(_decode(rle))
+    rle["size"] = [height, width]  # they may be spelled as floats
+    mask = np.ascontiguousarray(decode_rle(rle))
+    is_uncut = mover.box(_box_of(_compressed(rle))).visible == 1
     content = Content(Mode("gray", 1), None, len(mover.operations), mask_fill=(0,))
     program = lower(mover.operations, Buffer(1, height, width, 1, "uint8"), content)
     [moved] = map(next, _backend().submit([Work(mask[None, :, :, None], program)]))
@@ -33,34 +38,39 @@ def move_rle(rle: dict[str, Any], mover: Mover) -> tuple[Clipped, int]:
     encoded = coco_mask.encode(columns)
     plain = isinstance(rle["counts"], list)
     rle.update(size=encoded["size"], counts=_runs(columns) if plain else encoded["counts"].decode())
-    area, (left, top, across, down) = (
-        int(coco_mask.area(encoded)),
-        coco_mask.toBbox(encoded).tolist(),
-    )
-    visible = area and area / (np.count_nonzero(mask) * abs(mover.matrix.determinant))
-    return Clipped([corners((left, top, left + across, top + down))], visible), area
+    area = int(coco_mask.area(encoded))
+    share = area and area / (np.count_nonzero(mask) * abs(mover.matrix.determinant))
+    # Sampling changes an area a little, which is not the same as leaving the picture.
+    return Clipped([corners(_box_of(encoded))], 1.0 if area and is_uncut else share), area
 
 
-def _decode(rle: dict[str, Any]) -> NDArray[np.uint8]:
-    counts, (height, width) = rle.get("counts"), rle["size"]
-    if isinstance(counts, list) and all(type(run) is int and run >= 0 for run in counts):
-        if sum(counts) == height * width:
-            return _decode_compressed(coco_mask.frPyObjects(rle, height, width))
-    elif isinstance(counts, str) and counts.isascii() and "0" <= counts[-1:] < "P":
-        try:
-            mask = _decode_compressed(rle)
-            # The library leaves the pixels after a short list of runs unset.
-            if np.count_nonzero(mask) == coco_mask.area(rle):
-                return mask
-        except ValueError:
-            pass
-    raise SampleError("its RLE counts do not add up to its size")
-
-
-def _decode_compressed(rle: dict[str, Any]) -> NDArray[np.uint8]:
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-        mask: NDArray[np.uint8] = coco_mask.decode(rle)
+def decode_rle(rle: dict[str, Any]) -> NDArray[np.uint8]:
+    compressed = _compressed(rle)
+    try:
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            mask: NDArray[np.uint8] = coco_mask.decode(compressed)
+    except ValueError:
+        raise SampleError(_BAD_COUNTS) from None
+    # The library says nothing of runs that end early, and leaves the last pixels unset.
+    if compressed is rle and coco_mask.encode(mask)["counts"].decode() != rle["counts"]:
+        raise SampleError(_BAD_COUNTS)
     return mask
+
+
+def _compressed(rle: dict[str, Any]) -> Any:
+    """Only what the library can safely be given."""
+    counts, (height, width) = rle.get("counts"), rle["size"]
+    if isinstance(counts, str) and _COMPRESSED.fullmatch(counts):
+        return rle
+    plain = isinstance(counts, list) and all(type(run) is int and run >= 0 for run in counts)
+    if not (plain and sum(rle["counts"]) == height * width):
+        raise SampleError(_BAD_COUNTS)
+    return coco_mask.frPyObjects(rle, height, width)
+
+
+def _box_of(compressed: Any) -> Box:
+    left, top, width, height = coco_mask.toBbox(compressed).tolist()
+    return left, top, left + width, top + height
 
 
 def _runs(mask: NDArray[np.uint8]) -> list[int]:

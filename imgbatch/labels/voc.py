@@ -1,5 +1,6 @@
 """Pascal VOC XML. Coordinates are taken as continuous, like every other label's."""
 
+import contextlib
 import math
 import re
 from collections.abc import Callable
@@ -11,58 +12,18 @@ from defusedxml.ElementTree import DefusedXMLParser
 
 from imgbatch.errors import SampleError
 from imgbatch.labels.mover import Mover
-from imgbatch.plan.geometry import Size
+from imgbatch.plan.geometry import Box, Point, Size, bounds, corners
 
+Lines = dict[Element, int]  # where each element starts
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 
 
 def move_voc(data: bytes, mover_for: Callable[[Size | None], Mover], image_name: str) -> bytes:
     root, lines = _parse(data)
-
-    def number(parent: Element, tag: str) -> float:
-        child = parent.find(tag)
-        text = "" if child is None else child.text or ""
-        try:
-            if math.isfinite(value := float(text)):
-                return value
-        except ValueError:
-            pass
-        line = lines[parent if child is None else child]
-        raise SampleError(f"line {line}: <{tag}> is {text.strip() or 'missing'}, not a number")
-
-    size = None
-    if (given := root.find("size")) is not None and given.findtext("width", "").strip():
-        size = Size(round(number(given, "width")), round(number(given, "height")))
-    # Some labelling tools write 0 when they do not know.
-    mover = mover_for(size if size and size.pixels else None)
-
-    def move(parent: Element, shape: Element) -> None:
-        if (bndbox := shape.find("bndbox")) is None:
-            return
-        left, top, right, bottom = (number(bndbox, side) for side in _SIDES)
-        if left > right or top > bottom:
-            raise SampleError(f"line {lines[bndbox]}: the box has a negative size")
-        clipped = mover.box((left, top, right, bottom))
-        if not mover.keeps(clipped.visible):
-            parent.remove(shape)
-            return
-        mover.draw_box(clipped.box)
-        _write_box(bndbox, clipped.box)
-        if clipped.visible < 1:
-            _set(shape, "truncated", "1")
-        for holder in (*shape.findall("point"), *shape.findall("polygon"), *shape.findall("*/pt")):
-            for x_tag in [c.tag for c in holder if re.fullmatch(r"x\d*", str(c.tag))]:
-                y_tag = "y" + x_tag[1:]
-                x, y = mover.clamped(
-                    *mover.matrix.apply(number(holder, x_tag), number(holder, y_tag))
-                )
-                _set(holder, x_tag, _spelled(x, holder.findtext(x_tag, "")))
-                _set(holder, y_tag, _spelled(y, holder.findtext(y_tag, "")))
-        for part in shape.findall("part"):
-            move(shape, part)
-
+    mover = mover_for(_size(root, lines))
     for shape in root.findall("object"):
-        move(root, shape)
+        if not _move(shape, mover, lines):
+            root.remove(shape)
     _set(root, "size/width", str(mover.size.width))
     _set(root, "size/height", str(mover.size.height))
     _set(root, "filename", image_name.rpartition("/")[2])
@@ -70,9 +31,60 @@ def move_voc(data: bytes, mover_for: Callable[[Size | None], Mover], image_name:
     return ElementTree.tostring(root, encoding="unicode").encode("utf-8", "replace") + b"\n"
 
 
-def _parse(data: bytes) -> tuple[Element, dict[Element, int]]:
-    """The tree, and the line of each element."""
-    lines: dict[Element, int] = {}
+def _size(root: Element, lines: Lines) -> Size | None:
+    if (given := root.find("size")) is None or not given.findtext("width", "").strip():
+        return None
+    size = Size(round(_number(given, "width", lines)), round(_number(given, "height", lines)))
+    return size if size.pixels else None  # some labelling tools write 0 when they do not know
+
+
+def _move(shape: Element, mover: Mover, lines: Lines) -> bool:
+    """Change an object or a part of one in place, and say whether it stays."""
+    if (turned := shape.find("robndbox")) is not None:
+        raise SampleError(f"line {lines[turned]}: a <robndbox> cannot be moved")
+    holders = (*shape.findall("point"), *shape.findall("polygon"), *shape.findall("*/pt"))
+    points = [_move_point(holder, tag, mover, lines) for holder in holders for tag in _xs(holder)]
+    bndbox = shape.find("bndbox")
+    if bndbox is not None or points:
+        clipped = mover.box(bounds(points) if bndbox is None else _read_box(bndbox, lines))
+        if not mover.keeps(clipped):
+            return False
+        mover.mark(corners(clipped.box))
+        if bndbox is not None:
+            _write_box(bndbox, clipped.box)
+        if clipped.visible < 1:
+            _set(shape, "truncated", "1")
+    for part in shape.findall("part"):
+        if not _move(part, mover, lines):
+            shape.remove(part)
+    return True
+
+
+def _xs(holder: Element) -> list[str]:
+    return [child.tag for child in holder if re.fullmatch(r"x\d*", str(child.tag))]
+
+
+def _move_point(holder: Element, x_tag: str, mover: Mover, lines: Lines) -> Point:
+    """Returns where it was."""
+    tags = x_tag, "y" + x_tag[1:]
+    x, y = (_number(holder, tag, lines) for tag in tags)
+    for tag, value in zip(tags, mover.clamped(*mover.matrix.apply(x, y)), strict=True):
+        _set(holder, tag, _spelled(value, holder.findtext(tag, "")))
+    return x, y
+
+
+def _number(parent: Element, tag: str, lines: Lines) -> float:
+    child = parent.find(tag)
+    text = "" if child is None else child.text or ""
+    with contextlib.suppress(ValueError):
+        if math.isfinite(value := float(text)):
+            return value
+    line = lines[parent if child is None else child]
+    raise SampleError(f"line {line}: <{tag}> is {text.strip() or 'missing'}, not a number")
+
+
+def _parse(data: bytes) -> tuple[Element, Lines]:
+    lines: Lines = {}
 
     def located(tag: str, attributes: dict[str, str]) -> Element:
         element = Element(tag, attributes)
@@ -105,10 +117,17 @@ def _is_whole(text: str) -> bool:
 
 def _spelled(value: float, like: str) -> str:
     """Whole numbers stay whole, since many readers accept nothing else."""
-    return str(round(value) if _is_whole(like) else round(float(value), 3))
+    return str(round(value) if _is_whole(like) else round(float(value), 3) + 0.0)
 
 
-def _write_box(bndbox: Element, box: tuple[float, float, float, float]) -> None:
+def _read_box(bndbox: Element, lines: Lines) -> Box:
+    left, top, right, bottom = (_number(bndbox, side, lines) for side in _SIDES)
+    if left > right or top > bottom:
+        raise SampleError(f"line {lines[bndbox]}: the box has a negative size")
+    return left, top, right, bottom
+
+
+def _write_box(bndbox: Element, box: Box) -> None:
     old = [bndbox.findtext(side, "") for side in _SIDES]
     ends = list(box)
     for low in (0, 1):

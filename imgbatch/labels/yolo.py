@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from imgbatch.errors import SampleError
 from imgbatch.labels.mover import Mover, mirror_order
-from imgbatch.plan.geometry import Box
+from imgbatch.plan.geometry import Box, Point, corners
 
 
 class Poses(NamedTuple):
@@ -17,8 +17,12 @@ class Poses(NamedTuple):
     absent: bool = False  # its configuration was given, and has none
 
 
+Kind = Literal["box", "polygon", "pose"]
+_BOX_NUMBERS = 4
+
+
 class Row(NamedTuple):
-    kind: Literal["box", "polygon", "pose"]
+    kind: Kind
     label: int
     numbers: list[float]
     rest: list[str]  # such as a confidence
@@ -39,7 +43,7 @@ def move_yolo(data: bytes, mover: Mover, poses: Poses) -> bytes:
         try:
             moved = _move_polygon(row, mover) if row.kind == "polygon" else _move_box(row, mover)
             if moved and row.kind == "pose":
-                moved += _move_keypoints(row.numbers[4:], mover, poses)
+                moved += _move_keypoints(row.numbers[_BOX_NUMBERS:], mover, poses)
         except SampleError as error:
             raise SampleError(f"line {number}: {error}") from None
         if moved:
@@ -56,50 +60,60 @@ def _row(words: list[str], poses: Poses) -> Row:
         raise SampleError(f"the class {words[0]} is not a whole number")
     if not math.isfinite(sum(numbers)):
         raise SampleError("a number is not finite")
-    kind = _kind(numbers, poses)
-    placed = numbers if kind == "polygon" else numbers[:4]
+    kind, count = _kind(numbers, poses)
+    placed = numbers if kind == "polygon" else numbers[:_BOX_NUMBERS]
     if min(placed) < -1 or max(placed) > 2:
         raise SampleError("its coordinates are not fractions of the image")
     if kind != "polygon" and min(numbers[2:4]) < 0:
         raise SampleError("its box has a negative size")
-    return Row(kind, int(label), numbers, words[5:] if kind == "box" else [])
+    return Row(kind, int(label), numbers[:count], words[1 + count :])
 
 
-def _kind(numbers: list[float], poses: Poses) -> Literal["box", "polygon", "pose"]:
+def _kind(numbers: list[float], poses: Poses) -> tuple[Kind, int]:
+    """What a row is, and how many of its numbers say so. One more may follow a box or a pose."""
     count = len(numbers)
-    if count in (4, 5):
-        return "box"
-    if poses.shape and count == 4 + math.prod(poses.shape):
-        return "pose"
+    if count - _BOX_NUMBERS in (0, 1):
+        return "box", _BOX_NUMBERS
+    if poses.shape:
+        needed = _BOX_NUMBERS + math.prod(poses.shape)
+        if count - needed not in (0, 1):
+            raise SampleError(
+                f"has {count} numbers after the class, but kpt_shape makes {needed}",
+                "check that --yolo-config is this dataset's",
+            )
+        return "pose", needed
     could_be_polygon = count >= 6 and count % 2 == 0
     flags = numbers[6::3]
-    if not (poses.shape or poses.absent) and count > 4 and count % 3 == 1 and {*flags} <= {0, 1, 2}:
+    if count > _BOX_NUMBERS and count % 3 == 1 and {*flags} <= {0, 1, 2}:
         if 2 in flags or not could_be_polygon:
-            return "pose"
-        if all(flag or x == y == 0 for x, y, flag in _points(numbers[4:], 3)):
+            return "pose", count
+        keypoints = _points(numbers[_BOX_NUMBERS:], 3)
+        if not poses.absent and all(flag or x == y == 0 for x, y, flag in keypoints):
             raise SampleError("may be a polygon or a pose", "name the dataset's --yolo-config")
     if not could_be_polygon:
         raise SampleError(f"{count} numbers after the class make no box, polygon or pose")
-    return "polygon"
+    return "polygon", count
 
 
 def _points(numbers: Sequence[float], each: int) -> list[Sequence[float]]:
     return [numbers[at : at + each] for at in range(0, len(numbers), each)]
 
 
-def _fractions(mover: Mover, *points: tuple[float, float]) -> list[str]:
+def _fractions(mover: Mover, *points: Point) -> list[str]:
     width, height, _ = mover.size
-    return [f"{abs(x) / width:.6f} {abs(y) / height:.6f}" for x, y in points]
+    # One format for them all takes half the time. `abs` is for negative zero.
+    numbers = [number for x, y in points for number in (abs(x) / width, abs(y) / height)]
+    return [(" %.6f" * len(numbers) % tuple(numbers))[1:]]
 
 
 def _move_box(row: Row, mover: Mover) -> list[str]:
     (x, y, w, h), (width, height, _) = row.numbers[:4], mover.source
     box: Box = (x - w / 2) * width, (y - h / 2) * height, (x + w / 2) * width, (y + h / 2) * height
     clipped = mover.box(box)
-    if not mover.keeps(clipped.visible):
+    if not mover.keeps(clipped):
         return []
     left, top, right, bottom = box = clipped.box
-    mover.draw_box(box)
+    mover.mark(corners(box))
     return _fractions(mover, ((left + right) / 2, (top + bottom) / 2), (right - left, bottom - top))
 
 
@@ -107,14 +121,14 @@ def _move_polygon(row: Row, mover: Mover) -> list[str]:
     width, height, _ = mover.source
     points = zip(row.numbers[::2], row.numbers[1::2], strict=True)
     clipped = mover.polygons([[(x * width, y * height) for x, y in points]])
-    if not mover.keeps(clipped.visible):
+    if not mover.keeps(clipped):
         return []
     outline, *more = clipped.outlines
     if more:
         from imgbatch.labels.clipping import bridged
 
         outline = bridged(clipped.outlines)
-    mover.drawn.append(outline)
+    mover.mark(outline)
     return _fractions(mover, *outline)
 
 

@@ -19,7 +19,10 @@ def read_poses(settings: Settings) -> Poses:
         poses = _parse(read_file(settings.yolo_config), settings.yolo_config)
     else:
         poses = _nearest(Path(os.path.abspath(settings.yolo[0])))
-    return poses._replace(swaps=settings.flip_idx or poses.swaps)
+    swaps = settings.flip_idx or poses.swaps
+    if poses.shape and swaps and len(swaps) != poses.shape[0]:
+        raise UsageError(f"flip_idx lists {len(swaps)} keypoints, but kpt_shape {poses.shape[0]}")
+    return poses._replace(swaps=swaps)
 
 
 def _nearest(labels: Path) -> Poses:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from imgbatch.backends.base import Work
 from imgbatch.codecs.picture import Picture, Reader
 from imgbatch.errors import SampleError
-from imgbatch.labels.mover import Mover, in_stored_frame
+from imgbatch.labels.mover import Mark, Mover, in_stored_frame
 from imgbatch.labels.yolo import Poses, move_yolo
 from imgbatch.options.settings import Settings
-from imgbatch.plan.geometry import Point, Size
+from imgbatch.plan.geometry import Size
 from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.operations import Operation, turn_upright
 from imgbatch.plan.plan import Plan
@@ -30,8 +30,6 @@ def naming(part: Part) -> Iterator[None]:
 
 def mask_operations(mask: Reader, plan: Plan, settings: Settings) -> tuple[Operation, ...]:
     header = mask.header
-    if header.frames > 1 and header.format == "gif":
-        raise SampleError("is an animation, whose indices cannot be kept")
     if header.orientation != 1 and settings.auto_orient:
         turn = turn_upright(header.size, header.orientation)
         stored = in_stored_frame(turn.size, plan, prefer_stored=False)
@@ -43,9 +41,10 @@ def mask_operations(mask: Reader, plan: Plan, settings: Settings) -> tuple[Opera
 def stage_mask(mask: Picture, operations: tuple[Operation, ...], settings: Settings) -> Staged:
     content = Content(mask.mode, None, len(operations), mask_fill=settings.mask_fill)
     program = lower(operations, buffer_of(mask.pixels), content)
-    if mask.palette and (missing := int(settings.mask_fill[0]) + 1 - len(mask.palette)) > 0:
-        filled = any(getattr(step, "fill", None) for step in program.passes)
-        mask = mask._replace(palette=mask.palette + ((255, 255, 255, 255),) * missing * filled)
+    if mask.palette and any(getattr(step, "fill", None) for step in program.passes):
+        # A fill past the palette's end is usually "ignore", and must not look like the background.
+        missing = int(settings.mask_fill[0]) + 1 - len(mask.palette)
+        mask = mask._replace(palette=mask.palette + ((255, 255, 255, 255),) * missing)
     depth = operations[-1].size.depth if operations else mask.depth
     return Staged(Work(mask.pixels, program), mask._replace(depth=depth))
 
@@ -56,7 +55,7 @@ class Labelled(NamedTuple):
     files: list[File]
     coco: list[dict[str, Any]]
     dropped: int
-    drawn: list[list[Point]]
+    marks: list[Mark]
 
 
 def move_labels(
@@ -90,4 +89,4 @@ def move_labels(
         if part.role not in ("mask", "coco"):
             files.append(File(part.root, part.outputs[copy], data))
     dropped = sum(mover.dropped for mover in movers)
-    return Labelled(files, coco, dropped, [shape for mover in movers for shape in mover.drawn])
+    return Labelled(files, coco, dropped, [mark for mover in movers for mark in mover.marks])

@@ -2,16 +2,16 @@
 
 import colorsys
 import io
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
-from imgbatch.codecs import convert
+from imgbatch.codecs import convert, pillow_bridge
 from imgbatch.codecs.picture import Picture, Pixels, ReadOptions
 from imgbatch.codecs.reading import open_image
-from imgbatch.plan.geometry import Point
-from imgbatch.runner.probing import Probed
+from imgbatch.labels.mover import Mark
 from imgbatch.runner.runner import Runner
 from imgbatch.samples.sample import Outcome, Sample
 
@@ -28,7 +28,7 @@ def draw_sheet(
 ) -> bytes:
     """One column a sample. `before` has no steps, and so only turns things upright."""
     columns = [
-        _cells(sample, before, layout, sample.name)[:1] + _cells(sample, after, layout, "")
+        _cells(_as_it_is(sample), before, layout, sample.name) + _cells(sample, after, layout, "")
         for sample in samples
     ]
     pitch_x, pitch_y = _CELL + _MARGIN, _CELL + _CAPTION + _MARGIN
@@ -42,12 +42,21 @@ def draw_sheet(
                 sheet.paste(
                     image, (left + (_CELL - image.width) // 2, top + (_CELL - image.height) // 2)
                 )
-            shown = caption.encode("ascii", "replace").decode().replace("\n", " ")[-36:]
+            shown = caption.encode("ascii", "replace").decode().replace("\n", " ").strip()
+            while draw.textlength(shown, font) > _CELL:
+                shown = "..." + shown[4:]
             draw.text((left + _CELL / 2, top + _CELL + 3), shown, _INK, font, anchor="ma")
     text, encoded = PngImagePlugin.PngInfo(), io.BytesIO()
     text.add_text("Software", "imgbatch")
     sheet.save(encoded, "PNG", pnginfo=text)
     return encoded.getvalue()
+
+
+def _as_it_is(sample: Sample) -> Sample:
+    """One copy, with the image in its own format."""
+    image, *others = sample.parts
+    parts = [part._replace(outputs=part.outputs[:1]) for part in others]
+    return sample._replace(parts=(image._replace(outputs=(image.name,)), *parts))
 
 
 def _cells(sample: Sample, runner: Runner, layout: str | None, title: str) -> list[Cell]:
@@ -63,32 +72,37 @@ def _cells(sample: Sample, runner: Runner, layout: str | None, title: str) -> li
     for copy, plan in enumerate(probed.plans[:_MOST_COPIES]):
         image = read(0, sample.parts[0].outputs[copy])
         masks = [read(mask.part.root, mask.part.outputs[copy]) for mask in probed.masks]
-        cells.append((_thumbnail(image, masks, _shapes(probed, copy)), f"{title}  {plan.size}"))
+        marks = probed.labels[copy].marks if probed.labels else []
+        cells.append((_thumbnail(image, masks, marks), f"{title}  {plan.size}"))
     return cells
 
 
-def _shapes(probed: Probed, copy: int) -> list[list[Point]]:
-    return probed.labels[copy].drawn if probed.labels else []
-
-
-def _thumbnail(picture: Picture, masks: list[Picture], shapes: list[list[Point]]) -> Image.Image:
+def _thumbnail(picture: Picture, masks: list[Picture], marks: list[Mark]) -> Image.Image:
     scale = _CELL / max(picture.size[:2])
     size = max(1, round(picture.size.width * scale)), max(1, round(picture.size.height * scale))
     image = Image.new("RGB", size, _CHECKS)
     shown = _visible(picture).resize(size, Image.Resampling.BOX)
     image.paste(shown, mask=shown)
-    for mask in masks:
-        tint = _tinted(mask.pixels[0]).resize(size, Image.Resampling.NEAREST)
+    for layer in itertools.chain((mask.pixels[0] for mask in masks), _regions(marks)):
+        tint = _tinted(layer).resize(size, Image.Resampling.NEAREST)
         image.paste(tint, mask=tint)
     draw = ImageDraw.Draw(image)
-    for number, shape in enumerate(shapes):
-        points = [(x * scale - 0.5, y * scale - 0.5) for x, y in shape]
-        colour = tuple(_COLOURS[number % len(_COLOURS)].tolist())
+    for mark in marks:
+        points = [(x * scale - 0.5, y * scale - 0.5) for x, y in mark.points]
+        colour = tuple(_COLOURS[mark.shape % len(_COLOURS)].tolist())
         if len(points) == 1:
             draw.circle(points[0], 2, colour, "white")
         else:
             draw.line([*points, points[0]], colour, 2)
     return image
+
+
+def _regions(marks: list[Mark]) -> Iterator[Pixels]:
+    for mark in marks:
+        if mark.rle:
+            from imgbatch.labels.rle import decode_rle
+
+            yield decode_rle(mark.rle)[..., None] * np.uint8(mark.shape % len(_COLOURS) or 1)
 
 
 def _visible(picture: Picture) -> Image.Image:
@@ -98,7 +112,7 @@ def _visible(picture: Picture) -> Image.Image:
         plane = plane[..., : 3 if picture.mode.channels >= 3 else 1]
     if plane.dtype != np.uint8:
         plane = _stretched(plane)
-    return Image.fromarray(plane[..., 0] if plane.shape[-1] == 1 else plane).convert("RGBA")
+    return pillow_bridge.to_image(plane).convert("RGBA")
 
 
 def _stretched(plane: Pixels) -> Pixels:
@@ -110,7 +124,7 @@ def _stretched(plane: Pixels) -> Pixels:
 def _tinted(mask: Pixels) -> Image.Image:
     """A colour for each class, or a ramp for a depth map; 0 stays clear."""
     values = mask.sum(axis=-1)
-    if mask.dtype == np.uint8:
+    if mask.dtype.kind != "f" and (mask.dtype == np.uint8 or values.max() < len(_COLOURS)):
         colours = _COLOURS[values % len(_COLOURS)]
     else:
         near = _stretched(values)
