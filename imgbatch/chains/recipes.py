@@ -61,8 +61,11 @@ def _with_defaults(kind: str, given: dict[str, Any]) -> dict[str, Any]:
         raise UsageError("it is unknown", f"the known types are {', '.join(_DEFAULTS)}")
     if unknown := given.keys() - _DEFAULTS[kind].keys():
         raise UsageError(f"its attribute {', '.join(sorted(unknown))} is unknown")
-    if unset := [name for name, value in given.items() if value is None]:
-        raise UsageError(f"its {unset[0]} is null")
+    for name, value in given.items():
+        if value is None:
+            raise UsageError(f"its {name} is null")
+        if isinstance(value, list) and len(value) not in (1, 3):
+            raise UsageError(f"its {name} has {len(value)} values")
     return _DEFAULTS[kind] | given
 
 
@@ -74,8 +77,6 @@ def _add(kind: str, attrs: dict[str, Any], following: str | None, steps: list[St
                 raise UsageError("BGR is never written", "follow it with ConvertRGB")
         case "PadToSquare":
             steps.append(PadSquare(fill=attrs["fill"]))
-            if len(attrs["fill"] if isinstance(attrs["fill"], list) else [0]) not in (1, 3):
-                raise UsageError("its fill needs one value or three")
         case "Resize":
             size = attrs["width"], attrs["height"]
             name = _chosen("interpolation", attrs["interpolation"], _FILTERS)
@@ -83,7 +84,7 @@ def _add(kind: str, attrs: dict[str, Any], following: str | None, steps: list[St
         case "CenterCrop":
             steps.append(Crop(size=(attrs["width"], attrs["height"])))
         case "Rescale":
-            steps.append(_rescaling(attrs["rescale_factor"]))
+            steps.append(_rescaling(attrs["rescale_factor"], steps))
         case "Normalize":
             # One pass gives the same bits as a Rescale followed by a Normalize.
             last = steps[-1] if steps else None
@@ -96,14 +97,16 @@ def _add(kind: str, attrs: dict[str, Any], following: str | None, steps: list[St
             steps.append(Permute(to=_chosen("dims", tuple(attrs["dims"]), _LAYOUTS)))
 
 
-def _rescaling(factor: object) -> Normalize:
+def _rescaling(factor: object, before: list[Step]) -> Normalize:
     if not isinstance(factor, int | float) or not factor > 0:
         raise UsageError(f"its rescale_factor is {factor!r}", "give a positive number")
     # 1/255 means "to 0..1", which a 16-bit image reaches by its own maximum.
-    return Normalize(divisor=None if math.isclose(factor * 255, 1, rel_tol=1e-7) else 1 / factor)
+    is_float = any(isinstance(step, Normalize) for step in before)
+    to_unit = not is_float and math.isclose(factor * 255, 1, rel_tol=1e-7)
+    return Normalize(divisor=None if to_unit else 1 / factor)
 
 
 def _chosen(name: str, value: object, known: dict[Any, Any]) -> Any:
     if value not in known:
-        raise UsageError(f"its {name} is {value}", f"use {' or '.join(map(str, known))}")
+        raise UsageError(f"its {name} is {value!r}", f"use {' or '.join(map(str, known))}")
     return known[value]

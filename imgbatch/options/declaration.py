@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, Generic, SupportsFloat, TypeVar, dataclass_transform
 
 from imgbatch.errors import UsageError
 
 T = TypeVar("T")
-Plain = str | float | os.PathLike[str] | Sequence[Any]
+Plain = SupportsFloat | os.PathLike[str] | Iterable[Any]  # text and NumPy's values too
 REQUIRED: Any = object()
 
 

@@ -25,7 +25,8 @@ def _items(value: Any, separators: str = ",") -> list[Any]:
 
 
 def _whole(value: Any) -> int:
-    return int(value) if isinstance(value, str) else operator.index(value)
+    require(isinstance(value, str) or int(value) == value)  # JSON may spell 224 as 224.0
+    return int(value)
 
 
 def _real(value: Any) -> float:

@@ -203,6 +203,6 @@ class _Builder:
         volumes = self.buffer
         frames = volumes.planes // axis.extent
         source = Buffer(frames, axis.extent, volumes.height * volumes.width, *volumes[3:])
-        taps = self._table(axis, range(axis.length)).taps
+        taps = table_for(axis, range(axis.length), volumes.dtype, True).taps
         self._add(ResamplePass(source, source._replace(height=axis.length), False, taps, 0))
         self.buffer = volumes._replace(planes=frames * axis.length)
