@@ -1,0 +1,135 @@
+"""The Python interface, its options and its manual."""
+
+import dataclasses
+import pickle
+import re
+import shlex
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from imgbatch import Pipeline, Resize, SampleError, UsageError
+from imgbatch import __all__ as exported
+from imgbatch.chains.parsing import parse_step
+from imgbatch.steps import STEPS
+from tests.steps.oracles import assert_same_images
+from tests.support import assert_same, make_photos, noise
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    make_photos("photos", 3)
+    blocks = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)
+    subprocess.run([sys.executable, "-c", "\n".join(blocks)], check=True)
+    assert len(list(Path("small").glob("*.png"))) == 3
+
+
+@pytest.mark.parametrize("command", STEPS)
+def test_the_manual_names_every_option(command):
+    manual = (DOCS / "steps.md").read_text()
+    names = [command, *(option.flag for option in STEPS[command].options())]
+    assert [name for name in names if not re.search(rf"`{name}[` ]", manual)] == []
+
+
+def test_every_step_is_exported():
+    assert {step.__name__ for step in STEPS.values()} <= set(exported)
+
+
+def test_steps_and_options_import_without_numpy():
+    check = "import sys, imgbatch.cli.main; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0
+
+
+def test_a_step_is_a_frozen_value_however_it_is_spelled():
+    step = Resize(size=(64, 48), antialias=False, roi=[0, 0, 0.5, 9])
+    assert parse_step("resize --size 64x48 --no-antialias --roi 0,0,1/2,9") == step
+    assert {pickle.loads(pickle.dumps(step)), dataclasses.replace(step)} == {step}
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        step.size = 3
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("resize", "give one of --size"),
+        ("resize --size 0", "--size cannot be '0'"),
+        ("resize --size 8 --shorter 8", "--size and --shorter cannot be used together"),
+        ("resize --shorter 8 --mode stretch", "add --size"),
+        ("resize --scale nan", "a positive factor"),
+        ("resize --scale 1e300", "a positive factor"),
+        ("resize --roi 1,2,1,5", "no empty side"),
+        ("resize --size 8 --roi-relative", "add --roi"),
+        ("resize --size 8 --filter sinc", "one of nearest"),
+        ("resize --size 8 --format png", "outside the quotes"),
+        ("pad-square --fill 300", "from 0 to 255"),
+        ("pad-square --fill reddish", "a colour name"),
+        ("pad-square --fill '1", "quotation"),
+        ("crop --box 5,0,2,9", "X0 < X1"),
+        ("crop --box 0,0,2,9 --random", "cannot be used together"),
+        ("letterbox", "--size is needed"),
+        ("random-resized-crop --size 8 --scale 0.9,0.1", "MIN <= MAX"),
+        ("flip --probability 0.5", "--horizontal"),
+        ("color-jitter", "--saturation"),
+        ("normalize --std 0", "positive"),
+        ("normalize --mean 1e39", "one number"),
+        ("normalize --mean 1,2 --std 1,2,3", "differ in length"),
+        ("blur", "use one of resize"),
+    ],
+)
+def test_a_bad_step_says_what_to_type(text, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        Pipeline([text])
+
+
+def test_a_refused_step_writes_nothing(imgbatch):
+    make_photos("in", 1)
+    step = shlex.quote("pad-square --fill 300")
+    assert "--fill cannot be" in imgbatch(f"run --step {step} in out", status=2).stderr
+    assert not Path("out").exists()
+
+
+def test_one_pair_is_not_taken_for_a_list_of_pairs():
+    with pytest.raises(UsageError, match="an input and an output"):
+        Pipeline(masks=("m1", "m2"))
+
+
+def test_results_are_of_their_inputs_kind_and_share_no_memory():
+    image = noise(20, 10)
+    pixels = np.array(image)
+    same, picture, again = Pipeline("resize --max-size 50").apply([pixels, image, pixels[::-1]])
+    assert isinstance(picture, Image.Image)
+    assert not np.shares_memory(same, pixels)
+    assert_same(same, image)
+    assert_same(again, pixels[::-1])
+
+
+def test_a_result_that_pillow_cannot_hold_points_to_arrays():
+    with pytest.raises(SampleError, match=r"image cat: .*use to_arrays"):
+        Pipeline("normalize").apply([noise(4, 4)], ["cat"])
+
+
+@pytest.mark.parametrize("images", [noise(4, 4), np.zeros((8, 8, 3)), ["a.jpg"]])
+def test_apply_takes_only_a_list_of_images(images):
+    with pytest.raises(TypeError, match="image"):
+        Pipeline("resize --size 2").apply(images)
+
+
+def test_a_class_is_not_a_step():
+    with pytest.raises(TypeError, match="not a step"):
+        Pipeline([Resize])
+
+
+def test_threads_keep_the_order_and_leave_pillows_settings_alone(tmp_path):
+    paths = make_photos(tmp_path, 40)
+    before = Image.MAX_IMAGE_PIXELS, list(warnings.filters)
+    images = [Image.open(path) for path in paths] * 2
+    ours = Pipeline("resize --size 9", jobs=4).apply(images)
+    assert (Image.MAX_IMAGE_PIXELS, warnings.filters) == before
+    assert_same_images(ours, [image.resize((9, 9)) for image in images])
