@@ -13,6 +13,7 @@ from imgbatch.steps.letterbox import Letterbox
 from imgbatch.steps.normalize import Normalize
 from imgbatch.steps.pad import Pad
 from imgbatch.steps.pad_square import PadSquare
+from imgbatch.steps.permute import Permute
 from imgbatch.steps.random_resized_crop import RandomResizedCrop
 from imgbatch.steps.resize import Resize
 from imgbatch.steps.rotate import Rotate
@@ -30,6 +31,7 @@ __all__ = [
     "Normalize",
     "Pad",
     "PadSquare",
+    "Permute",
     "Pipeline",
     "RandomResizedCrop",
     "Record",
