@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from imgbatch.errors import SampleError
-from imgbatch.labels.coco_file import Json, plain_name
+from imgbatch.labels.coco_file import Json, plain_id, plain_name
 from imgbatch.labels.mover import Clipped, Mover, mirror_order
 from imgbatch.plan.geometry import Box, Size, corners
 from imgbatch.samples.naming import numbered, split_extension
@@ -24,7 +24,9 @@ def move_coco(
     mover = mover_for(Size(*map(round, _numbers(list(sides), "its size"))) if all(sides) else None)
 
     def renumbered(old: Any) -> Any:
-        return old if copies == 1 else old * copies + copy if type(old) is int else f"{old}_{copy}"
+        if copies == 1:
+            return old
+        return old * copies + copy if isinstance(old, int | float) else f"{old}_{copy}"
 
     def kept(shapes: list[Json]) -> list[Json]:
         return [shape for shape in shapes if _move(shape, mover, swaps)]
@@ -74,7 +76,7 @@ def _move(shape: Json, mover: Mover, swaps: dict[str, list[int]]) -> bool:
                 [area] = _numbers([shape["area"]], "its area")
                 shape["area"] = round(area * abs(mover.matrix.determinant) * main.visible, 3)
         if shape.get("keypoints"):
-            _move_keypoints(shape, mover, swaps.get(str(shape.get("category_id"))))
+            _move_keypoints(shape, mover, swaps.get(plain_id(shape.get("category_id"))))
     except SampleError as error:
         raise SampleError(f"annotation {shape.get('id')}: {error}") from None
     return True

@@ -16,6 +16,11 @@ _CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 _OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
 
+def plain_id(value: object) -> str:
+    """The same for 7, "7", and the 7.0 that a data frame makes of it."""
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
 def plain_name(file_name: str) -> str:
     return file_name.replace("\\", "/").removeprefix("./")
 
@@ -36,19 +41,19 @@ class CocoFile:
     def _split(self, given_swaps: Sequence[int] | None) -> None:
         document = self._rest
         swaps = {
-            str(category["id"]): _swaps_by_name(category.get("keypoints") or [])
+            plain_id(category["id"]): _swaps_by_name(category.get("keypoints") or [])
             for category in document.get("categories", [])
         }
         by_image: dict[str, list[Json]] = defaultdict(list)
         for annotation in document.get("annotations", []):
-            by_image[str(annotation["image_id"])].append(annotation)
-        ids = Counter(str(image["id"]) for image in document["images"])
+            by_image[plain_id(annotation["image_id"])].append(annotation)
+        ids = Counter(plain_id(image["id"]) for image in document["images"])
         if repeated := [name for name, count in ids.items() if count > 1]:
             raise UsageError(f"{self._shown} has several images with the id {repeated[0]}")
         self._images: list[tuple[str, bytes]] = []
         for image in document["images"]:
-            annotations = by_image.pop(str(image["id"]), [])
-            posed = {str(a.get("category_id")) for a in annotations if a.get("keypoints")}
+            annotations = by_image.pop(plain_id(image["id"]), [])
+            posed = {plain_id(a.get("category_id")) for a in annotations if a.get("keypoints")}
             needed = {name: given_swaps or swaps.get(name) for name in sorted(posed)}
             self.lacks_swaps |= None in needed.values()
             name = plain_name(image["file_name"])

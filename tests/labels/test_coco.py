@@ -44,6 +44,12 @@ def test_unknown_fields_stay_and_sizes_names_and_areas_change():
     assert list(read_coco()) == list(expected)
 
 
+def test_ids_match_however_they_are_spelled():
+    add([BOX | {"image_id": spelled} for spelled in (1, 1.0, "1")])
+    run("pad-square", coco=COCO)
+    assert len(coco_by_name()["a.png"]) == 3
+
+
 def test_a_cut_polygon_gives_its_box_and_area():
     triangle = {"bbox": [30, 0, 40, 40], "area": 800, "segmentation": [[30, 40, 70, 0, 70, 40]]}
     add([triangle, {"bbox": [40, 0, 20, 9], "segmentation": [[55, 0, 60, 0, 60, 9]]}])
