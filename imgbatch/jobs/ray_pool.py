@@ -21,6 +21,7 @@ from imgbatch.storage.store import JOURNAL_PREFIX
 if TYPE_CHECKING:
     from imgbatch.jobs.worker import Worker
 
+_CONNECT_SECONDS = 10
 _CANCEL_SECONDS = 5
 
 
@@ -73,7 +74,10 @@ def _keeping_sigterm() -> Iterator[None]:
 def _join(ray: Any, address: str) -> None:
     # Whatever log_to_driver says, Ray prints a worker's death on standard output, among our data.
     ray._private.worker._worker_logs_enabled = False
+    host, _, port = address.rpartition("/")[2].rpartition(":")
     try:
+        if port.isdigit():  # Ray itself would try a wrong address for many minutes
+            socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
         with _keeping_sigterm():
             ray.init(address, logging_level=logging.CRITICAL, log_to_driver=False)
     except (OSError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
@@ -110,13 +114,8 @@ class RayPool:
 
         def settle(finished: Future[Any]) -> None:
             self._running.discard(reference)
-            lost = (self._ray.exceptions.WorkerCrashedError, self._ray.exceptions.OutOfMemoryError)
             if error := finished.exception():
-                said = f"the Ray cluster failed: {str(error).strip().splitlines()[-1]}"
-                crashed = isinstance(error, lost)
-                answer.set_exception(
-                    WorkerLost("crashed its worker") if crashed else RunError(said)
-                )
+                answer.set_exception(self._explained(error))
             elif isinstance(reply := finished.result(), Exception):
                 answer.set_exception(reply)
             else:
@@ -137,3 +136,13 @@ class RayPool:
         if self._connected_here:
             self._connected_here = False
             self._ray.shutdown()
+
+    def _explained(self, error: BaseException) -> RunError:
+        """Ray has already retried the task."""
+        kinds = self._ray.exceptions
+        if isinstance(error, kinds.OutOfMemoryError):
+            return WorkerLost("ran its Ray node out of memory")
+        if isinstance(error, kinds.WorkerCrashedError):
+            return WorkerLost("crashed its worker")
+        last_line = str(error).strip().rpartition("\n")[2]
+        return RunError(f"the Ray cluster failed: {last_line or type(error).__name__}")

@@ -75,13 +75,13 @@ def _reading(shown: str) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _if_present() -> Iterator[None]:
+def _if_present(location: str) -> Iterator[None]:
     """A prefix comes into being by being written to, but a bucket does not."""
     try:
         yield
     except FileNotFoundError as error:
         if "NoSuchBucket" in str(error.__cause__):
-            raise
+            raise UsageError(f"cannot reach {location}: its bucket does not exist") from None
 
 
 class RemoteStore(Store):
@@ -163,13 +163,13 @@ class RemoteStore(Store):
         return {"max_concurrency": 1} if hasattr(self._system, "max_concurrency") else {}
 
     def _info(self, name: str) -> Any:
-        with _stopping(f"reach {self.location}", UsageError), _if_present():
+        with _stopping(f"reach {self.location}", UsageError), _if_present(self.location):
             return self._system.info(self._path(name))
 
     def _list(self, prefix: str = "") -> dict[str, Entry]:
         """`prefix` only saves requests: a provider may ignore it."""
         root, found = self._path("") + "/", {}
-        with _stopping(f"list {self.location}"), _if_present():
+        with _stopping(f"list {self.location}"), _if_present(self.location):
             found = self._system.find(root, detail=True, prefix=prefix)
         named = ((path.removeprefix(root), info) for path, info in found.items())
         return {n: self._entry(n, info) for n, info in named if n and not n.endswith("/")}

@@ -1,0 +1,33 @@
+"""Run the command beside the test, to act on it in mid-run."""
+
+import contextlib
+import shlex
+import subprocess
+import time
+
+from tests.support import COMMAND
+
+
+@contextlib.contextmanager
+def running(line, **options):
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, *shlex.split(line)], **pipes | options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def ending(process):
+    """Its exit status and its messages."""
+    _, messages = process.communicate(timeout=200)
+    assert b"Traceback" not in messages, messages.decode()
+    return process.returncode, messages.decode()
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)
+    return found
