@@ -14,11 +14,11 @@ class Planner:
     def __init__(self, steps: Sequence[Step], seed: int) -> None:
         self._steps = steps
         self._seed = seed
-        self._random = any(step.is_random for step in steps)
+        self.is_random = any(step.is_random for step in steps)
         self._shared = functools.lru_cache(maxsize=1024)(self._plan)
 
     def plan(self, stored: Size, orientation: int, name: str, copy: int) -> Plan:
-        if not self._random:
+        if not self.is_random:
             return self._shared(stored, orientation, b"")
         return self._plan(stored, orientation, b"%d:%d:%s" % (self._seed, copy, os.fsencode(name)))
 

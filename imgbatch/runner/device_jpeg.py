@@ -28,6 +28,6 @@ def stage(probed: Probed, chains: list[Chain], settings: Settings) -> list[Stage
     staged = []
     for chain in chains:
         program = lower(chain, buffer, Content(picture.mode, 255))
-        work = Work(source, program, encoding if probed.target == "jpeg" else None)
+        work = Work(source, program, encoding if probed.outline.target == "jpeg" else None)
         staged.append(Staged(work, result_of(picture, chain, program.result)))
     return staged

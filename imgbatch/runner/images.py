@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from imgbatch.backends.base import Pixels, Work
 from imgbatch.codecs import convert
 from imgbatch.codecs.formats import FORMATS
-from imgbatch.codecs.picture import Header, Picture
+from imgbatch.codecs.picture import Picture
 from imgbatch.errors import SampleError
 from imgbatch.options.settings import Settings
 from imgbatch.plan.fills import Needs, needs_of, with_zeros_spelled_out
@@ -34,14 +34,9 @@ def buffer_of(pixels: Pixels) -> Buffer:
     return Buffer(planes, height, width, channels, pixels.dtype.type.__name__)
 
 
-def check_pixels(header: Header, plans: Sequence[Plan], most: int) -> None:
-    for plan in plans:
-        if plan.largest.pixels * header.frames > most:
-            verb = "is" if plan.largest == plan.upright else "would be"
-            frames = f" in {header.frames} frames" if header.frames > 1 else ""
-            raise SampleError(
-                f"{verb} {plan.largest}{frames}, more than {most:,} pixels", "raise --max-pixels"
-            )
+def check_arrangement(chain: Chain, target: str) -> None:
+    if target != "npy" and _changes(chain, Arrange):
+        raise SampleError("cannot be permuted as an image file", "use --format npy")
 
 
 def expected_mode(mode: Mode, plan: Plan, settings: Settings) -> Mode:
@@ -77,8 +72,6 @@ def stage_image(
     sources: dict[tuple[Needs, bool], Picture] = {}
     staged = []
     for chain in chains:
-        if target not in (None, "npy") and _changes(chain, Arrange):
-            raise SampleError("cannot be permuted as an image file", "use --format npy")
         needs = needs_of(chain, picture.mode, picture.palette)
         key = needs, needs.indexed_until == len(chain)
         if key not in sources:

@@ -69,7 +69,7 @@ def _cells(sample: Sample, runner: Runner, layout: str | None, title: str) -> li
         return open_image(pictures[root, name], ReadOptions(layout)).decode(first_only=True)
 
     cells: list[Cell] = []
-    for copy, plan in enumerate(probed.plans[:_MOST_COPIES]):
+    for copy, plan in enumerate(probed.outline.plans[:_MOST_COPIES]):
         image = read(0, sample.parts[0].outputs[copy])
         masks = [read(mask.part.root, mask.part.outputs[copy]) for mask in probed.masks]
         marks = probed.labels[copy].marks if probed.labels else []

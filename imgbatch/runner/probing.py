@@ -1,15 +1,17 @@
 """Everything that a sample's headers and labels decide, before any pixel is decoded."""
 
+import functools
 from typing import NamedTuple
 
 from imgbatch.chains.planner import Planner
-from imgbatch.codecs.formats import FORMATS, check_writable, format_of_name
+from imgbatch.codecs.formats import FORMATS, Format, check_writable, format_of_name
 from imgbatch.codecs.picture import Header, Reader, ReadOptions
 from imgbatch.codecs.reading import open_image
+from imgbatch.errors import SampleError
+from imgbatch.labels.masks import open_mask
 from imgbatch.labels.yolo import Poses
 from imgbatch.options.settings import Settings
 from imgbatch.plan.mode import SAMPLE_BYTES
-from imgbatch.plan.operations import Operation
 from imgbatch.plan.plan import Plan
 from imgbatch.runner import images
 from imgbatch.runner.companions import Labelled, mask_operations, move_labels, naming
@@ -19,39 +21,30 @@ from imgbatch.samples.sample import Part, Sample
 _COPIED_FORMATS = ("jpeg", "png", "webp")
 
 
+class Outline(NamedTuple):
+    """What an image's header decides. Without chance, images with equal headers share one."""
+
+    target: str  # the output's format
+    plans: list[Plan]  # one a copy
+    unchanged: list[bool]  # whether that copy's compressed data can be copied
+    memory: int  # roughly: the decoder's copy and ours, two results and their encoding
+
+
 class Mask(NamedTuple):
     part: Part
     reader: Reader
-    chains: list[tuple[Operation, ...]]  # one a copy
+    chains: list[images.Chain]  # one a copy
 
 
 class Probed(NamedTuple):
     sample: Sample
     reader: Reader
-    target: str  # the output's format
-    plans: list[Plan]  # one a copy
+    outline: Outline
     masks: list[Mask]
     labels: list[Labelled]  # one a copy, or none
 
-    def is_unchanged(self, plan: Plan, settings: Settings) -> bool:
-        """Whether the image's compressed data can be copied."""
-        header = self.reader.header
-        if plan.from_stored or header.format != self.target or self.target not in _COPIED_FORMATS:
-            return False
-        recoded = self.target != "png" and (settings.quality or settings.subsampling)
-        return not recoded and not images.asks_for_conversion(header.mode, settings)
-
-    def memory_needed(self, settings: Settings) -> int:
-        """Roughly: the file, the decoder's copy and ours, two results and their encoding."""
-        header, plan = self.reader.header, max(self.plans, key=lambda plan: plan.largest.pixels)
-        largest = max([op.size.pixels for op in plan.operations] or [plan.stored.pixels])
-        sample_bytes = SAMPLE_BYTES[images.expected_mode(header.mode, plan, settings).dtype]
-        pixel_bytes = max(header.mode.pixel_bytes, header.mode.channels * sample_bytes)
-        pixels = 2 * (plan.stored.pixels + largest) * header.frames
-        return self.sample.parts[0].size + pixels * pixel_bytes
-
     def record(self, copy: int, status: Status, notes: tuple[str, ...] = ()) -> Record:
-        header, plan = self.reader.header, self.plans[copy]
+        header, plan = self.reader.header, self.outline.plans[copy]
         return Record(
             self.sample.name,
             self.sample.parts[0].outputs[copy],
@@ -74,34 +67,65 @@ class Probed(NamedTuple):
 def plans_for(header: Header, name: str, planner: Planner, settings: Settings) -> list[Plan]:
     orientation = header.orientation if settings.auto_orient else 1
     plans = [planner.plan(header.size, orientation, name, copy) for copy in range(settings.copies)]
-    images.check_pixels(header, plans, settings.max_pixels)
+    _check_pixels(header, plans, settings.max_pixels)
     return plans
 
 
-def probe(
-    sample: Sample, planner: Planner, settings: Settings, poses: Poses, writes: bool
-) -> Probed:
-    image, *companions = sample.parts
-    options = ReadOptions(settings.layout, settings.keep_metadata)
-    reader = open_image(image.data or b"", options)
-    header = reader.header
-    plans = plans_for(header, sample.name, planner, settings)
-    target = _target(image.outputs[0], header, settings)
-    for plan in plans if writes else ():
-        check_writable(target, plan.size, images.expected_mode(header.mode, plan, settings))
-    masks = []
-    for part in companions:
-        if part.role == "mask":
-            with naming(part):
-                mask = open_image(part.data or b"", options)
-                images.check_pixels(mask.header, plans, settings.max_pixels)
-                masks.append(Mask(part, mask, [mask_operations(mask, p, settings) for p in plans]))
-    moved = enumerate(plans) if companions else ()
-    labels = [move_labels(sample, plan, copy, settings, poses) for copy, plan in moved]
-    return Probed(sample, reader, target, plans, masks, labels)
+def _check_pixels(header: Header, plans: list[Plan], most: int) -> None:
+    for plan in plans:
+        if plan.largest.pixels * header.frames > most:
+            verb = "is" if plan.largest == plan.upright else "would be"
+            frames = f" in {header.frames} frames" if header.frames > 1 else ""
+            raise SampleError(
+                f"{verb} {plan.largest}{frames}, more than {most:,} pixels", "raise --max-pixels"
+            )
 
 
-def _target(output: str, header: Header, settings: Settings) -> str:
-    """By the output's extension; standard output has none, and follows the input."""
-    chosen = format_of_name(output) or FORMATS[settings.format or header.format]
-    return chosen.name if chosen.writable else "jpeg"
+class Prober:
+    def __init__(self, planner: Planner, settings: Settings, poses: Poses) -> None:
+        self._planner = planner
+        self._settings = settings
+        self._poses = poses
+        self._reading = ReadOptions(settings.layout, settings.keep_metadata)
+        self._shared_outline = functools.lru_cache(maxsize=1024)(self._outline)
+
+    def probe(self, sample: Sample, writes: bool) -> Probed:
+        settings, (image, *companions) = self._settings, sample.parts
+        reader = open_image(image.data or b"", self._reading)
+        named = format_of_name(image.outputs[0])
+        if self._planner.is_random:
+            outline = self._outline(reader.header, named, writes, sample.name)
+        else:
+            outline = self._shared_outline(reader.header, named, writes, "")
+        if not companions:
+            return Probed(sample, reader, outline, [], [])
+        plans = outline.plans
+        masks = [self._mask(part, plans) for part in companions if part.role == "mask"]
+        labels = [
+            move_labels(sample, p, copy, settings, self._poses) for copy, p in enumerate(plans)
+        ]
+        return Probed(sample, reader, outline, masks, labels)
+
+    def _outline(self, header: Header, named: Format | None, writes: bool, name: str) -> Outline:
+        """Standard output has no `named` format, and follows the input."""
+        settings = self._settings
+        chosen = named or FORMATS[settings.format or header.format]
+        target = chosen.name if chosen.writable else "jpeg"
+        plans = plans_for(header, name, self._planner, settings)
+        mode = images.expected_mode(header.mode, plans[0], settings)
+        for plan in plans if writes else ():
+            check_writable(target, plan.size, mode)
+            images.check_arrangement(plan.operations, target)
+        recoded = target != "png" and (settings.quality or settings.subsampling)
+        converted = recoded or images.asks_for_conversion(header.mode, settings)
+        copyable = header.format == target and target in _COPIED_FORMATS and not converted
+        largest = max(op.size.pixels for plan in plans for op in plan.operations or [plan.turn])
+        pixel_bytes = max(header.mode.pixel_bytes, header.mode.channels * SAMPLE_BYTES[mode.dtype])
+        memory = 2 * (header.size.pixels + largest) * header.frames * pixel_bytes
+        return Outline(target, plans, [copyable and not p.from_stored for p in plans], memory)
+
+    def _mask(self, part: Part, plans: list[Plan]) -> Mask:
+        with naming(part):
+            reader = open_mask(part.data or b"", self._reading)
+            _check_pixels(reader.header, plans, self._settings.max_pixels)
+            return Mask(part, reader, [mask_operations(reader, p, self._settings) for p in plans])

@@ -3,7 +3,7 @@
 import contextlib
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from imgbatch.backends.base import Backend, Results
 from imgbatch.chains.planner import Planner
@@ -18,7 +18,8 @@ from imgbatch.runner import device_jpeg, images
 from imgbatch.runner.companions import naming, stage_mask
 from imgbatch.runner.images import Staged
 from imgbatch.runner.memory_gate import LARGE_BYTES, MemoryGate
-from imgbatch.runner.probing import Probed, probe
+from imgbatch.runner.probing import Probed, Prober
+from imgbatch.samples.handfuls import handfuls
 from imgbatch.samples.record import Status
 from imgbatch.samples.sample import File, Outcome, Sample, failure
 from imgbatch.steps.base import Step
@@ -32,6 +33,9 @@ class _Queued(NamedTuple):
     masks: Sequence[Staged]  # each mask's copies in turn
 
 
+_Queue = deque[_Queued | Outcome]
+
+
 class Runner:
     def __init__(
         self,
@@ -41,10 +45,9 @@ class Runner:
         poses: Poses,
         gate: MemoryGate | None = None,
     ) -> None:
-        self._planner = Planner(steps, settings.seed)
+        self._prober = Prober(Planner(steps, settings.seed), settings, poses)
         self._settings = settings
         self._backend = backend
-        self._poses = poses
         self._gate = gate
         self._writing = WriteOptions(
             settings.quality,
@@ -55,23 +58,16 @@ class Runner:
 
     def process(self, samples: Iterable[Sample]) -> Iterator[Outcome]:
         """One outcome for each sample, in order."""
-        queue: deque[_Queued | Outcome] = deque()
-        for sample in samples:
-            probed = self.probe(sample)
-            with self._room_for(probed) as large:
-                queue.append(
-                    queued := probed if isinstance(probed, Outcome) else self._stage(probed)
-                )
-                staged = () if isinstance(queued, Outcome) else (*queued.images, *queued.masks)
-                works = [each.work for each in staged if isinstance(each, Staged)]
-                del queued, staged  # the pixels must not outlive their sample
-                for results in self._backend.submit(works):
-                    yield self._finish(queue.popleft(), results)
-                del works
-                for results in self._backend.drain() if large else ():
-                    yield self._finish(queue.popleft(), results)
-        for results in self._backend.drain():
-            yield self._finish(queue.popleft(), results)
+        queue: _Queue = deque()
+        for handful in handfuls(samples, lambda sample: sample.size):
+            for probed in list(map(self.probe, handful)):
+                if not self._is_large(probed):
+                    yield from self._finished(queue, self._submit(queue, probed))
+                    continue
+                with self._room_for(probed):
+                    yield from self._finished(queue, self._submit(queue, probed))
+                    yield from self._finished(queue, self._backend.drain())
+        yield from self._finished(queue, self._backend.drain())
 
     def probe(self, sample: Sample, *, writes: bool = True) -> Probed | Outcome:
         """An outcome at once, if the sample is bad or has no image."""
@@ -81,7 +77,7 @@ class Runner:
             files = [File(p.root, name, p.data or b"") for p in sample.parts for name in p.outputs]
             return Outcome([], files)
         try:
-            return probe(sample, self._planner, self._settings, self._poses, writes)
+            return self._prober.probe(sample, writes)
         except SampleError as error:
             return failure(sample, error)
 
@@ -89,7 +85,7 @@ class Runner:
         """The records of a dry run."""
         if isinstance(probed := self.probe(sample), Outcome):
             return probed._replace(files=())
-        unchanged = (probed.is_unchanged(plan, self._settings) for plan in probed.plans)
+        unchanged = probed.outline.unchanged
         statuses: list[Status] = ["unchanged" if same else "written" for same in unchanged]
         return Outcome([probed.record(copy, status) for copy, status in enumerate(statuses)])
 
@@ -109,22 +105,29 @@ class Runner:
             deque(self._backend.submit([]), maxlen=0)  # gives the memory back
         return Outcome([probed.record(0, "unchanged")._replace(output=None)])
 
-    @contextlib.contextmanager
-    def _room_for(self, probed: Probed | Outcome) -> Iterator[bool]:
-        needed = 0 if isinstance(probed, Outcome) else probed.memory_needed(self._settings)
-        if self._gate is None or needed < LARGE_BYTES:
-            yield False
-            return
-        with self._gate.holding(needed):
-            yield True
+    def _is_large(self, probed: Probed | Outcome) -> TypeGuard[Probed]:
+        return isinstance(probed, Probed) and probed.outline.memory >= LARGE_BYTES
+
+    def _room_for(self, probed: Probed) -> contextlib.AbstractContextManager[None]:
+        if self._gate is None or not self._is_large(probed):
+            return contextlib.nullcontext()
+        return self._gate.holding(probed.outline.memory + probed.sample.size)
+
+    def _submit(self, queue: _Queue, probed: Probed | Outcome) -> Iterator[Results]:
+        queue.append(queued := probed if isinstance(probed, Outcome) else self._stage(probed))
+        staged = () if isinstance(queued, Outcome) else (*queued.images, *queued.masks)
+        return self._backend.submit([each.work for each in staged if isinstance(each, Staged)])
+
+    def _finished(self, queue: _Queue, ready: Iterator[Results]) -> Iterator[Outcome]:
+        return (self._finish(queue.popleft(), results) for results in ready)
 
     def _stage(self, probed: Probed) -> _Queued | Outcome:
         settings = self._settings
         try:
-            unchanged = [probed.is_unchanged(plan, settings) for plan in probed.plans]
+            _, plans, unchanged, _ = probed.outline
             copied = probed.reader.copy() if any(unchanged) else None
             kept = [copied if same else None for same in unchanged]
-            chains = [p.from_stored for p, data in zip(probed.plans, kept, strict=True) if not data]
+            chains = [p.from_stored for p, data in zip(plans, kept, strict=True) if not data]
             staged = iter(self._stage_image(probed, chains) if chains else ())
             masks = []
             for mask in probed.masks:
@@ -143,9 +146,9 @@ class Runner:
         if settings.fast:
             reduction = min(largest_reduction(chain, reader.reductions) for chain in chains)
             chains = [reduced(chain, reader.header.size, reduction) for chain in chains]
-        first_only = not FORMATS[probed.target].holds_frames
+        first_only = not FORMATS[probed.outline.target].holds_frames
         picture = reader.decode(self._backend.allocate, reduction=reduction, first_only=first_only)
-        return images.stage_image(picture, chains, probed.target, settings)
+        return images.stage_image(picture, chains, probed.outline.target, settings)
 
     def _finish(self, queued: _Queued | Outcome, results: Results) -> Outcome:
         if isinstance(queued, Outcome):
@@ -157,7 +160,7 @@ class Runner:
                 if isinstance(staged, bytes):
                     encoded, record = Encoded(staged), probed.record(copy, "unchanged")
                 else:
-                    encoded = self._encode(staged, results, probed.target)
+                    encoded = self._encode(staged, results, probed.outline.target)
                     record = probed.record(copy, "written", encoded.notes)
                 files.append(File(0, str(record.output), encoded.data))
                 records.append(record)
