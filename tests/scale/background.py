@@ -4,6 +4,7 @@ import contextlib
 import shlex
 import subprocess
 import time
+from pathlib import Path
 
 from tests.support import COMMAND
 
@@ -31,3 +32,15 @@ def wait_for(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.005)
     return found
+
+
+def children_of(pid):
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [int(child) for path in lists for child in path.read_text().split()]
+
+
+def side_by_side(lines):
+    with contextlib.ExitStack() as stack:
+        for process in [stack.enter_context(running(line)) for line in lines]:
+            status, messages = ending(process)
+            assert status == 0, messages

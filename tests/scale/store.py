@@ -20,7 +20,7 @@ def etags(client, prefix):
     pages = client.get_paginator("list_objects_v2").paginate(Bucket=BUCKET, Prefix=f"{prefix}/")
     found = (each for page in pages for each in page.get("Contents", ()))
     named = ((each["Key"][len(prefix) + 1 :], each["ETag"].strip('"')) for each in found)
-    return {name: etag for name, etag in named if not name.startswith(".")}
+    return {name: etag for name, etag in named if "/." not in f"/{name}"}
 
 
 def objects(client, prefix):

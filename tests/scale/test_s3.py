@@ -8,7 +8,7 @@ import pytest
 
 from scripts.benchmark.s3 import BUCKET, serving
 from tests.scale.archives import RESIZE, captioned, failures, jpeg, put, statuses, tar_bytes
-from tests.scale.background import ending, running, wait_for
+from tests.scale.background import ending, running, side_by_side, wait_for
 from tests.scale.store import client_for, etags, objects
 from tests.support import make_photos, run_imgbatch, tree
 
@@ -106,6 +106,14 @@ def test_a_large_tar_goes_in_parts_and_is_known_again_unread(imgbatch, s3):
     assert "--overwrite" in imgbatch(line, status=2).stderr
 
 
+def test_shards_at_once_leave_whole_attributes_in_a_store(imgbatch, s3):
+    make_photos("in", 12)
+    imgbatch(f"{RESIZE} -j 1 --save-attrs in local")
+    line = f"{RESIZE} -j 1 --save-attrs in s3://bench/sharded"
+    side_by_side(f"{line} --shard {index}/3" for index in range(3))
+    assert objects(s3.client, "sharded") == tree("local")
+
+
 def test_one_object_to_one_object(imgbatch, s3):
     put("in.tar", tar_bytes(captioned(2)))
     imgbatch(f"{RESIZE} in.tar s3://bench/lone/a.tar")
@@ -143,3 +151,20 @@ def test_a_store_that_goes_away_stops_the_run_with_one_message(imgbatch, words):
     assert "s3://bench/" in message
     [message] = run_imgbatch(line, env=environment, status=2).stderr.splitlines()
     assert "cannot reach s3://bench/" in message
+
+
+def test_labels_lists_and_previews_may_be_in_a_store(imgbatch, s3):
+    make_photos("set/images", 3)
+    make_photos("set/masks", 3, "png")
+    put("set/yolo/000.txt", b"0 0.5 0.5 0.5 0.5\n")
+    put("set/list", b"000.jpg\n002.jpg\n")
+    for name, data in tree("set").items():
+        s3.put(f"set/{name}", data)
+    line = (
+        "crop --size 24 -j 1 --files-from {0}/list --preview {1}/sheet.png"
+        " --masks {0}/masks {1}/masks --yolo {0}/yolo {1}/yolo {0}/images {1}/images"
+    )
+    imgbatch(line.format("set", "local"))
+    imgbatch(line.format("s3://bench/set", "s3://bench/moved"))
+    assert len(tree("local")) == 7
+    assert objects(s3.client, "moved") == tree("local")

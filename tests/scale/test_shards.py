@@ -1,6 +1,5 @@
 """--shard I/N."""
 
-import contextlib
 import json
 import os
 from pathlib import Path
@@ -9,15 +8,8 @@ import pytest
 from PIL import Image
 
 from tests.scale.archives import RESIZE, captioned, make_tar
-from tests.scale.background import ending, running
+from tests.scale.background import side_by_side
 from tests.support import make_photos, tree
-
-
-def side_by_side(lines):
-    with contextlib.ExitStack() as stack:
-        for process in [stack.enter_context(running(line)) for line in lines]:
-            status, messages = ending(process)
-            assert status == 0, messages
 
 
 def write_coco(paths):

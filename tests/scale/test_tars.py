@@ -1,6 +1,7 @@
 import gzip
 import io
 import os
+import signal
 import subprocess
 import sys
 import tarfile
@@ -25,7 +26,7 @@ from tests.scale.archives import (
     statuses,
     tar_bytes,
 )
-from tests.scale.background import running, wait_for
+from tests.scale.background import children_of, ending, running, wait_for
 from tests.support import COMMAND, assert_same, make_photos, noise, tree
 
 
@@ -263,3 +264,15 @@ def test_memory_does_not_grow_with_the_tar():
         return int(done.stderr)
 
     assert peak_kilobytes(200) - peak_kilobytes(40) < 50_000
+
+
+def test_a_tar_whose_worker_is_killed_is_still_written(imgbatch):
+    make_tar("in.tar", captioned(30))
+    line = "resize --shorter 700 -j 1 in.tar"
+    with running(f"{line} out") as process:
+        wait_for(lambda: list(Path("out").glob(".imgbatch-tmp-*")))
+        [worker] = children_of(process.pid)
+        os.kill(worker, signal.SIGKILL)
+        assert ending(process)[0] == 0
+    assert names_in("out/in.tar") == names_in("in.tar")
+    assert not list(Path("out").glob(".imgbatch-tmp-*"))
