@@ -65,9 +65,8 @@ def to_pillow(picture: Picture) -> Image.Image:
         )
     plane = picture.pixels[0]
     palette = choose_packing(picture).palette if mode.indexed else None
-    image = pillow_bridge.to_image(plane != 0 if mode.indexed and not palette else plane)
-    if image.readonly:  # a view of the array
-        image = image.copy()
+    # Copied, since the pixels lie in a buffer that the next image will use.
+    image = pillow_bridge.to_image(plane != 0 if mode.indexed and not palette else plane).copy()
     if palette:
         colors = np.array(palette, np.uint8)
         image.putpalette(colors[:, :3].tobytes())

@@ -1,3 +1,5 @@
+import zlib
+
 import numpy as np
 import pytest
 from PIL import ImageSequence
@@ -86,8 +88,15 @@ def test_apng_disposal_matches_pillow(disposal):
 
 
 def test_apng_frame_that_restores_the_one_before():
-    data = animated(clip(3), "png", disposal=[0, 2, 0, 0])
-    np.testing.assert_array_equal(decoded(data).pixels, clip(3))
+    frames = np.zeros((3, 4, 6, 3), np.uint8)
+    frames[1:, 1, 1], frames[2, 2, 4] = 255, 128
+    # Written with no disposal and then relabelled, so the last frame covers only its own pixel.
+    data = bytearray(animated(frames, "png"))
+    second = data.index(b"fcTL", data.index(b"IDAT"))
+    data[second + 28] = 2
+    data[second + 30 : second + 34] = zlib.crc32(data[second : second + 30]).to_bytes(4)
+    frames[2, 1, 1] = 0
+    np.testing.assert_array_equal(decoded(bytes(data)).pixels, frames)
 
 
 def test_apng_blends_partial_alpha():

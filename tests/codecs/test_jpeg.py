@@ -153,7 +153,8 @@ def test_cmyk_goes_through_its_profile():
     data = saved(as_pillow(photo()).convert("CMYK"), "jpeg", icc_profile=builtin_profile("cmyk"))
     expected = pyvips.Image.new_from_buffer(data, "").icc_transform("srgb", intent="perceptual")
     picture = decoded(data)
-    assert distance(picture.pixels[0], expected.numpy()) < 1
+    # Releases of Little CMS differ by two levels; the plain formula is ten times as far off.
+    assert distance(picture.pixels[0], expected.numpy()) < 2.5
     assert picture.metadata.profile is None
 
 

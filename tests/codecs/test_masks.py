@@ -59,7 +59,9 @@ def test_a_fill_past_the_palette_survives(format_name, source):
 
 def test_palette_transparency_survives_in_png_and_is_expanded_elsewhere():
     data = saved(mask(4), "png", transparency=b"\0\x80")
-    assert by_pillow(encoded(decoded(data), "png").data).info["transparency"] == b"\0\x80"
+    again = by_pillow(encoded(decoded(data), "png").data)
+    assert again.mode == "P"
+    assert_same(by_vips(data), again.convert("RGBA"))
     for format_name in ("tiff", "bmp"):
         written = encoded(decoded(data), format_name)
         assert_same(by_vips(data), by_pillow(written.data))

@@ -82,7 +82,8 @@ def test_cmyk_goes_through_its_profile(depth):
     )
     assert inks.get("icc-profile-data") == builtin_profile("cmyk")
     expected = inks.icc_transform("srgb", intent="perceptual", depth=depth).numpy()
-    assert distance(decoded(inks.write_to_buffer(".tif")).pixels[0], expected) < 2 ** (depth - 8)
+    picture = decoded(inks.write_to_buffer(".tif"))
+    assert distance(picture.pixels[0], expected) < 2.5 * 2 ** (depth - 8)
 
 
 @pytest.mark.parametrize(
