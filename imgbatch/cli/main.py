@@ -1,6 +1,7 @@
 """The entry point, which turns errors into messages and exit statuses."""
 
 import enum
+import logging
 import os
 import signal
 import sys
@@ -57,4 +58,5 @@ def build() -> click.Group:
 def main() -> None:
     # A scheduler's SIGTERM gets the same tidy stop as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    logging.getLogger().addHandler(logging.NullHandler())  # libraries log what they then raise
     build().main(prog_name="imgbatch")

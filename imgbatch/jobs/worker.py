@@ -12,6 +12,7 @@ from imgbatch.jobs.shards import Shard, write_shard
 from imgbatch.options.settings import Settings
 from imgbatch.runner.memory_gate import MemoryGate
 from imgbatch.runner.runner import Runner
+from imgbatch.samples.handfuls import handfuls
 from imgbatch.samples.sample import Outcome, Sample, failure
 from imgbatch.storage.store import reason
 
@@ -29,7 +30,8 @@ class Worker:
         finished = itertools.chain.from_iterable(_groups(samples, self._processed(samples)))
         if any(store.remote for store in self._job.outputs):
             return self._committer.commit(list(finished))
-        return [outcome for each in finished for outcome in self._committer.commit([each])]
+        some = handfuls(finished, lambda each: sum(len(file.data) for file in each[1].files))
+        return [outcome for handful in some for outcome in self._committer.commit(handful)]
 
     def convert(self, samples: list[Sample]) -> list[Outcome]:
         """The outcomes with their files; those of one key in a tar as one."""
