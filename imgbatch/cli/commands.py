@@ -1,5 +1,6 @@
 """The commands that transform images: one for each step, and `run`."""
 
+import contextlib
 import dataclasses
 import functools
 import sys
@@ -11,6 +12,7 @@ from imgbatch.chains.presets import PRESETS
 from imgbatch.cli.console import say, showing_notices
 from imgbatch.cli.help import GroupedCommand, Groups
 from imgbatch.cli.reporting import Reporting, Summary, follow
+from imgbatch.codecs.formats import format_of_name
 from imgbatch.errors import UsageError
 from imgbatch.options import settings
 from imgbatch.options.declaration import Declared
@@ -46,6 +48,13 @@ def place_argument(name: str, metavar: str, default: str | None = "-") -> click.
 def split_given(arguments: dict[str, Any]) -> tuple[Reporting, dict[str, Any]]:
     how = Reporting(*(arguments.pop(name) for name in Reporting._fields))
     return how, {name: value for name, value in arguments.items() if value not in (None, ())}
+
+
+def early_workers(pipeline: Pipeline, source: str) -> contextlib.AbstractContextManager[None]:
+    from imgbatch.jobs import devices, processes
+
+    count = 1 if source == "-" or format_of_name(source) else pipeline.jobs or devices.cores()
+    return processes.forked_ahead(0 if pipeline.ray else count)
 
 
 def step_command(step: type[Step]) -> click.Command:
@@ -149,7 +158,7 @@ def _transform(pipeline: Pipeline, source: str, target: str, how: Reporting) -> 
         raise UsageError("--json cannot be used when images go to standard output", "name an OUT")
     buckets = any(isinstance(step, Bucket) for step in pipeline.steps)
     summary = Summary(dry_run=pipeline.dry_run, lists_sizes=buckets)
-    with showing_notices(how.quiet):
+    with early_workers(pipeline, source), showing_notices(how.quiet):
         follow(run := pipeline.run(source, target), how, summary.take)
     for line in () if how.quiet else summary.lines(run, how.verbose):
         say(line)

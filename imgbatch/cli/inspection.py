@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from imgbatch.cli.census import Census
-from imgbatch.cli.commands import place_argument, shared_groups, split_given
+from imgbatch.cli.commands import early_workers, place_argument, shared_groups, split_given
 from imgbatch.cli.console import printable, say, showing_notices
 from imgbatch.cli.help import GroupedCommand
 from imgbatch.cli.reporting import emit, follow
@@ -47,9 +47,9 @@ def check_command() -> click.Command:
         how, given = split_given(arguments)
         given |= {name: with_out(given[name]) for name in given.keys() & {"yolo", "coco", "voc"}}
         given["masks"] = tuple(map(with_out, given.get("masks", ())))
-        census = Census()
-        with showing_notices(how.quiet):
-            follow(run := Pipeline(**given).check(source), how, census.take)
+        census, pipeline = Census(), Pipeline(**given)
+        with early_workers(pipeline, source), showing_notices(how.quiet):
+            follow(run := pipeline.check(source), how, census.take)
         if not how.quiet:
             orphans = run.survey.orphans
             report = [f"orphan: {name}" for name in orphans]

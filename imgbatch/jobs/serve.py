@@ -40,7 +40,7 @@ def serve() -> None:
         def emit(self, record: logging.LogRecord) -> None:
             reply(record.getMessage())
 
-    logging.getLogger("imgbatch").addHandler(Forward())
+    logging.getLogger("imgbatch").handlers = [Forward()]
     logging.getLogger().addHandler(logging.NullHandler())  # libraries log what they then raise
     requests: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(incoming, requests), daemon=True).start()

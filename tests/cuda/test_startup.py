@@ -133,7 +133,7 @@ def test_no_pycuda(cuda, monkeypatch):
 
 def test_no_nvimagecodec(cuda, monkeypatch):
     monkeypatch.setitem(sys.modules, "nvidia.nvimgcodec", None)
-    assert "imgbatch[nvjpeg]" in refusal(nvjpeg=True)
+    assert "nvjpeg extra" in refusal(nvjpeg=True)
 
 
 def test_a_gpu_that_gives_other_bytes(counters, monkeypatch):

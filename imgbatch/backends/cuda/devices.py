@@ -39,7 +39,7 @@ def list_gpus() -> list[Gpu]:
     # Before PyCUDA is asked anything: it crashes on the stub's errors, which have no text.
     _call("cuInit", 0)
     if importlib.util.find_spec("pycuda") is None:
-        raise DeviceError("PyCUDA is not installed", "pip install 'imgbatch[cuda]'")
+        raise DeviceError("PyCUDA is not installed", "install imgbatch's cuda extra")
     count = ctypes.c_int()
     _call("cuDeviceGetCount", ctypes.byref(count))
     if count.value == 0:

@@ -14,7 +14,7 @@ from imgbatch.backends.cuda.tables import ALIGNMENT
 from imgbatch.errors import DeviceError
 from imgbatch.plan.passes import Buffer
 
-INSTALL = "pip install 'imgbatch[nvjpeg]', or leave out --codec nvjpeg"
+INSTALL = "install imgbatch's nvjpeg extra, or leave out --codec nvjpeg"
 
 # A batch closes once its JPEGs decode to this much.
 DECODED_BYTES = 192 << 20
