@@ -7,11 +7,12 @@ import numpy as np
 from imgbatch.codecs.picture import BLACK_AND_WHITE, Picture, Pixels, as_palette, direct_mode
 from imgbatch.codecs.samples import map_pixels, pick_channels
 from imgbatch.errors import SampleError
+from imgbatch.jit.native import address, kernel
 from imgbatch.plan.mode import INTEGER_RANGE
 
 PROFILE_DROPPED = "colour profile dropped"
 
-_LUMA = (19595, 38470, 7471)  # Pillow's weights, which add up to 2**16
+LUMA = (19595, 38470, 7471)  # Pillow's weights, which add up to 2**16
 
 
 def expand(picture: Picture) -> Picture:
@@ -62,8 +63,7 @@ def to_color(
         return promote(picture, rgb=True, alpha=False)
     if picture.mode.color == "gray":
         return picture
-    pixels = map_pixels(picture.pixels, 1, picture.mode.dtype, _luma)
-    return _with_pixels(picture, pixels, "colour converted to grey")
+    return _with_pixels(picture, _luma(picture.pixels), "colour converted to grey")
 
 
 def promote(picture: Picture, *, rgb: bool, alpha: bool) -> Picture:
@@ -158,13 +158,15 @@ def _store(values: Pixels, dtype: str) -> Pixels:
     return _rounded(values, *INTEGER_RANGE[dtype]) if dtype in INTEGER_RANGE else values
 
 
-def _luma(piece: Pixels) -> Pixels:
-    small = piece.dtype.kind == "u" and piece.itemsize <= 2
-    number = np.uint32 if small else np.float64
-    total: Pixels = piece[:, 0] * number(_LUMA[0])
-    total += piece[:, 1] * number(_LUMA[1])
-    total += piece[:, 2] * number(_LUMA[2])
-    return (total + 0x8000) >> 16 if small else _store(total / 0x10000, piece.dtype.name)
+def _luma(pixels: Pixels) -> Pixels:
+    dtype = pixels.dtype.name
+    if dtype not in ("uint8", "uint16"):
+        weights = np.array(LUMA) / 0x10000
+        return map_pixels(pixels, 1, dtype, lambda rgb: _store((rgb * weights).sum(axis=1), dtype))
+    source, result = np.ascontiguousarray(pixels), np.empty((*pixels.shape[:-1], 1), dtype)
+    luma = kernel("imgbatch.codecs.luma", "luma", "SSn", dtype)
+    luma(address(source), address(result), result.size)
+    return result
 
 
 def _full_alpha(alpha: Pixels) -> int:

@@ -2,7 +2,9 @@
 
 import math
 
-from imgbatch.backends.cpu.vectors import copy_run, put
+import numpy as np
+
+from imgbatch.backends.cpu.vectors import copy_run, mix_one, mix_three
 from imgbatch.jit.compiler import Pointer, inlined
 
 _TILE = 32  # a transposed copy stays in the cache if it goes tile by tile
@@ -70,21 +72,12 @@ def place(
 
 
 @inlined
-def _pixel(i: int, j: int, width: int, height: int, filled: int) -> int:
-    """The number of pixel (i, j), or -1 where the fill shows."""
+def _pixel(i: int, j: int, source: tuple[int, int, int, int]) -> int:
+    """Where pixel (i, j) starts, or -1 where the fill shows."""
+    width, height, channels, filled = source
     if filled and not (0 <= i < width and 0 <= j < height):
         return -1
-    return min(max(j, 0), height - 1) * width + min(max(i, 0), width - 1)
-
-
-@inlined
-def _sample(source: Pointer, fill: Pointer, pixel: int, channels: int, channel: int) -> Pointer:
-    return fill[channel] if pixel < 0 else source[pixel * channels + channel]
-
-
-@inlined
-def _mix(left: float, right: float, share: float) -> float:
-    return left * (1.0 - share) + right * share
+    return (min(max(j, 0), height - 1) * width + min(max(i, 0), width - 1)) * channels
 
 
 def warp(
@@ -92,33 +85,28 @@ def warp(
     source_width: int, source_height: int, width: int, height: int,
     a: float, b: float, c: float, d: float, e: float, f: float,
 ) -> None:  # fmt: skip
+    shape, stride = (source_width, source_height, channels, filled), source_width * channels
     for y in range(height):
         for x in range(width):
             u = (a * (x + 0.5) + b * (y + 0.5)) + c
             v = (d * (x + 0.5) + e * (y + 0.5)) + f
             to = (y * width + x) * channels
             if nearest:
-                pixel = _pixel(math.floor(u), math.floor(v), source_width, source_height, filled)
+                at = _pixel(math.floor(u), math.floor(v), shape)
                 for k in range(channels):
-                    result[to + k] = _sample(source, fill, pixel, channels, k)
+                    result[to + k] = fill[k] if at < 0 else source[at + k]
                 continue
-            i, j = math.floor(u - 0.5), math.floor(v - 0.5)
-            s, t = (u - 0.5) - i, (v - 0.5) - j
+            left, top = np.floor(u - 0.5), np.floor(v - 0.5)
+            s, t, i, j = (u - 0.5) - left, (v - 0.5) - top, int(left), int(top)
             if 0 <= i < source_width - 1 and 0 <= j < source_height - 1:
-                p00 = j * source_width + i
-                p10, p01, p11 = p00 + 1, p00 + source_width, p00 + source_width + 1
+                at = j * stride + i * channels
+                corners = at, at + channels, at + stride, at + stride + channels
             else:
-                p00 = _pixel(i, j, source_width, source_height, filled)
-                p10 = _pixel(i + 1, j, source_width, source_height, filled)
-                p01 = _pixel(i, j + 1, source_width, source_height, filled)
-                p11 = _pixel(i + 1, j + 1, source_width, source_height, filled)
-            for k in range(channels):
-                v00, v10 = (
-                    _sample(source, fill, p00, channels, k),
-                    _sample(source, fill, p10, channels, k),
-                )
-                v01, v11 = (
-                    _sample(source, fill, p01, channels, k),
-                    _sample(source, fill, p11, channels, k),
-                )
-                put(result, to + k, _mix(_mix(v00, v10, s), _mix(v01, v11, s), t))
+                corners = (
+                    _pixel(i, j, shape), _pixel(i + 1, j, shape),
+                    _pixel(i, j + 1, shape), _pixel(i + 1, j + 1, shape),
+                )  # fmt: skip
+            if channels >= 3:
+                mix_three(result, to, source, fill, corners, 0, s, t)
+            for k in range(3 if channels >= 3 else 0, channels):
+                mix_one(result, to, source, fill, corners, k, s, t)

@@ -65,7 +65,8 @@ class _Emitter:
         return self.shuffle(one, one, [0] * lanes)
 
     def cast(self, how: str, value: Any, element: Any) -> Any:
-        return getattr(self.b, how)(value, ir.VectorType(element, value.type.count))
+        lanes = getattr(value.type, "count", None)
+        return getattr(self.b, how)(value, ir.VectorType(element, lanes) if lanes else element)
 
     def interleave(self, a: Any, b: Any, group: int, upper: bool) -> Any:
         """Alternate the lower or upper halves of each `group` of lanes, as hardware does."""
@@ -75,7 +76,7 @@ class _Emitter:
         return self.shuffle(a, b, order)
 
     def clamp(self, value: Any, low: float, high: float) -> Any:
-        compare = self.b.fcmp_ordered if value.type.element == _F64 else self.b.icmp_signed
+        compare = self.b.fcmp_ordered if isinstance(low, float) else self.b.icmp_signed
         for keep, bound in ((">", value.type(low)), ("<", value.type(high))):
             value = self.b.select(compare(keep, value, bound), value, bound)
         return value
@@ -93,6 +94,12 @@ class _Emitter:
         return self.shuffle(
             both, both, [q * quarter + i for q in (0, 2, 1, 3) for i in range(quarter)]
         )
+
+    def widened(self, value: Any, sample: Any) -> Any:
+        """Samples as float64s."""
+        if isinstance(sample, types.Integer):
+            return self.cast("sitofp" if sample.signed else "uitofp", value, _F64)
+        return self.cast("fpext", value, _F64) if sample == types.float32 else value
 
     def rounded(self, value: Any, sample: Any, element: Any) -> Any:
         """Float64s as samples: `store` in the contract of the passes."""
@@ -162,11 +169,7 @@ def _weigh_floats(
     b = e.b
     total = cgutils.alloca_once_value(b, ir.VectorType(_F64, LANES)(0.0))
     with cgutils.for_range(b, count) as loop:
-        values = e.load(e.at(source, b.mul(loop.index, stride)), LANES)
-        if isinstance(sample, types.Integer):
-            values = e.cast("sitofp" if sample.signed else "uitofp", values, _F64)
-        elif sample == types.float32:
-            values = e.cast("fpext", values, _F64)
+        values = e.widened(e.load(e.at(source, b.mul(loop.index, stride)), LANES), sample)
         weight = e.splat(b.load(e.at(weights, loop.index)), LANES)
         b.store(b.fadd(b.load(total), b.fmul(values, weight)), total)
     return e.rounded(b.load(total), sample, source.type.pointee)
@@ -175,7 +178,34 @@ def _weigh_floats(
 @_void_intrinsic
 def put(e: _Emitter, sample: Any, result: Any, to: Any, value: Any) -> None:
     """result[to] = a float64, rounded and clamped as `weigh` does it."""
-    e.store(e.rounded(e.splat(value, 1), sample, result.type.pointee), e.at(result, to))
+    # A plain scalar, so that LLVM can vectorise the loop around it.
+    e.b.store(e.rounded(value, sample, result.type.pointee), e.at(result, to))
+
+
+def _mixing(lanes: int) -> Any:
+    def generate(
+        e: _Emitter, sample: Any, result: Any, to: Any, source: Any, fill: Any, corners: Any,
+        channel: Any, across: Any, down: Any,
+    ) -> None:  # fmt: skip
+        b = e.b
+
+        def corner(at: Any) -> Any:
+            pixel = b.select(b.icmp_signed("<", at, _I64(0)), fill, e.at(source, at))
+            return e.widened(e.load(e.at(pixel, channel), lanes), sample)
+
+        def mix(left: Any, right: Any, share: Any) -> Any:
+            rest = e.splat(b.fsub(_F64(1.0), share), lanes)
+            return b.fadd(b.fmul(left, rest), b.fmul(right, e.splat(share, lanes)))
+
+        p00, p10, p01, p11 = map(corner, cgutils.unpack_tuple(b, corners))
+        mixed = mix(mix(p00, p10, across), mix(p01, p11, across), down)
+        e.store(e.rounded(mixed, sample, result.type.pointee), e.at(result, to, channel))
+
+    return _void_intrinsic(generate)
+
+
+# Interpolate one or three channels between four pixels of the source; a corner at -1 is the fill.
+mix_one, mix_three = _mixing(1), _mixing(3)
 
 
 def _transposed(e: _Emitter, vectors: list[Any]) -> list[Any]:
