@@ -8,6 +8,8 @@ from imgbatch.plan.operations import Operation, Place, Resample, Sampling
 
 # The filter must still have this much shrinking to do, or the decoder's coarse scaling shows.
 _LEAST_STEP_LEFT = 2.0
+# Small photos have been shrunk before, and are sharp enough to alias; their last block shows too.
+_LEAST_SIDE_LEFT = 256
 
 
 def _first_resample(operations: Sequence[Operation]) -> int | None:
@@ -27,8 +29,11 @@ def largest_reduction(operations: Sequence[Operation], offered: Sequence[int]) -
         return 1
     resample = operations[position]
     assert isinstance(resample, Resample)
-    step = min(axis.step for axis in resample.axes)
-    return max((r for r in offered if step / r >= _LEAST_STEP_LEFT), default=1)
+    most = min(
+        min(axis.step / _LEAST_STEP_LEFT, axis.step * axis.length / _LEAST_SIDE_LEFT)
+        for axis in resample.axes
+    )
+    return max((reduction for reduction in offered if reduction <= most), default=1)
 
 
 def reduced(operations: tuple[Operation, ...], stored: Size, by: int) -> tuple[Operation, ...]:

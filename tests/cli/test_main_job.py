@@ -118,8 +118,15 @@ def test_conversions_are_counted_in_the_summary(imgbatch):
 @pytest.mark.parametrize("orientation", [1, 3, 6, 7])
 @pytest.mark.parametrize("step", ["resize --shorter 60", "random-resized-crop --size 24"])
 def test_fast_keeps_the_geometry_and_stays_close(imgbatch, orientation, step):
-    save(photo(80, 50).resize((1003, 757)), "in/a.jpg", orientation, quality=95)
+    save(photo(80, 50).resize((2003, 1757)), "in/a.jpg", orientation, quality=95)
     exact = imgbatch(f"{step} --format png --json in exact").records
     assert imgbatch(f"{step} --format png --json --fast in fast").records == exact
     error = np.mean((pixels("fast/a.png").astype(float) - pixels("exact/a.png")) ** 2)
     assert 0 < error < 255**2 / 10**4  # above 40 dB
+
+
+def test_fast_leaves_a_small_sharp_photo_to_the_exact_decoder(imgbatch):
+    save(noise(500, 311), "in/a.jpg", quality=95)
+    imgbatch("resize --shorter 64 in exact")
+    imgbatch("resize --shorter 64 --fast in fast")
+    assert tree("fast") == tree("exact")
