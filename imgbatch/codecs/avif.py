@@ -7,6 +7,7 @@ from PIL import AvifImagePlugin, ImageFile
 from imgbatch.codecs import convert, pillow_bridge
 from imgbatch.codecs.animation import timing_of, without_opaque_alpha
 from imgbatch.codecs.failures import blaming_file
+from imgbatch.codecs.formats import DEFAULT_QUALITY, DEFAULT_SUBSAMPLING
 from imgbatch.codecs.isobmff import Container
 from imgbatch.codecs.metadata import kept_metadata
 from imgbatch.codecs.picture import (
@@ -90,8 +91,8 @@ def write(picture: Picture, options: WriteOptions) -> Encoded:
     metadata = picture.metadata
     codes = None if metadata.profile else dict(metadata.color_chunks).get(b"cICP")
     lossless = options.lossless or (picture.lossless and options.quality is None)
-    quality = 100 if lossless else 95 if options.quality is None else options.quality
-    subsampling = "444" if lossless else options.subsampling or "420"
+    quality = 100 if lossless else options.quality or DEFAULT_QUALITY
+    subsampling = "444" if lossless else options.subsampling or DEFAULT_SUBSAMPLING
     if picture.mode.channels == 1:
         subsampling = "400"
     bare = len(picture.pixels) == 1 and not (metadata.profile or metadata.exif or metadata.xmp)

@@ -24,6 +24,8 @@ class Format(NamedTuple):
     holds_any_samples: bool = False  # float, signed and 32-bit, in any number of channels
 
 
+DEFAULT_QUALITY, DEFAULT_SUBSAMPLING = 95, "420"
+
 _LONGEST = 2**31 - 1
 _JPEG_EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".mpo")
 

@@ -3,6 +3,7 @@
 import imagecodecs
 
 from imgbatch.codecs import jpeg_segments as jpeg
+from imgbatch.codecs.formats import DEFAULT_QUALITY, DEFAULT_SUBSAMPLING
 from imgbatch.codecs.metadata import EXIF_PREFIX
 from imgbatch.codecs.picture import Encoded, Metadata, Picture, WriteOptions
 
@@ -11,11 +12,12 @@ _NO_METADATA = Metadata()
 
 
 def write(picture: Picture, options: WriteOptions) -> Encoded:
+    subsampling = options.subsampling or DEFAULT_SUBSAMPLING
     # Not simplejpeg: below quality 96 it always takes the fast DCT, whose pixels are not Pillow's.
     bare = imagecodecs.jpeg8_encode(
         picture.pixels[0],
-        95 if options.quality is None else options.quality,
-        subsampling=(options.subsampling or "420") if picture.mode.channels == 3 else None,
+        options.quality or DEFAULT_QUALITY,
+        subsampling=subsampling if picture.mode.channels == 3 else None,
         optimize=False,
     )
     return add_metadata(bytes(bare), picture.metadata)

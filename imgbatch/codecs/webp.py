@@ -11,6 +11,7 @@ from PIL import WebPImagePlugin
 from imgbatch.codecs import convert, pillow_bridge
 from imgbatch.codecs.animation import Patch, changes, composite, timing_of, without_opaque_alpha
 from imgbatch.codecs.failures import blaming_file, damaged, truncated
+from imgbatch.codecs.formats import DEFAULT_QUALITY
 from imgbatch.codecs.metadata import kept_metadata, orientation_of
 from imgbatch.codecs.picture import (
     Allocate,
@@ -211,7 +212,7 @@ def _patches(frames: list[memoryview], coded: list[_Bitstream]) -> Iterator[Patc
 
 def write(picture: Picture, options: WriteOptions) -> Encoded:
     lossless = options.lossless or (picture.lossless and options.quality is None)
-    quality = None if lossless else 95 if options.quality is None else options.quality
+    quality = None if lossless else options.quality or DEFAULT_QUALITY
     picture = convert.promote(picture._replace(notes=()), rgb=True, alpha=False)
     if len(picture.pixels) == 1:
         chunks, _, has_alpha, _ = _encode(picture.pixels[0], quality, effort=2)

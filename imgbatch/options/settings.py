@@ -1,6 +1,6 @@
 """The options that every command shares, in the groups that `--help` shows."""
 
-from imgbatch.codecs.formats import LAYOUTS
+from imgbatch.codecs.formats import DEFAULT_QUALITY, DEFAULT_SUBSAMPLING, LAYOUTS
 from imgbatch.errors import UsageError
 from imgbatch.options import values
 from imgbatch.options.declaration import Declared, Option
@@ -35,10 +35,10 @@ class Output(Declared):
         "Write this format instead of each file's own.",
     )
     quality: Option[int | None] = Option(
-        integer(1, 100), None, "Of JPEG, WebP and AVIF.  [default: 95]"
+        integer(1, 100), None, f"Of JPEG, WebP and AVIF.  [default: {DEFAULT_QUALITY}]"
     )
     subsampling: Option[str | None] = Option(
-        choice("420", "422", "444"), None, "Of JPEG and AVIF.  [default: 420]"
+        choice("420", "422", "444"), None, f"Of JPEG and AVIF.  [default: {DEFAULT_SUBSAMPLING}]"
     )
     color: Option[str] = Option(
         choice("keep", "rgb", "gray", "rgba", grey="gray"), "keep", "Convert every image."

@@ -1,53 +1,38 @@
 """One sample's operations, and the coordinate map that they add up to."""
 
-from __future__ import annotations
-
 import functools
-from dataclasses import dataclass
 
 from imgbatch.plan.geometry import Affine, Box, Size, bounds, corners
-from imgbatch.plan.operations import Operation, Place, turn_upright
+from imgbatch.plan.operations import Operation, turn_upright
 
 
-@dataclass(frozen=True)
 class Plan:
-    stored: Size
-    orientation: int
-    operations: tuple[Operation, ...]  # on the upright picture; each changes something
-    notes: tuple[str, ...] = ()
+    """Images of one size share a plan, so nothing may change it."""
 
-    @functools.cached_property
-    def turn(self) -> Place:
-        """From the stored picture to the upright one."""
-        return turn_upright(self.stored, self.orientation)
+    def __init__(
+        self,
+        stored: Size,
+        orientation: int,
+        operations: tuple[Operation, ...],
+        notes: tuple[str, ...] = (),
+    ) -> None:
+        self.stored = stored
+        self.orientation = orientation
+        self.operations = operations  # on the upright picture; each changes something
+        self.notes = notes
+        self.turn = turn_upright(stored, orientation)
+        self.from_stored = operations if orientation == 1 else (self.turn, *operations)
+        sizes = [self.turn.size, *[operation.size for operation in operations]]
+        self.upright, self.size = sizes[0], sizes[-1]
+        self.largest = max(sizes, key=lambda size: size.pixels)  # on the way, the input included
+        # From upright input coordinates to output coordinates.
+        self.matrix = functools.reduce(Affine.then, [op.matrix for op in operations], Affine())
+        self.source_box = _bounds_before(self.matrix, self.size)
 
-    @property
-    def upright(self) -> Size:
-        return self.turn.size
 
-    @functools.cached_property
-    def size(self) -> Size:
-        return self.operations[-1].size if self.operations else self.upright
-
-    @functools.cached_property
-    def matrix(self) -> Affine:
-        """From upright input coordinates to output coordinates."""
-        return functools.reduce(Affine.then, (op.matrix for op in self.operations), Affine())
-
-    @functools.cached_property
-    def source_box(self) -> Box:
-        """The bounds of the output, in upright input coordinates."""
-        back = self.matrix.inverse()
-        box = bounds([back.apply(*corner) for corner in corners((0, 0, *self.size[:2]))])
-        left, top, right, bottom = (round(side, 6) + 0.0 for side in box)
-        return left, top, right, bottom
-
-    @functools.cached_property
-    def from_stored(self) -> tuple[Operation, ...]:
-        return self.operations if self.orientation == 1 else (self.turn, *self.operations)
-
-    @functools.cached_property
-    def largest(self) -> Size:
-        """The largest picture on the way, the input included."""
-        sizes = (self.upright, *(op.size for op in self.operations))
-        return max(sizes, key=lambda size: size.pixels)
+def _bounds_before(matrix: Affine, size: Size) -> Box:
+    """The bounds of the output, in upright input coordinates."""
+    back = matrix.inverse()
+    box = bounds([back.apply(*corner) for corner in corners((0, 0, size.width, size.height))])
+    left, top, right, bottom = (round(side, 6) + 0.0 for side in box)
+    return left, top, right, bottom

@@ -3,6 +3,7 @@
 import functools
 
 from imgbatch.backends.base import CompressedJpeg, JpegEncoding, Work
+from imgbatch.codecs.formats import DEFAULT_QUALITY, DEFAULT_SUBSAMPLING
 from imgbatch.options.settings import Settings
 from imgbatch.plan.fills import needs_of
 from imgbatch.plan.lowering import Content, lower
@@ -24,7 +25,9 @@ def stage(probed: Probed, chains: list[Chain], settings: Settings) -> list[Stage
     buffer = Buffer(1, height, width, picture.mode.channels, "uint8")
     on_host = functools.cache(lambda: reader.decode().pixels)
     source = CompressedJpeg(probed.sample.parts[0].data or b"", buffer, on_host)
-    encoding = JpegEncoding(settings.quality or 95, settings.subsampling or "420")
+    encoding = JpegEncoding(
+        settings.quality or DEFAULT_QUALITY, settings.subsampling or DEFAULT_SUBSAMPLING
+    )
     staged = []
     for chain in chains:
         program = lower(chain, buffer, Content(picture.mode, 255))
