@@ -141,8 +141,10 @@ def _divide(tars: list[Planned], width: int, on_ray: bool) -> tuple[list[Planned
     total = sum(tar.size for tar in tars)
     while by_size and by_size[-1].size * width > total * _UNEVEN:
         total -= by_size.pop().size
-    whole = {tar.name for tar in by_size[: len(by_size) // width * width]}
-    return [t for t in tars if t.name in whole], [t for t in tars if t.name not in whole]
+    whole = by_size[: len(by_size) // width * width]
+    names = {tar.name for tar in whole}
+    # The largest go first, so that workers finish together.
+    return sorted(whole, key=lambda tar: -tar.size), [t for t in tars if t.name not in names]
 
 
 def _counted(session: Session, records: Sequence[Record]) -> Sequence[Record]:

@@ -90,9 +90,12 @@ def tars(bench):
     for count in (8, 1):
         folder = bench.scratch / f"tars-{count}"
         folder.mkdir()
+        paths = sorted(source.iterdir())
         for number in range(count):
             with tarfile.open(folder / f"{number}.tar", "w", dereference=True) as archive:
-                for path in sorted(source.iterdir())[number::count]:
+                for path in paths[
+                    number * len(paths) // count : (number + 1) * len(paths) // count
+                ]:
                     archive.add(path, path.name)
         commands[count] = imgbatch(_RESIZE, folder, out, out=out)
     times = interleaved(commands, bench.rounds)
