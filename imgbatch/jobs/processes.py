@@ -38,6 +38,7 @@ class _Fork:
         if self._pid == 0:
             try:
                 signal.signal(signal.SIGTERM, signal.SIG_DFL)
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
                 os.dup2(incoming, 0)
                 os.dup2(outgoing, 1)
                 os.closerange(3, shared)
@@ -68,8 +69,8 @@ _spares: list[_Fork] = []
 def forked_ahead(count: int) -> Iterator[None]:
     """Only for a program that has done nothing yet but read its options."""
     try:
-        # Workers inherit the mask, so Ctrl-C reaches only this process.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        # Workers inherit the mask: they never see Ctrl-C, nor run this process's handlers.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
         try:
             # Apple's system libraries do not survive a fork.
             for _ in range(min(count, _MOST_SPARES) if sys.platform == "linux" else 0):

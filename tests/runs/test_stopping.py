@@ -69,6 +69,16 @@ def test_an_interrupt_stops_tidily(imgbatch, unbroken, number):
     assert tree("out") == unbroken
 
 
+@pytest.mark.parametrize(("source", "status"), [("in", 0), ("absent", 2)])
+def test_no_worker_outlives_the_command(imgbatch, source, status):
+    make_photos("in", 1)
+    words = [*COMMAND, "pad-square", "-j", "6", source, "out"]
+    with subprocess.Popen(words, stderr=subprocess.DEVNULL, process_group=0) as child:
+        assert child.wait() == status
+    with pytest.raises(ProcessLookupError):
+        os.killpg(child.pid, 0)
+
+
 def test_a_write_failure_stops_the_run_with_one_message(imgbatch):
     for number in range(8):
         save(noise(20 if number < 3 else 200, 20, seed=number), f"in/{number}.png")

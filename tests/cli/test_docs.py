@@ -1,0 +1,38 @@
+"""The README's and the architecture page's examples, as they are written."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from imgbatch import Pipeline
+from tests.support import assert_same, noise
+
+ROOT = Path(__file__).parents[2]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_readmes_examples_run(tmp_path):
+    (tmp_path / "samples").symlink_to(ROOT / "samples")
+    lines = re.findall(r"^ *imgbatch .*", "".join(blocks("README.md", "sh")), re.MULTILINE)
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    here = {"cwd": tmp_path, "check": True, "env": os.environ | {"PATH": path}}
+    subprocess.run(["bash", "-ec", "\n".join(lines)], **here)
+    subprocess.run([sys.executable, "-c", *blocks("README.md", "python")], **here)
+    assert len(list(tmp_path.glob("out/*"))) == len(lines)  # `check` writes none, and Python one
+    sides = [min(Image.open(path).size) for path in tmp_path.glob("out/large/[!.]*")]
+    assert (len(sides), min(sides)) == (6, 512)
+
+
+def test_the_example_of_a_new_step_works():
+    defined = {"__name__": __name__}
+    exec(*blocks("docs/architecture.md", "python"), defined)
+    image = noise(9, 5)
+    [result] = Pipeline([defined["Border"](margin=3)]).apply([image])
+    assert_same(result, ImageOps.expand(image, 3))
