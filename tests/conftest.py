@@ -5,6 +5,7 @@ import pytest
 from tests import standin
 from tests.support import run_imgbatch
 
+os.environ.pop("PYTHONUNBUFFERED", None)  # the command must run as it does in a user's shell
 WHY_NO_CUDA = standin.activate()
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from imgbatch.chains.presets import PRESETS
+from imgbatch.cli import streams
 from imgbatch.cli.console import say, showing_notices
 from imgbatch.cli.help import GroupedCommand, Groups
 from imgbatch.cli.reporting import Reporting, Summary, follow
@@ -42,7 +43,10 @@ def shared_groups() -> Groups:
 
 def place_argument(name: str, metavar: str, default: str | None = "-") -> click.Argument:
     path = click.Path(allow_dash=True, readable=False)
-    return click.Argument([name], metavar=metavar, type=path, default=default, required=not default)
+    callback = streams.as_source if name == "source" else streams.as_target
+    return click.Argument(
+        [name], metavar=metavar, type=path, default=default, required=not default, callback=callback
+    )
 
 
 def split_given(arguments: dict[str, Any]) -> tuple[Reporting, dict[str, Any]]:

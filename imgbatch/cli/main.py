@@ -2,14 +2,13 @@
 
 import enum
 import logging
-import os
 import signal
-import sys
 from typing import NoReturn
 
 import click
 
 import imgbatch
+from imgbatch.cli import streams
 from imgbatch.cli.commands import run_command, step_command
 from imgbatch.cli.console import say
 from imgbatch.cli.help import OrderedGroup
@@ -33,14 +32,14 @@ class _Imgbatch(OrderedGroup):
         try:
             return int(super().invoke(ctx))
         except ImgbatchError as error:
+            streams.abandon_standard_output()
             say(f"imgbatch: {error}")
             return Exit.REFUSED if isinstance(error, UsageError) else Exit.FAILED
         except KeyboardInterrupt:
             say("imgbatch: interrupted; run the same command to finish")
             return Exit.INTERRUPTED
         except BrokenPipeError:
-            # Python flushes standard output once more as it exits.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            streams.abandon_standard_output()
             return Exit.PIPE_CLOSED
 
 
@@ -56,6 +55,8 @@ def build() -> click.Group:
 
 
 def main() -> None:
+    streams.fill_closed_streams()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, a worker's fate cannot be told
     # A scheduler's SIGTERM gets the same tidy stop as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     logging.getLogger().addHandler(logging.NullHandler())  # libraries log what they then raise

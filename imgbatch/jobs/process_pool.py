@@ -65,7 +65,7 @@ class ProcessPool:
         try:
             self._ask(process, (self._job, (self._gate, number, self.width)))
         except WorkerLost as lost:
-            raise RunError(f"a worker could not start: it {lost}") from None
+            raise RunError(f"the run could not start: it {lost}") from None
         return process
 
     def _ask(self, process: Process, request: object) -> Any:

@@ -28,6 +28,7 @@ def _listen(incoming: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:
 def serve() -> None:
     incoming, outgoing = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what a library prints must not get among the replies
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # nor may reading /dev/stdin take a request
 
     def reply(message: object) -> None:
         try:

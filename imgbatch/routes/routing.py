@@ -17,7 +17,6 @@ from imgbatch.routes.single import one_image
 from imgbatch.routes.unpacking import unpack
 from imgbatch.samples.record import Record
 from imgbatch.storage.local import identity_of
-from imgbatch.storage.locations import open_store, read_file
 from imgbatch.storage.store import Entry
 from imgbatch.storage.tars import is_tar_name, starts_like_tar
 
@@ -39,9 +38,8 @@ def route(session: Session, source: str, target: str | None) -> Iterator[Record]
     one_picture = names is not None and len(names) == 1 and not is_tar_name(names[0])
     if names and one_picture and target is not None and is_one_file(target):
         session.job = session.job._replace(inputs=[store])
-        special = open_store(source).kind() == "other"  # such as a shell's <(...)
         image = store.entry(names[0]) or Entry(names[0])
-        return _one_image(session, image, read_file(source) if special else None, target)
+        return _one_image(session, image, None, target)
     outputs = [] if target is None or is_one_tar(target) else output_folders(settings, target)
     dataset = Dataset(store, names, outputs, settings)
     poses = read_poses(settings)

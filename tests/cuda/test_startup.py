@@ -127,7 +127,7 @@ def test_no_such_gpu(cuda):
 
 def test_no_pycuda(cuda, monkeypatch):
     monkeypatch.setitem(sys.modules, "pycuda", None)
-    with pytest.raises(DeviceError, match=r"imgbatch\[cuda\]"):
+    with pytest.raises(DeviceError, match="cuda extra"):
         CudaBackend(0, 2)
 
 
