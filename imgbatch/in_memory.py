@@ -40,31 +40,33 @@ def apply(
     if isinstance(images, np.ndarray) or not isinstance(images, Iterable):
         raise TypeError("apply takes a list of images; write [image] for one")
     labels = map(str, itertools.count()) if names is None else names
-    named = list(zip(images, labels, strict=names is not None))
+    named = zip(images, labels, strict=names is not None)
     planner = Planner(steps, settings.seed)
     if devices.insists_on_gpu(settings):
         device, _ = devices.choose(settings, 0)
         with contextlib.closing(devices.open_backend(device, settings)) as backend:
             return list(_transformed(named, planner, settings, backend, as_arrays))
 
-    def on_cpu(share: list[tuple[Any, str]]) -> list[Any]:
+    def on_cpu(share: Iterable[tuple[Any, str]]) -> list[Any]:
         # Kept from call to call, with its buffers, for callers that pass one image at a time.
         backend = vars(_this_thread).pop("backend", None) or CpuBackend()
         results = list(_transformed(share, planner, settings, backend, as_arrays))
         _this_thread.backend = backend
         return results
 
-    threads = min(settings.jobs or devices.cores(), len(named) // _LEAST_FOR_A_THREAD)
+    # An iterator may refill or close an image when asked for the next, so it is never run ahead.
+    count = len(images) if isinstance(images, Sequence) else 0
+    threads = min(settings.jobs or devices.cores(), count // _LEAST_FOR_A_THREAD)
     if threads <= 1:
         return on_cpu(named)
-    size = -(-len(named) // (threads * _LEAST_FOR_A_THREAD))
+    pairs, size = list(named), -(-count // (threads * _LEAST_FOR_A_THREAD))
     with ThreadPoolExecutor(threads) as pool:
-        shares = pool.map(on_cpu, (named[at : at + size] for at in range(0, len(named), size)))
+        shares = pool.map(on_cpu, (pairs[at : at + size] for at in range(0, count, size)))
         return list(itertools.chain.from_iterable(shares))
 
 
 def _transformed(
-    named: list[tuple[Any, str]],
+    named: Iterable[tuple[Any, str]],
     planner: Planner,
     settings: Settings,
     backend: Backend,

@@ -2,6 +2,7 @@
 
 import numpy as np
 from PIL import Image
+from PIL.ImageFile import ImageFile
 
 from imgbatch.codecs import convert, pillow_bridge
 from imgbatch.codecs.arrays import ArrayReader, in_layout
@@ -21,6 +22,7 @@ from imgbatch.codecs.picture import (
     fresh,
     name_mode,
 )
+from imgbatch.codecs.samples import key_to_alpha
 from imgbatch.errors import SampleError
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode
@@ -70,8 +72,10 @@ def to_pillow(picture: Picture) -> Image.Image:
     if palette:
         colors = np.array(palette, np.uint8)
         image.putpalette(colors[:, :3].tobytes())
-        if colors[:, 3].min() < 255:
-            image.info["transparency"] = colors[:, 3].tobytes()
+        alphas = colors[:, 3].tobytes()
+        if see_through := alphas.replace(b"\xff", b""):
+            # Pillow's GIF writer takes only an index.
+            image.info["transparency"] = alphas.index(0) if see_through == b"\0" else alphas
     metadata = convert.drop_unfit_profile(picture).metadata
     exif = metadata.exif and EXIF_PREFIX + metadata.exif
     beside = {"icc_profile": metadata.profile, "exif": exif, "xmp": metadata.xmp}
@@ -83,6 +87,8 @@ class _PillowReader(Reader):
     def __init__(self, image: Image.Image, options: ReadOptions) -> None:
         if not (image.width and image.height):
             raise SampleError("is an image with no pixels")
+        if isinstance(image, ImageFile) and image.tile and not image.fp:
+            raise SampleError("was closed before it was loaded", "call load() while it is open")
         if image.format == "TIFF":
             # Pillow turns a TIFF as it loads it, and only then drops its orientation.
             with pillow_bridge.decoding("TIFF"):
@@ -95,6 +101,9 @@ class _PillowReader(Reader):
         elif image.mode not in _MODES:
             self._pillow_mode = _STAND_INS.get(image.mode, "RGB")
         mode = _MODES[self._pillow_mode]
+        # Pillow has no mode with both 16 bits and alpha.
+        self._key = image.info.get("transparency") if mode.dtype == "uint16" else None
+        mode = mode if self._key is None else direct_mode(2, "uint16")
         stored_mode = name_mode(mode) if image.mode == self._pillow_mode != "CMYK" else image.mode
         name = (format_of_name(f".{image.format}") or FORMATS["png"]).name
         self.header = Header(name, Size(*image.size), mode, stored_mode, _orientation_of(image))
@@ -109,12 +118,14 @@ class _PillowReader(Reader):
         if image.mode != self._pillow_mode:
             with pillow_bridge.decoding("image"):
                 image = image.convert(self._pillow_mode)
-        cmyk = image.mode == "CMYK"
-        pixels = fresh(self._buffer()._replace(channels=4)) if cmyk else allocate(self._buffer())
+        buffer = self._buffer()._replace(channels=len(image.getbands()))
+        pixels = allocate(buffer) if buffer == self._buffer() else fresh(buffer)
         pillow_bridge.load_into(image, pixels[0], "image")
+        if self._key is not None:
+            pixels = key_to_alpha(pixels, (self._key,))
         palette = pillow_bridge.palette_of(image)
         picture = Picture(pixels, header.mode, header.format, palette, metadata=metadata)
-        if cmyk:
+        if image.mode == "CMYK":
             from imgbatch.codecs.profiles import from_cmyk
 
             return from_cmyk(picture)

@@ -12,16 +12,19 @@ class Packing(NamedTuple):
     palette: Palette | None  # None for direct colour, and for black and white
 
 
+def whole_palette(picture: Picture) -> Palette:
+    """With an entry for every index in use: a mask's classes and fill may lie past its end."""
+    palette = picture.palette or BLACK_AND_WHITE
+    return palette + ((0, 0, 0, 255),) * (int(picture.pixels.max()) + 1 - len(palette))
+
+
 def choose_packing(picture: Picture, depths: tuple[int, ...] = (1, 2, 4, 8)) -> Packing:
     """Keep the source's bit depth while the values fit it; `depths` are the format's."""
     pixels, mode = picture.pixels, picture.mode
     if mode.indexed:
-        # A mask's fill value may lie past the end of its palette.
-        count = int(pixels.max()) + 1
-        if mode.color == "bilevel" and count <= 2:
+        palette = whole_palette(picture)
+        if mode.color == "bilevel" and len(palette) == 2:
             return Packing(pixels, 1, None)
-        palette = picture.palette or BLACK_AND_WHITE
-        palette += ((0, 0, 0, 255),) * (count - len(palette))
         bits = next(bits for bits in depths if bits >= picture.bits and 2**bits >= len(palette))
         return Packing(pixels, bits, palette)
     if picture.bits in depths[:-1] and mode == ("gray", 1, "uint8"):

@@ -27,7 +27,7 @@ from imgbatch.codecs.picture import (
     fresh,
     name_mode,
 )
-from imgbatch.codecs.samples import pick_channels, unpack_bits
+from imgbatch.codecs.samples import key_to_alpha, unpack_bits
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode, Palette
 
@@ -212,7 +212,7 @@ class PngReader(Reader):
             raise truncated("PNG")
         pixels = self._samples(size, data).reshape(1, size.height, size.width, mode.channels)
         if self._key is not None:
-            pixels = _keyed(pixels, self._key)
+            pixels = key_to_alpha(pixels, self._key)
             mode = mode._replace(channels=mode.channels + 1)
         if bits < 8 and not mode.indexed:
             pixels[..., 0] *= 255 // (2**bits - 1)
@@ -251,13 +251,6 @@ def _check(chunks: list[png.Chunk]) -> None:
     for chunk in chunks:
         if not chunk.intact:
             raise damaged("PNG", f"its {chunk.kind.decode()} chunk fails its checksum")
-
-
-def _keyed(pixels: Pixels, key: tuple[int, ...]) -> Pixels:
-    result = pick_channels(pixels, [*range(len(key))], alpha=np.iinfo(pixels.dtype).max)
-    matches = [pixels[..., channel] == value for channel, value in enumerate(key)]
-    result[..., -1][np.logical_and.reduce(matches)] = 0
-    return result
 
 
 def _decode_with_pillow(stream: bytes, size: Size) -> Pixels:

@@ -39,6 +39,14 @@ def pick_channels(pixels: Pixels, channels: list[int], *, alpha: float | None = 
     return result
 
 
+def key_to_alpha(pixels: Pixels, key: tuple[int, ...]) -> Pixels:
+    """Add alpha, which hides the pixels that equal `key`."""
+    result = pick_channels(pixels, [*range(len(key))], alpha=np.iinfo(pixels.dtype).max)
+    matches = [pixels[..., channel] == value for channel, value in enumerate(key)]
+    result[..., -1][np.logical_and.reduce(matches)] = 0
+    return result
+
+
 def unpremultiply(pixels: Pixels) -> Pixels:
     """Divide colours by the last channel, rounding down like Pillow."""
     peak = 1.0 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from imgbatch.backends.base import Pixels, Work
 from imgbatch.codecs import convert
 from imgbatch.codecs.formats import FORMATS
+from imgbatch.codecs.packing import whole_palette
 from imgbatch.codecs.picture import Picture
 from imgbatch.errors import SampleError
 from imgbatch.options.settings import Settings
@@ -65,6 +66,8 @@ def stage_image(
     holds_indices = target is None or (target != "npy" and FORMATS[target].holds_indices)
     if not holds_indices or settings.dtype not in (None, "uint8"):
         picture = convert.expand(picture)
+    if picture.palette:  # so that a fill does not take an index that is in use
+        picture = picture._replace(palette=whole_palette(picture))
     dtype = picture.mode.dtype
     working = settings.dtype if settings.dtype in _WIDENS.get(dtype, ("float32",)) else dtype
     # Only 8 bits to 16 rescales. Other conversions keep the values, and so what white is.

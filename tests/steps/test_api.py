@@ -1,6 +1,7 @@
 """The Python interface, its options and its manual."""
 
 import dataclasses
+import io
 import pickle
 import re
 import shlex
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps, ImageSequence
 
 from imgbatch import Pipeline, Resize, SampleError, UsageError
 from imgbatch import __all__ as exported
@@ -108,6 +109,52 @@ def test_results_are_of_their_inputs_kind_and_share_no_memory():
     assert not np.shares_memory(same, pixels)
     assert_same(same, image)
     assert_same(again, pixels[::-1])
+
+
+def test_an_iterator_may_reuse_its_image_or_buffer(device):
+    frames = [noise(9, 5, seed=seed) for seed in range(12)]
+    frames[0].save(stream := io.BytesIO(), "png", save_all=True, append_images=frames[1:])
+    buffer = np.empty((5, 9, 3), np.uint8)
+
+    def refilled():
+        for frame in frames:
+            buffer[...] = frame
+            yield buffer
+
+    flip = Pipeline("flip --horizontal", device=device)
+    for images in (ImageSequence.Iterator(Image.open(stream)), refilled()):
+        for result, frame in zip(flip.apply(images), frames, strict=True):
+            assert_same(result, ImageOps.mirror(frame))
+
+
+def test_an_image_that_was_closed_unread_is_named():
+    noise(4, 4).save(stream := io.BytesIO(), "png")
+    with Image.open(stream) as image:
+        pass
+    with pytest.raises(SampleError, match="image 0: was closed"):
+        Pipeline("resize --size 2").apply([image])
+
+
+def test_a_transparent_palette_result_can_be_saved_as_gif():
+    image = noise(8, 8).quantize(4)
+    image.info["transparency"] = 2
+    [result] = Pipeline("flip --horizontal").apply([image])
+    result.save(stream := io.BytesIO(), "gif")
+    hidden = np.asarray(Image.open(stream).convert("RGBA"))[..., 3] == 0
+    assert_same(hidden, np.asarray(image)[:, ::-1] == 2)
+
+
+def test_a_16_bit_colour_key_becomes_alpha():
+    image = Image.fromarray(np.array([[300, 7]], np.uint16))
+    image.info["transparency"] = 300
+    [result] = Pipeline("flip --horizontal").to_arrays([image])
+    assert result.tolist() == [[[7, 65535], [300, 0]]]
+
+
+def test_a_fill_takes_no_index_that_a_short_palette_leaves_in_use():
+    image = Image.frombytes("P", (4, 2), bytes([0, 1, 2, 3] * 2))
+    [result] = Pipeline("pad-square --fill 255").apply([image])
+    assert np.asarray(result).tolist() == [[4] * 4, [0, 1, 2, 3], [0, 1, 2, 3], [4] * 4]
 
 
 def test_a_result_that_pillow_cannot_hold_points_to_arrays():
