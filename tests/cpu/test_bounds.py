@@ -17,7 +17,8 @@ from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.mode import Mode
 from imgbatch.plan.passes import Buffer, ResamplePass, Taps
 
-SIDES = [1, 2, 5, 10, 11, 15, 16, 17, 31, 32, 33, 47, 64, 65, 130]
+# Three channels of the last make rows that crowd the cache, and are copied by tiles.
+SIDES = [1, 2, 5, 10, 11, 15, 16, 17, 31, 32, 33, 47, 64, 65, 130, 683]
 
 
 class Fences:

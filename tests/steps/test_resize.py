@@ -209,3 +209,11 @@ def test_align_corners_is_darknets_bilinear(device, size):
 def test_impossible_requests_fail_with_a_reason(options, message):
     with pytest.raises(SampleError, match=message):
         transformed(f"resize {options}", noise(40, 30))
+
+
+@pytest.mark.parametrize(("mode", "width", "to"), [("RGB", 1365, 683), ("L", 2050, 2041)])
+def test_rows_that_crowd_the_cache_match_pillow(mode, width, to):
+    for image in (noise(width, 45, mode), noise(width, 45, "L").convert("F")):
+        for box in ((0, 0, width, 45), (7, 0, 305, 45)):
+            [result] = Pipeline(Resize(size=(to, 45), roi=box)).apply([image])
+            assert_same(result, image.resize((to, 45), box=box))

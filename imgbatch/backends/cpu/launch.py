@@ -22,6 +22,7 @@ from imgbatch.plan.passes import (
 )
 
 LANES = 32  # of the resampler's vectors
+TILE = 448  # samples of each row that the horizontal pass transposes at a time
 _RESAMPLE = "imgbatch.backends.cpu.resample"
 _GEOMETRY = "imgbatch.backends.cpu.geometry"
 _TONE = "imgbatch.backends.cpu.tone"
@@ -73,11 +74,12 @@ def _resample(step: ResamplePass, source: int, result: int, scratch: Scratch) ->
     table, vector = _table(step.taps), LANES * size
     weight_kind = "I" if dtype == "uint8" else "D"
     if step.horizontal:
-        strip = scratch.reserve((stride + run) * vector)
+        strip = scratch.reserve((stride + run + TILE) * vector)
+        buffers = strip, strip + stride * vector, strip + (stride + run) * vector
         shape = stride, step.result.height, channels
-        across = kernel(_RESAMPLE, "resample_across", f"SSI{weight_kind}nnnnnSS", dtype)
+        across = kernel(_RESAMPLE, "resample_across", f"SSI{weight_kind}nnnnnSSS", dtype)
         for at, to in _planes(step, source + step.offset * stride * size, result):
-            across(at, to, *table.arguments, *shape, strip, strip + stride * vector)
+            across(at, to, *table.arguments, *shape, *buffers)
     else:
         strip = scratch.reserve((source_height + 1) * vector if run < LANES else 0)
         down = kernel(_RESAMPLE, "resample_down", f"SSI{weight_kind}nnnnnS", dtype)

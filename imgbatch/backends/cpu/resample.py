@@ -1,6 +1,6 @@
 """The resampling kernels. One vector loop serves both directions and any number of channels."""
 
-from imgbatch.backends.cpu.launch import LANES
+from imgbatch.backends.cpu.launch import LANES, TILE
 from imgbatch.backends.cpu.vectors import (
     BLOCK,
     LOW_BITS,
@@ -52,46 +52,69 @@ def resample_down(
 
 
 @inlined
-def _gather(strip: Pointer, image: Pointer, at: int, stride: int, rows: int, run: int) -> None:
-    if rows == LANES and run >= BLOCK:
-        for start in range(0, run, BLOCK):
-            i = min(start, run - BLOCK)
-            gather_block(strip, i * LANES, image, at + i, stride)
-    else:
-        for lane in range(rows):
-            for i in range(run):
-                strip[i * LANES + lane] = image[at + lane * stride + i]
+def _crowded(stride: int) -> bool:
+    """Rows so far apart fall in the same few sets of the cache, and must go by way of a tile."""
+    return (stride + 8) % 2048 < 16
 
 
 @inlined
-def _scatter(strip: Pointer, image: Pointer, to: int, stride: int, rows: int, run: int) -> None:
-    if rows == LANES and run >= BLOCK:
-        for start in range(0, run, BLOCK):
-            i = min(start, run - BLOCK)
-            scatter_block(strip, i * LANES, image, to + i, stride)
-    else:
+def _gather(
+    strip: Pointer, image: Pointer, at: int, stride: int, rows: int, run: int, tile: Pointer
+) -> None:
+    if rows < LANES or run < BLOCK:
         for lane in range(rows):
             for i in range(run):
-                image[to + lane * stride + i] = strip[i * LANES + lane]
+                strip[i * LANES + lane] = image[at + lane * stride + i]
+        return
+    for start in range(0, run, TILE):
+        left = min(start, run - BLOCK)
+        width = min(TILE, run - left)
+        source, corner, pitch = image, at + left, stride
+        if _crowded(stride):
+            source, corner, pitch = tile, 0, TILE
+            for lane in range(LANES):
+                copy_run(tile, lane * TILE, image, at + lane * stride + left, width)
+        for block in range(0, width, BLOCK):
+            i = min(block, width - BLOCK)
+            gather_block(strip, (left + i) * LANES, source, corner + i, pitch)
+
+
+@inlined
+def _scatter(strip: Pointer, image: Pointer, to: int, rows: int, run: int, tile: Pointer) -> None:
+    if rows < LANES or run < BLOCK:
+        for lane in range(rows):
+            for i in range(run):
+                image[to + lane * run + i] = strip[i * LANES + lane]
+        return
+    for start in range(0, run, TILE):
+        left = min(start, run - BLOCK)
+        width = min(TILE, run - left)
+        result, corner, pitch = (tile, 0, TILE) if _crowded(run) else (image, to + left, run)
+        for block in range(0, width, BLOCK):
+            i = min(block, width - BLOCK)
+            scatter_block(strip, (left + i) * LANES, result, corner + i, pitch)
+        for lane in range(LANES if _crowded(run) else 0):
+            copy_run(image, to + lane * run + left, tile, lane * TILE, width)
 
 
 def resample_across(
     source: Pointer, result: Pointer, spans: Pointer, weights: Pointer, pitch: int,
-    count: int, stride: int, height: int, channels: int, strip: Pointer, filtered: Pointer,
+    count: int, stride: int, height: int, channels: int,
+    strip: Pointer, filtered: Pointer, tile: Pointer,
 ) -> None:  # fmt: skip
     """Make `height` rows of `count` pixels: transpose a strip, filter it, and transpose it back.
 
-    `strip` holds LANES source rows and `filtered` LANES result rows.
+    `strip` holds LANES source rows, `filtered` LANES result rows, and `tile` LANES of TILE samples.
     """
     low, high = stride, 0
     for x in range(count):
         low, high = min(low, spans[2 * x]), max(high, spans[2 * x] + spans[2 * x + 1])
-    rows, run = min(height, LANES), count * channels
+    rows, used, run = min(height, LANES), (high - low) * channels, count * channels
     step = channels * LANES
     share = LANES * stride // count
     for start in range(0, height, LANES):
         y = min(start, height - rows)
-        _gather(strip, source, y * stride + low * channels, stride, rows, (high - low) * channels)
+        _gather(strip, source, y * stride + low * channels, stride, rows, used, tile)
         for x in range(count):
             # The hardware cannot follow LANES rows at once, so fetch the next strip meanwhile.
             ahead = (y + LANES) * stride + x * share
@@ -100,4 +123,4 @@ def resample_across(
             at, taps = (spans[2 * x] - low) * step, spans[2 * x + 1]
             for lane in range(0, step, LANES):
                 weigh(filtered, x * step + lane, strip, at + lane, step, weights, x * pitch, taps)
-        _scatter(filtered, result, y * run, run, rows, run)
+        _scatter(filtered, result, y * run, rows, run, tile)
