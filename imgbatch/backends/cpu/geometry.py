@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from imgbatch.backends.cpu.vectors import copy_run, mix_one, mix_three
+from imgbatch.backends.cpu.vectors import BLOCK, copy_run, mirror_block, mix_one, mix_three
 from imgbatch.jit.compiler import Pointer, inlined
 
 _TILE = 32  # a transposed copy stays in the cache if it goes tile by tile
@@ -17,6 +17,10 @@ def _copy_pixels(
     """Copy `count` pixels of `size` bytes, which lie `step` apart in the source."""
     if step == size:
         copy_run(result, to, source, at, count * size)
+    elif size == 3 and step == -3 and count >= BLOCK:
+        for start in range(0, count, BLOCK):
+            i = min(start, count - BLOCK)
+            mirror_block(result, to + i * 3, source, at - (i + BLOCK - 1) * 3)
     elif size == 1:
         for i in range(count):
             result[to + i] = source[at + i * step]

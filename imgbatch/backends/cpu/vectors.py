@@ -264,6 +264,14 @@ def copy_run(e: _Emitter, _: Any, result: Any, to: Any, source: Any, at: Any, co
 
 
 @_void_intrinsic
+def mirror_block(e: _Emitter, _: Any, result: Any, to: Any, source: Any, at: Any) -> None:
+    """Copy BLOCK pixels of three samples, the last one first."""
+    pixels = e.load(e.at(source, at), 3 * BLOCK)
+    order = [3 * pixel + channel for pixel in reversed(range(BLOCK)) for channel in range(3)]
+    e.store(e.shuffle(pixels, pixels, order), e.at(result, to))
+
+
+@_void_intrinsic
 def prefetch(e: _Emitter, _: Any, source: Any, at: Any) -> None:
     """Ask for source[at] to be brought near. This is a hint, and reads nothing."""
     pointer = e.b.bitcast(e.at(source, at), _I8.as_pointer())
