@@ -144,11 +144,12 @@ def _row(bench, job):
 
 
 def _floor(bench, job, ours, source):
-    """Its first run of the command also fills the caches. A scaled decode has no floor here."""
+    """Its first run of the command also fills the caches."""
     records, scratch = bench.scratch / "records", bench.scratch / "floor"
     with records.open("wb") as file:
         seconds(ours._replace(words=[*ours.words, "--json"]), file)
-    if "--fast" in job.options:
+    # The floor decodes in full, and would quantise a GIF's result by another method than the job.
+    if "--fast" in job.options or job.kind == "gif":
         return None
     layout = job.options.partition("--layout ")[2]
     words = [sys.executable, HERE / "floor.py", source, ours.out, scratch, records, layout]
