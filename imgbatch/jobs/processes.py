@@ -104,16 +104,20 @@ def reap(process: Process) -> None:
     process.wait()
 
 
+def keep_freed_memory() -> None:
+    """Getting an image's buffer back from the system costs a page fault every 4 kB."""
+    if sys.platform == "linux":
+        import ctypes
+
+        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+
+
 def work() -> None:
     """The whole life of a worker."""
     gc.disable()  # nothing that an import makes is garbage
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or NumPy starts a thread a core
-    if sys.platform == "linux":
-        import ctypes
-
-        # Keep freed image buffers: getting them back costs a page fault every 4 kB.
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
-        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 64 << 20)
+    keep_freed_memory()
     from imgbatch.jobs.serve import serve
 
     gc.freeze()

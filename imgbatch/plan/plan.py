@@ -14,7 +14,7 @@ class Plan:
         stored: Size,
         orientation: int,
         operations: tuple[Operation, ...],
-        notes: tuple[str, ...] = (),
+        notes: tuple[str, ...],
     ) -> None:
         self.stored = stored
         self.orientation = orientation
@@ -27,12 +27,11 @@ class Plan:
         self.largest = max(sizes, key=lambda size: size.pixels)  # on the way, the input included
         # From upright input coordinates to output coordinates.
         self.matrix = functools.reduce(Affine.then, [op.matrix for op in operations], Affine())
-        self.source_box = _bounds_before(self.matrix, self.size)
 
-
-def _bounds_before(matrix: Affine, size: Size) -> Box:
-    """The bounds of the output, in upright input coordinates."""
-    back = matrix.inverse()
-    box = bounds([back.apply(*corner) for corner in corners((0, 0, size.width, size.height))])
-    left, top, right, bottom = (round(side, 6) + 0.0 for side in box)
-    return left, top, right, bottom
+    @functools.cached_property
+    def source_box(self) -> Box:
+        """The bounds of the output, in upright input coordinates."""
+        back = self.matrix.inverse()
+        box = bounds([back.apply(*corner) for corner in corners((0, 0, *self.size[:2]))])
+        left, top, right, bottom = (round(side, 6) + 0.0 for side in box)
+        return left, top, right, bottom

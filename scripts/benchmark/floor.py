@@ -16,6 +16,7 @@ from imgbatch.codecs.formats import format_of_name
 from imgbatch.codecs.picture import ReadOptions, WriteOptions
 from imgbatch.codecs.reading import open_image
 from imgbatch.codecs.writing import encode
+from imgbatch.jobs.processes import keep_freed_memory
 
 
 def codec_seconds(records):
@@ -47,6 +48,6 @@ if __name__ == "__main__":
     cores = len(os.sched_getaffinity(0))
     share = -(-len(lines) // cores)
     os.makedirs(sys.argv[3])
-    with multiprocessing.Pool(cores) as pool:
+    with multiprocessing.Pool(cores, keep_freed_memory) as pool:
         shares = [lines[at : at + share] for at in range(0, len(lines), share)]
         print(sum(pool.map(codec_seconds, shares)) / len(shares))

@@ -1,7 +1,6 @@
 """Whole jobs, beside the scripts that people would write and beside the codecs' floor."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -154,6 +153,4 @@ def _floor(bench, job, ours, source):
     layout = job.options.partition("--layout ")[2]
     words = [sys.executable, HERE / "floor.py", source, ours.out, scratch, records, layout]
     shutil.rmtree(scratch, ignore_errors=True)
-    # As in our workers, freed buffers are kept.
-    malloc = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
-    return float(subprocess.check_output(words, env=os.environ | malloc))
+    return float(subprocess.check_output(words))

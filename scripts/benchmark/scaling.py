@@ -5,6 +5,8 @@ import shutil
 import sys
 import tarfile
 
+import numpy as np
+
 from .timing import Command, imgbatch, interleaved, seconds, seconds_and_bytes, table
 
 _RESIZE = "resize --shorter 256 --device cpu"
@@ -90,12 +92,9 @@ def tars(bench):
     for count in (8, 1):
         folder = bench.scratch / f"tars-{count}"
         folder.mkdir()
-        paths = sorted(source.iterdir())
-        for number in range(count):
+        for number, paths in enumerate(np.array_split(sorted(source.iterdir()), count)):
             with tarfile.open(folder / f"{number}.tar", "w", dereference=True) as archive:
-                for path in paths[
-                    number * len(paths) // count : (number + 1) * len(paths) // count
-                ]:
+                for path in paths:
                     archive.add(path, path.name)
         commands[count] = imgbatch(_RESIZE, folder, out, out=out)
     times = interleaved(commands, bench.rounds)

@@ -1,4 +1,4 @@
-"""The README's and the architecture page's examples, as they are written."""
+"""The examples in the README and the manual, as they are written."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from imgbatch import Pipeline
-from tests.support import assert_same, noise
+from tests.support import assert_same, make_photos, noise
 
 ROOT = Path(__file__).parents[2]
 
@@ -28,6 +28,14 @@ def test_the_readmes_examples_run(tmp_path):
     assert len(list(tmp_path.glob("out/*"))) == len(lines)  # `check` writes none, and Python one
     sides = [min(Image.open(path).size) for path in tmp_path.glob("out/large/[!.]*")]
     assert (len(sides), min(sides)) == (6, 512)
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    make_photos("photos", 3)
+    program = "\n".join(blocks("docs/python.md", "python"))
+    subprocess.run([sys.executable, "-c", program], check=True)
+    assert len(list(Path("small").glob("*.png"))) == 3
 
 
 def test_the_example_of_a_new_step_works():

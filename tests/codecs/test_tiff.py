@@ -75,15 +75,15 @@ def test_jpeg_and_cmyk_match_pillow(mode, compression):
     assert distance(decoded(data).pixels[0], expected) < 0.1
 
 
-@pytest.mark.parametrize("depth", [8, 16])
-def test_cmyk_goes_through_its_profile(depth):
+@pytest.mark.parametrize(("depth", "most"), [(8, 2.5), (16, 256)])
+def test_cmyk_goes_through_its_profile(depth, most):
     inks = pyvips.Image.new_from_array(photo(), interpretation="srgb").icc_transform(
         "cmyk", depth=depth
     )
     assert inks.get("icc-profile-data") == builtin_profile("cmyk")
     expected = inks.icc_transform("srgb", intent="perceptual", depth=depth).numpy()
     picture = decoded(inks.write_to_buffer(".tif"))
-    assert distance(picture.pixels[0], expected) < 2.5 * 2 ** (depth - 8)
+    assert distance(picture.pixels[0], expected) < most
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 
 from scripts.benchmark.s3 import serving
 from tests.scale.archives import RESIZE, captioned, make_tar, members_of, tar_bytes
-from tests.scale.background import ending, running, wait_for
+from tests.scale.background import children_of, ending, running, wait_for
 from tests.scale.store import client_for, objects
 from tests.support import make_photos, tree
 
@@ -57,10 +57,10 @@ def busy_workers(cluster):
     """The ids of this cluster's workers that are in a task, which Ray puts in their title."""
     found = []
     for raylet in cluster.raylets:
-        for child in Path(f"/proc/{raylet}/task/{raylet}/children").read_text().split():
+        for child in children_of(raylet):
             with contextlib.suppress(OSError):
                 if Path(f"/proc/{child}/cmdline").read_bytes().startswith(b"ray::_run"):
-                    found.append(int(child))
+                    found.append(child)
     return found
 
 

@@ -24,14 +24,6 @@ from tests.support import assert_same, make_photos, noise
 DOCS = Path(__file__).parents[2] / "docs"
 
 
-def test_the_manuals_examples_run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    make_photos("photos", 3)
-    blocks = re.findall(r"```python\n(.*?)```", (DOCS / "python.md").read_text(), re.DOTALL)
-    subprocess.run([sys.executable, "-c", "\n".join(blocks)], check=True)
-    assert len(list(Path("small").glob("*.png"))) == 3
-
-
 @pytest.mark.parametrize("command", STEPS)
 def test_the_manual_names_every_option(command):
     manual = (DOCS / "steps.md").read_text()
