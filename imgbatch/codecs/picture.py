@@ -59,7 +59,7 @@ class WriteOptions(NamedTuple):
     subsampling: str | None = None
     background: tuple[int, int, int] = (255, 255, 255)
     flatten_asked: bool = False  # lets a transparent HEIF become a JPEG
-    lossless: bool = False  # for label masks, whose values must survive
+    lossless: bool = False  # every value must survive: a label mask, or --lossless
 
 
 class Header(NamedTuple):
@@ -138,6 +138,10 @@ class Reader(ABC):
     def copy(self) -> bytes | None:
         """The file less its metadata, checked but not re-encoded; None if that cannot be done."""
         return None
+
+    def verify(self) -> None:
+        """Prove that the file decodes, in the cheapest way that its format allows."""
+        self.decode(reduction=self.reductions[-1])
 
     def _buffer(self, planes: int = 1) -> Buffer:
         size, mode = self.header.size, self.header.mode

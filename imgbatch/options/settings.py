@@ -40,6 +40,7 @@ class Output(Declared):
     subsampling: Option[str | None] = Option(
         choice("420", "422", "444"), None, f"Of JPEG and AVIF.  [default: {DEFAULT_SUBSAMPLING}]"
     )
+    lossless: Option[bool] = Option(SWITCH, False, "Write WebP and AVIF without loss.")
     color: Option[str] = Option(
         choice("keep", "rgb", "gray", "rgba", grey="gray"), "keep", "Convert every image."
     )
@@ -133,6 +134,8 @@ class Settings(Input, Output, Chance, Labels, Running, Reporting):
         self.refuse_without("null", "files_from")
         self.refuse_without("yolo_config", "yolo")
         self.refuse_together("shard_size", "unpack")
+        self.refuse_together("lossless", "quality")
+        self.refuse_together("lossless", "subsampling")
         if self.codec == "nvjpeg" and self.device == "cpu":
             raise UsageError("--codec nvjpeg runs on a GPU", "drop --device cpu")
         if self.masks and len(self.mask_suffix) not in (0, 1, len(self.masks)):

@@ -54,6 +54,7 @@ class Runner:
             settings.subsampling,
             settings.background or images.WHITE,
             flatten_asked=bool(settings.format or settings.background),
+            lossless=settings.lossless,
         )
 
     def process(self, samples: Iterable[Sample]) -> Iterator[Outcome]:
@@ -126,6 +127,8 @@ class Runner:
         try:
             _, plans, unchanged, _ = probed.outline
             copied = probed.reader.copy() if any(unchanged) else None
+            if copied and all(unchanged) and not settings.fast:  # any other copy decodes it
+                probed.reader.verify()
             kept = [copied if same else None for same in unchanged]
             chains = [p.from_stored for p, data in zip(plans, kept, strict=True) if not data]
             staged = iter(self._stage_image(probed, chains) if chains else ())
