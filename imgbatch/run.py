@@ -24,7 +24,12 @@ class Run(Iterator[Record]):
     @property
     def devices(self) -> list[str]:
         """Those that workers have used so far."""
-        return sorted(self._session.devices)
+        return sorted(self._session.device_use.names)
+
+    @property
+    def decoded_on_gpu(self) -> int:
+        """How many JPEGs so far. The host decodes any other image."""
+        return self._session.device_use.decoded_on_gpu
 
     def on_progress(self, advance: Callable[[int], object]) -> None:
         """Call `advance` with a number of images whenever they are done, also inside a tar."""

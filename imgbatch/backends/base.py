@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
 from imgbatch.plan.passes import Buffer, Program
 
+if TYPE_CHECKING:
+    from imgbatch.codecs.jpeg_scan import Scan
+
 Pixels = NDArray[Any]  # C-contiguous, shaped (planes, height, width, channels)
 
 
 class CompressedJpeg(NamedTuple):
-    """A grey or colour JPEG left for the device to decode, as stored: not turned upright."""
+    """A JPEG left for the device to decode, as stored: not turned upright."""
 
     data: bytes
+    scan: Scan
     buffer: Buffer
     decode_on_host: Callable[[], Pixels]  # for a file in doubt; raises SampleError if it is bad
-
-
-class JpegEncoding(NamedTuple):
-    quality: int
-    subsampling: str  # "444", "422" or "420"
 
 
 class Work(NamedTuple):
@@ -30,12 +29,11 @@ class Work(NamedTuple):
 
     source: Pixels | CompressedJpeg
     program: Program
-    encoding: JpegEncoding | None = None  # lets the device answer with a bare JPEG
 
 
 # One result for each Work of a sample, in order. Each is valid until the next is taken, and
 # taking one raises SampleError if its source proved undecodable.
-Results = Iterator[Pixels | bytes]
+Results = Iterator[Pixels]
 
 
 class Backend(Protocol):
@@ -46,7 +44,7 @@ class Backend(Protocol):
     """
 
     name: str
-    codes_jpeg: bool  # whether Work may hold a CompressedJpeg or an encoding
+    decodes_jpeg: bool  # whether Work may hold a CompressedJpeg
 
     def allocate(self, buffer: Buffer) -> Pixels:
         """Reused memory to decode into, valid for the next sample submitted."""
@@ -56,5 +54,8 @@ class Backend(Protocol):
 
     def drain(self) -> Iterator[Results]:
         """Finish and yield all queued samples."""
+
+    def take_decoded_count(self) -> int:
+        """How many JPEGs the device has decoded since the last call."""
 
     def close(self) -> None: ...

@@ -14,7 +14,7 @@ from imgbatch.errors import ImgbatchError
 from imgbatch.pipeline import Pipeline
 
 _NOT_FOR_A_CHECK = {
-    *("device", "batch_size", "fast", "codec", "save_attrs", "dry_run", "mask_fill"),
+    *("device", "batch_size", "fast", "save_attrs", "dry_run", "mask_fill"),
     *("min_visibility", "flip_idx"),
 }
 
@@ -79,9 +79,9 @@ def devices_command() -> int:
     from imgbatch.backends.cuda.devices import list_gpus
     from imgbatch.jobs.devices import cores, open_backend
 
-    def verdict(index: int, codec: str) -> str:
+    def verdict(index: int) -> str:
         try:
-            open_backend(f"cuda:{index}", Pipeline(device="cuda", codec=codec)).close()
+            open_backend(f"cuda:{index}", Pipeline(device="cuda")).close()
         except ImgbatchError as error:
             return f"not usable: {str(error).removeprefix('cannot use the GPU: ')}"
         return "ready"
@@ -94,8 +94,6 @@ def devices_command() -> int:
         return 0
     with showing_notices(quiet=False):
         for gpu in gpus:
-            said = verdict(gpu.index, "cpu")
+            said = verdict(gpu.index)
             emit(f"cuda:{gpu.index}  {gpu.name}, {gpu.memory_bytes / 2**30:.0f} GiB: {said}")
-            if said == "ready":
-                emit(f"        --codec nvjpeg: {verdict(gpu.index, 'nvjpeg')}")
     return 0

@@ -83,6 +83,8 @@ class Summary:
             worked = self.statuses.total() - self.statuses["skipped"]
             speed = f" ({worked / seconds:,.0f} images/s)" if worked else ""
             device = f" on {', '.join(run.devices)}" if run.devices else ""
+            if any(name.startswith("cuda") for name in run.devices):
+                device += f"; {run.decoded_on_gpu:,} decoded on the GPU"
             yield f"{counts} in {seconds:.1f} s{speed}{device}"
         if self._lists_sizes or (self._dry_run and len(self._sizes) <= _NAMED):
             yield from (f"{n:>9,}  {w}x{h}" for (w, h), n in self._sizes.most_common())

@@ -1,7 +1,6 @@
 """Decode JPEG, telling files that are merely untidy from files that have lost data."""
 
 import re
-import struct
 import zlib
 
 import numpy as np
@@ -10,8 +9,9 @@ import simplejpeg
 from imgbatch.codecs import jpeg_segments as jpeg
 from imgbatch.codecs.convert import drop_unfit_profile
 from imgbatch.codecs.failures import damaged, truncated, unsupported
+from imgbatch.codecs.jpeg_scan import Scan, plain_scan
 from imgbatch.codecs.jpeg_writing import pack_metadata
-from imgbatch.codecs.metadata import EXIF_PREFIX, kept_metadata, orientation_of
+from imgbatch.codecs.metadata import kept_metadata, orientation_of
 from imgbatch.codecs.picture import (
     Allocate,
     Header,
@@ -22,6 +22,7 @@ from imgbatch.codecs.picture import (
     ReadOptions,
     fresh,
 )
+from imgbatch.errors import SampleError
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode
 from imgbatch.plan.passes import Buffer
@@ -31,6 +32,10 @@ _COLORSPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
 _STORED_MODES = {1: "grey", 3: "RGB", 4: "CMYK"}
 _HUFFMAN_MARKERS = (0xC0, 0xC1, 0xC2)
 _DCT_MARKERS = (*_HUFFMAN_MARKERS, 0xC9, 0xCA)
+# With Huffman codes, every block of 64 pixels takes at least one bit.
+_MOST_PIXELS_A_BYTE = 512
+# Arithmetic codes have no such floor, so a larger picture is held to Huffman's.
+_MOST_SPARSE_PIXELS = 50_000_000
 
 _ENDS_EARLY = re.compile("premature end|found marker 0xd9", re.IGNORECASE)
 _HARMLESS = re.compile("extraneous bytes|Inconsistent progression|Unknown Adobe color")
@@ -40,33 +45,31 @@ _FILLER = bytes(range(37, 255, 7)) * 4
 
 class JpegReader(Reader):
     def __init__(self, data: bytes, options: ReadOptions) -> None:
-        self._data = data
+        self.data = data
         self._keep_metadata = options.keep_metadata
         self._head = jpeg.read_head(data)
-        frame = None
-        exif = None
-        for marker, start, end in self._head:
-            if marker in jpeg.FRAME_MARKERS:
-                frame = frame or (marker, data[start:end])
-            elif marker == jpeg.APP1 and exif is None and data.startswith(b"Exif\0", start):
-                exif = data[start + len(EXIF_PREFIX) : end]
-        if frame is None or len(frame[1]) < 9:
-            raise damaged("JPEG", "it has no frame header")
-        marker, body = frame
-        precision, height, width, count = struct.unpack_from(">BHHB", body)
+        self._frame = marker, precision, height, width, components, _, _ = jpeg.read_frame(
+            data, self._head
+        )
+        count = len(components)
         if marker not in _DCT_MARKERS or precision != 8 or count not in _COLORSPACES:
             kind = "" if marker in _DCT_MARKERS else "lossless or hierarchical "
             raise unsupported(f"a {kind}JPEG with {count} channels of {precision} bits")
-        if len(body) != 6 + 3 * count:
-            raise damaged("JPEG", "it has a bad frame header")
-        self._exif = exif
-        self._components = body[6::3]
+        self._components = components
         self._progressive = marker in jpeg.PROGRESSIVE_MARKERS
-        # With Huffman codes, every block of 64 pixels takes at least one bit.
-        self._least_bytes = width * height // 512 if marker in _HUFFMAN_MARKERS else 0
+        self._least_bytes = width * height // _MOST_PIXELS_A_BYTE
+        if marker not in _HUFFMAN_MARKERS:
+            if width * height > _MOST_SPARSE_PIXELS and len(data) < self._least_bytes:
+                raise SampleError(
+                    f"is an arithmetic-coded JPEG that claims {width}x{height} pixels in "
+                    f"{len(data):,} bytes, which is past the limit"
+                )
+            self._least_bytes = 0
+        exif = next(iter(self._bodies(jpeg.APP1, b"Exif\0")), None)
+        self._exif = exif and exif[1:]  # the prefix's last byte varies
         mode = _GRAY if count == 1 else _RGB
         self.header = Header(
-            "jpeg", Size(width, height), mode, _STORED_MODES[count], orientation_of(exif)
+            "jpeg", Size(width, height), mode, _STORED_MODES[count], orientation_of(self._exif)
         )
         # Below this, two of libjpeg's scales can round to the same size.
         if width >= 8 and height >= 8:
@@ -75,27 +78,28 @@ class JpegReader(Reader):
     def decode(
         self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
     ) -> Picture:
-        width, height, _ = self.header.size
-        channels = len(self._components)
-        if len(self._data) < self._least_bytes:
-            raise truncated("JPEG")
-        buffer = Buffer(1, -(-height // reduction), -(-width // reduction), channels, "uint8")
-        pixels = fresh(buffer) if channels == 4 else allocate(buffer)
-        if self._progressive or self._data[self._head[-1][1]] != channels:
-            self._read_body()
-        if _libjpeg(self._data, pixels, reduction) is not None:
+        is_cmyk = len(self._components) == 4
+        pixels, clean = self._try_decoding(fresh if is_cmyk else allocate, reduction)
+        if not clean:
             self._decode_untidy(pixels, reduction)
         picture = Picture(pixels, self.header.mode, "jpeg", metadata=self._metadata())
-        if channels == 4:
+        if is_cmyk:
             from imgbatch.codecs.profiles import from_cmyk
 
             return from_cmyk(picture, inverted=True)
         return picture
 
-    def undecoded(self) -> Picture | None:
-        if len(self._components) == 4 or self._stores_rgb():
+    def verify(self) -> None:
+        """An eighth of the size still reads every code. Untidy files are judged by their pixels."""
+        _, clean = self._try_decoding(fresh, self.reductions[-1])
+        if not clean:
+            self.decode()
+
+    def plain_scan(self) -> Scan | None:
+        """What a GPU needs to decode this file, if it is of a kind that a GPU decodes."""
+        if len(self.data) < self._least_bytes:
             return None
-        return self._describe()
+        return plain_scan(self.data, self._head, self._frame)
 
     def copy(self) -> bytes | None:
         if len(self._components) == 4:
@@ -103,16 +107,30 @@ class JpegReader(Reader):
         body = self._read_body()
         if not self._looks_whole(body):
             self.decode()
-        metadata = pack_metadata(drop_unfit_profile(self._describe()).metadata)
+        metadata = pack_metadata(drop_unfit_profile(self.describe()).metadata)
         return None if metadata.notes else self._rebuild(body, metadata.data) + jpeg.END
 
-    def _describe(self) -> Picture:
+    def describe(self) -> Picture:
+        """What `decode` gives for a grey or RGB file, but with no pixels."""
         mode = self.header.mode
         pixels = np.empty((1, 0, 0, mode.channels), np.uint8)
         return Picture(pixels, mode, "jpeg", metadata=self._metadata())
 
+    def _try_decoding(self, allocate: Allocate, reduction: int) -> tuple[Pixels, bool]:
+        """The pixels, and whether libjpeg made them without a complaint."""
+        width, height, _ = self.header.size
+        channels = len(self._components)
+        if len(self.data) < self._least_bytes:
+            raise truncated("JPEG")
+        if self._progressive or self.data[self._head[-1][1]] != channels:
+            self._read_body()
+        pixels = allocate(
+            Buffer(1, -(-height // reduction), -(-width // reduction), channels, "uint8")
+        )
+        return pixels, _libjpeg(self.data, pixels, reduction) is None
+
     def _bodies(self, marker: int, prefix: bytes = b"") -> list[bytes]:
-        data = self._data
+        data = self.data
         return [
             data[start + len(prefix) : end]
             for found, start, end in self._head
@@ -131,16 +149,9 @@ class JpegReader(Reader):
         comments = tuple((b"Comment", text) for text in self._bodies(jpeg.COMMENT))
         return kept_metadata(metadata, self._exif, xmp, comments)
 
-    def _stores_rgb(self) -> bool:
-        """libjpeg's rule for three channels that are not YCbCr."""
-        if len(self._components) != 3 or self._bodies(jpeg.APP0, b"JFIF\0"):
-            return False
-        adobe = self._bodies(jpeg.APP14, b"Adobe")
-        return adobe[-1][6:7] == b"\0" if adobe else self._components == b"RGB"
-
     def _read_body(self) -> jpeg.Body:
-        body = jpeg.read_body(self._data, self._head[-1])
-        jpeg.check_scans(self._data, body, self._components, progressive=self._progressive)
+        body = jpeg.read_body(self.data, self._head[-1])
+        jpeg.check_scans(self.data, body, self._components, progressive=self._progressive)
         return body
 
     def _looks_whole(self, body: jpeg.Body) -> bool:
@@ -148,12 +159,13 @@ class JpegReader(Reader):
         scanned = sum(stop - segment[2] for segment, stop in body.parts)
         plausible = scanned >= self._least_bytes
         only_scans = all(segment[0] in jpeg.CODING_MARKERS for segment, _ in body.parts)
-        padded = self._data.endswith(bytes(16), 0, body.parts[-1][1])
-        return body.closed and plausible and only_scans and not padded and {0xC4, 0xDB} <= markers
+        padded = self.data.endswith(bytes(16), 0, body.parts[-1][1])
+        has_tables = {jpeg.HUFFMAN_TABLES, jpeg.QUANTISATION_TABLES} <= markers
+        return body.closed and plausible and only_scans and not padded and has_tables
 
     def _rebuild(self, body: jpeg.Body, metadata: bytes = b"") -> bytes:
         """Only what decoding needs, and `metadata`; no end marker."""
-        data = memoryview(self._data)
+        data = memoryview(self.data)
         parts: list[bytes | memoryview] = [jpeg.START]
         for jfif in self._bodies(jpeg.APP0, b"JFIF\0")[:1]:
             if len(jfif) >= 9:  # keeps the density, but not the thumbnail

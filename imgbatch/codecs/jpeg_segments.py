@@ -1,16 +1,22 @@
 """The structure of a JPEG file: its marker segments, and the scans between them."""
 
 import re
+import struct
 from typing import NamedTuple
 
 from imgbatch.codecs.failures import damaged, truncated
+from imgbatch.codecs.limits import MOST_SCANS
+from imgbatch.errors import SampleError
 
 START, END = b"\xff\xd8", b"\xff\xd9"
 SOI, EOI, SOS = 0xD8, 0xD9, 0xDA
 APP0, APP1, APP2, APP14, COMMENT = 0xE0, 0xE1, 0xE2, 0xEE, 0xFE
-FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+HUFFMAN_TABLES, ARITHMETIC_TABLES, QUANTISATION_TABLES, RESTART_INTERVAL = 0xC4, 0xCC, 0xDB, 0xDD
+FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {HUFFMAN_TABLES, 0xC8, ARITHMETIC_TABLES}
 PROGRESSIVE_MARKERS = (0xC2, 0xCA)
-CODING_MARKERS = FRAME_MARKERS | {0xC4, 0xCC, 0xDB, 0xDD, SOS}
+CODING_MARKERS = FRAME_MARKERS | {
+    HUFFMAN_TABLES, ARITHMETIC_TABLES, QUANTISATION_TABLES, RESTART_INTERVAL, SOS,
+}  # fmt: skip
 
 PROFILE_PREFIX = b"ICC_PROFILE\0"
 XMP_PREFIX = b"http://ns.adobe.com/xap/1.0/\0"
@@ -21,6 +27,20 @@ _NEXT_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")
 
 # The marker, and where its body starts and ends. A plain tuple: every file makes a dozen.
 Segment = tuple[int, int, int]
+
+
+_FRAME = struct.Struct(">BHHB")  # then three bytes a component
+
+
+class Frame(NamedTuple):
+    marker: int  # tells how the picture is coded
+    precision: int
+    height: int
+    width: int
+    # A byte for each component:
+    components: bytes
+    sampling: bytes
+    quantisation: bytes
 
 
 class Body(NamedTuple):
@@ -52,8 +72,20 @@ def read_head(data: bytes) -> list[Segment]:
     raise truncated("JPEG")
 
 
+def read_frame(data: bytes, head: list[Segment]) -> Frame:
+    for marker, start, end in head:
+        if marker in FRAME_MARKERS and end - start > _FRAME.size:
+            precision, height, width, count = _FRAME.unpack_from(data, start)
+            rest = data[start + _FRAME.size : end]
+            if len(rest) != 3 * count:
+                raise damaged("JPEG", "it has a bad frame header")
+            return Frame(marker, precision, height, width, rest[::3], rest[1::3], rest[2::3])
+    raise damaged("JPEG", "it has no frame header")
+
+
 def read_body(data: bytes, first_scan: Segment) -> Body:
     parts = []
+    scans = 1
     segment = first_scan
     while found := _NEXT_MARKER.search(data, segment[2]):
         position = found.start()
@@ -63,6 +95,9 @@ def read_body(data: bytes, first_scan: Segment) -> Body:
         if marker in (SOI, EOI) or end > len(data):
             return Body(parts, marker == EOI)
         segment = (marker, position + 4, end)
+        # Each scan may take a pass over the whole picture, in a dozen bytes.
+        if (scans := scans + (marker == SOS)) > MOST_SCANS:
+            raise SampleError(f"is a JPEG of more than {MOST_SCANS} scans, which is the limit")
     parts.append((segment, len(data) if segment[0] == SOS else segment[2]))
     return Body(parts, False)
 

@@ -1,4 +1,4 @@
-"""Choose the device and the number of workers, and open a backend."""
+"""Choose the device, and open a backend."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import logging
 import os
 from typing import TYPE_CHECKING
 
-from imgbatch.backends.cuda.devices import WORKER_BYTES, driver_present, list_gpus
+from imgbatch.backends.cuda.devices import driver_present, list_gpus, room_for_workers
 from imgbatch.errors import DeviceError, UsageError
 from imgbatch.options.settings import Settings
 
@@ -14,9 +14,8 @@ if TYPE_CHECKING:
     from imgbatch.backends.base import Backend
 
 log = logging.getLogger(__name__)
-# The kernels are about an eighth of an exact JPEG job. With less input than this for each worker,
-# some 30 seconds' worth, moving them would save less than the seconds that a GPU takes to start.
-_GPU_WORTH_BYTES = 1 << 30
+# With less input than this for each worker, a GPU takes longer to start than it saves.
+_GPU_WORTH_BYTES = 512 << 20
 
 
 def cores() -> int:
@@ -24,32 +23,34 @@ def cores() -> int:
 
 
 def insists_on_gpu(settings: Settings) -> bool:
-    return settings.device.startswith("cuda") or settings.codec == "nvjpeg"
+    return settings.device.startswith("cuda")
 
 
 def repays_gpu(settings: Settings, input_bytes: int, workers: int) -> bool:
-    return settings.device == "auto" and input_bytes >= workers * _GPU_WORTH_BYTES
+    """--fast shrinks JPEGs in the host's decoder, which leaves a GPU little to do."""
+    chooses = settings.device == "auto" and not settings.fast
+    return chooses and input_bytes >= workers * _GPU_WORTH_BYTES
 
 
 def choose(settings: Settings, input_bytes: int) -> tuple[str, int]:
-    """The device of this machine to use, and how many workers it can serve."""
+    """The device of this machine to use, and by how many workers. Any others use the CPU."""
     jobs = settings.jobs or cores()
     insists = insists_on_gpu(settings)
     if not (insists or (repays_gpu(settings, input_bytes, jobs) and driver_present())):
         return "cpu", jobs
     index = int(settings.device.partition(":")[2] or 0)
     try:
-        gpus = list_gpus()
-        if index >= len(gpus):
+        if index >= len(list_gpus()):
             raise DeviceError(f"there is no cuda:{index}", "see `imgbatch devices`")
+        room = room_for_workers(index)
+        if not (room or insists):
+            raise DeviceError(f"cuda:{index} has too little free memory")
     except DeviceError as error:
         if insists:
             raise UsageError(f"cannot use the GPU: {error.cause}", error.remedy) from None
         log.warning(f"going on with the CPU: {error}")
         return "cpu", jobs
-    served = max(1, gpus[index].memory_bytes // WORKER_BYTES)
-    # With fewer workers than cores, the codecs would lose more than the GPU gains.
-    return (f"cuda:{index}", min(jobs, served)) if insists or served >= jobs else ("cpu", jobs)
+    return f"cuda:{index}", max(1, min(jobs, room))
 
 
 def open_backend(device: str, settings: Settings) -> Backend:
@@ -58,7 +59,7 @@ def open_backend(device: str, settings: Settings) -> Backend:
 
         try:
             index = int(device.partition(":")[2])
-            return CudaBackend(index, settings.batch_size, nvjpeg=settings.codec == "nvjpeg")
+            return CudaBackend(index, settings.batch_size)
         except DeviceError as error:
             if insists_on_gpu(settings):
                 raise DeviceError(f"cannot use the GPU: {error.cause}", error.remedy) from None

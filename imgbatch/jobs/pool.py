@@ -1,5 +1,7 @@
 """Hand tasks to workers, wherever they run, and take the results in order."""
 
+import dataclasses
+import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -23,9 +25,23 @@ def internal_error(error: Exception) -> str:
     return f"met a bug in imgbatch ({type(error).__name__}: {error}, at {place})"
 
 
+@dataclasses.dataclass
+class DeviceUse:
+    """What the workers have reported, from any thread."""
+
+    names: set[str] = dataclasses.field(default_factory=set)
+    decoded_on_gpu: int = 0
+    _lock: threading.Lock = dataclasses.field(default_factory=threading.Lock)
+
+    def add(self, name: str, decoded_on_gpu: int) -> None:
+        with self._lock:
+            self.names.add(name)
+            self.decoded_on_gpu += decoded_on_gpu
+
+
 class Pool(Protocol):
     width: int  # how many tasks run at once
-    devices: set[str]  # that the workers have reported
+    device_use: DeviceUse
 
     def submit(self, task: Task | None, payload: Any) -> "Future[Any]":
         """With no task, only start a worker."""

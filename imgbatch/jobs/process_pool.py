@@ -11,7 +11,7 @@ from typing import Any
 from imgbatch.errors import RunError
 from imgbatch.jobs import processes
 from imgbatch.jobs.job import Job
-from imgbatch.jobs.pool import Task, WorkerLost
+from imgbatch.jobs.pool import DeviceUse, Task, WorkerLost
 from imgbatch.jobs.processes import Process, reap
 
 log = logging.getLogger(__name__)
@@ -20,10 +20,12 @@ log = logging.getLogger(__name__)
 class ProcessPool:
     """Each thread here starts one worker when it is first needed, and waits for its replies."""
 
-    def __init__(self, job: Job, width: int) -> None:
+    def __init__(self, job: Job, width: int, gpu_workers: int = 0) -> None:
+        """The first `gpu_workers` use the job's device, and the rest the CPU."""
         self.width = width
-        self.devices: set[str] = set()
+        self.device_use = DeviceUse()
         self._job = job
+        self._gpu_workers = gpu_workers
         self._gate = processes.shared_file().fileno()
         self._threads = ThreadPoolExecutor(width, initializer=_ignore_interrupts)
         self._lock = threading.Lock()
@@ -62,8 +64,9 @@ class ProcessPool:
         with self._lock:
             self._workers[threading.get_ident()] = process
             number = list(self._workers).index(threading.get_ident())
+        job = self._job if number < self._gpu_workers else self._job._replace(device="cpu")
         try:
-            self._ask(process, (self._job, (self._gate, number, self.width)))
+            self._ask(process, (job, (self._gate, number, self.width)))
         except WorkerLost as lost:
             raise RunError(f"the run could not start: it {lost}") from None
         return process
@@ -87,8 +90,8 @@ class ProcessPool:
             self._workers[threading.get_ident()] = None
             reap(process)
             raise reply
-        result, device = reply
-        self.devices.add(device)
+        result, device, decoded_on_gpu = reply
+        self.device_use.add(device, decoded_on_gpu)
         return result
 
     def _say(self, message: str) -> None:

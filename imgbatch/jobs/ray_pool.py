@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from imgbatch.errors import ImgbatchError, RunError, UsageError
 from imgbatch.jobs import devices
 from imgbatch.jobs.job import Job
-from imgbatch.jobs.pool import Task, WorkerLost, internal_error
+from imgbatch.jobs.pool import DeviceUse, Task, WorkerLost, internal_error
 from imgbatch.storage.store import JOURNAL_PREFIX
 
 if TYPE_CHECKING:
@@ -52,7 +52,8 @@ def _run(pickled_job: bytes, task: Task | None, payload: Any) -> Any:
         if task in ("write", "shard"):
             _refuse_unshared_out(pickled_job)
         worker = _worker(pickled_job)
-        return getattr(worker, task)(payload) if task else None, worker.backend.name
+        result = getattr(worker, task)(payload) if task else None
+        return result, worker.backend.name, worker.backend.take_decoded_count()
     except ImgbatchError as error:
         return error
     except Exception as error:
@@ -98,7 +99,7 @@ class RayPool:
         resources = ray.cluster_resources()
         cpus, gpus = max(1, int(resources.get("CPU", 1))), resources.get("GPU", 0)
         self.width = settings.jobs or cpus
-        self.devices: set[str] = set()
+        self.device_use = DeviceUse()
         insists = devices.insists_on_gpu(settings)
         on_gpu = insists or (gpus and devices.repays_gpu(settings, input_bytes, self.width))
         if insists and not gpus:
@@ -119,8 +120,9 @@ class RayPool:
             elif isinstance(reply := finished.result(), Exception):
                 answer.set_exception(reply)
             else:
-                self.devices.add(f"{reply[1]} on Ray")
-                answer.set_result(reply[0])
+                result, device, decoded_on_gpu = reply
+                self.device_use.add(f"{device} on Ray", decoded_on_gpu)
+                answer.set_result(result)
 
         self._running.add(reference := self._remote.remote(self._job, task, payload))
         reference.future().add_done_callback(settle)

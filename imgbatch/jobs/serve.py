@@ -51,9 +51,10 @@ def serve() -> None:
             raise opening
         job, gate = opening
         worker = Worker(job, job.writer, MemoryGate(*gate))
-        reply((None, worker.backend.name))
+        backend = worker.backend
+        reply((None, backend.name, 0))
         for task, payload in iter(requests.get, None):
-            reply((getattr(worker, task)(payload), worker.backend.name))
+            reply((getattr(worker, task)(payload), backend.name, backend.take_decoded_count()))
     except ImgbatchError as error:
         reply(error)
     except Exception as error:

@@ -8,7 +8,7 @@ from imgbatch.errors import DeviceError, UsageError
 from imgbatch.jobs import devices
 from imgbatch.jobs.chunks import chunked
 from imgbatch.jobs.job import Job
-from imgbatch.jobs.pool import Pool, Task, outcomes_of
+from imgbatch.jobs.pool import DeviceUse, Pool, Task, outcomes_of
 from imgbatch.jobs.process_pool import ProcessPool
 from imgbatch.samples.sample import Outcome, Sample, failure
 
@@ -34,7 +34,7 @@ class Session:
         self.survey = Survey()
         self.cleanup = contextlib.ExitStack()
         self.on_progress: Callable[[int], object] = lambda images: None
-        self.devices: set[str] = set()
+        self.device_use = DeviceUse()
 
     def open_pool(self, input_bytes: int) -> None:
         """A GPU that was asked for is tried now, while the run can still be refused."""
@@ -44,13 +44,11 @@ class Session:
             from imgbatch.jobs.ray_pool import RayPool
 
             self.pool = RayPool(self.job, input_bytes)
-        elif self.writes:
-            device, width = devices.choose(settings, input_bytes)
-            self.job = self.job._replace(device=device)
-            self.pool = ProcessPool(self.job, width)
         else:
-            self.pool = ProcessPool(self.job, settings.jobs or devices.cores())
-        self.devices = self.pool.devices
+            device, served = devices.choose(settings, input_bytes) if self.writes else ("cpu", 0)
+            self.job = self.job._replace(device=device)
+            self.pool = ProcessPool(self.job, settings.jobs or devices.cores(), served)
+        self.device_use = self.pool.device_use
         self.cleanup.callback(self.pool.close)
         if self.writes and devices.insists_on_gpu(settings):
             try:

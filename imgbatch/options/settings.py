@@ -106,9 +106,6 @@ class Running(Declared):
         integer(1, 4096), None, "Worker processes.  [default: one a core]", short="-j"
     )
     fast: Option[bool] = Option(SWITCH, False, "Shrink JPEGs as they are decoded. Not exact.")
-    codec: Option[str] = Option(
-        choice("cpu", "nvjpeg"), "cpu", "nvjpeg codes JPEGs on the GPU. Not exact."
-    )
     ray: Option[str | None] = Option(values.TEXT, None, "Run on the Ray cluster at this address.")
     fail_fast: Option[bool] = Option(SWITCH, False, "Stop at the first failure.")
 
@@ -136,8 +133,6 @@ class Settings(Input, Output, Chance, Labels, Running, Reporting):
         self.refuse_together("shard_size", "unpack")
         self.refuse_together("lossless", "quality")
         self.refuse_together("lossless", "subsampling")
-        if self.codec == "nvjpeg" and self.device == "cpu":
-            raise UsageError("--codec nvjpeg runs on a GPU", "drop --device cpu")
         if self.masks and len(self.mask_suffix) not in (0, 1, len(self.masks)):
             raise UsageError("--mask-suffix is given too often", "give one, or one a --masks")
         if self.preview and not self.preview.lower().endswith(".png"):

@@ -1,36 +1,47 @@
-"""Leave a JPEG's decoding and encoding to the GPU, where nothing else needs the host."""
+"""Leave a JPEG's decoding to the GPU, where nothing else needs its pixels on the host."""
 
-import functools
-
-from imgbatch.backends.base import CompressedJpeg, JpegEncoding, Work
-from imgbatch.codecs.formats import DEFAULT_QUALITY, DEFAULT_SUBSAMPLING
+from imgbatch.backends.base import CompressedJpeg, Work
+from imgbatch.codecs.jpeg_reading import JpegReader
+from imgbatch.codecs.picture import Reader
 from imgbatch.options.settings import Settings
 from imgbatch.plan.fills import needs_of
 from imgbatch.plan.lowering import Content, lower
-from imgbatch.plan.passes import Buffer
+from imgbatch.plan.passes import Buffer, PlacePass, Program
 from imgbatch.runner.images import Chain, Staged, asks_for_conversion, result_of
-from imgbatch.runner.probing import Probed
+
+_LARGEST_FILE = 256 << 20  # each tile of a scan sums all the tiles before it
 
 
-def stage(probed: Probed, chains: list[Chain], settings: Settings) -> list[Staged] | None:
+def stage(reader: Reader, chains: list[Chain], settings: Settings) -> list[Staged] | None:
     """None sends the image down the ordinary path."""
-    reader = probed.reader
-    picture, (width, height, _) = reader.undecoded(), reader.header.size
-    if picture is None or asks_for_conversion(picture.mode, settings):
+    mode = reader.header.mode
+    if not isinstance(reader, JpegReader) or asks_for_conversion(mode, settings):
         return None
     for chain in chains:
-        needs = needs_of(chain, picture.mode, None)
-        if needs.alpha or (needs.rgb and picture.mode.color == "gray"):
+        needs = needs_of(chain, mode, None)
+        if needs.alpha or (needs.rgb and mode.color == "gray"):
             return None
-    buffer = Buffer(1, height, width, picture.mode.channels, "uint8")
-    on_host = functools.cache(lambda: reader.decode().pixels)
-    source = CompressedJpeg(probed.sample.parts[0].data or b"", buffer, on_host)
-    encoding = JpegEncoding(
-        settings.quality or DEFAULT_QUALITY, settings.subsampling or DEFAULT_SUBSAMPLING
-    )
-    staged = []
+    if (source := _compressed(reader)) is None:
+        return None
+    picture, staged = reader.describe(), []
     for chain in chains:
-        program = lower(chain, buffer, Content(picture.mode, 255))
-        work = Work(source, program, encoding if probed.outline.target == "jpeg" else None)
-        staged.append(Staged(work, result_of(picture, chain, program.result)))
+        program = lower(chain, source.buffer, Content(mode, 255))
+        staged.append(Staged(Work(source, program), result_of(picture, chain, program.result)))
     return staged
+
+
+def proof(reader: Reader) -> Work | None:
+    """Work that has a result only if the file decodes: its first pixel."""
+    if not isinstance(reader, JpegReader) or (source := _compressed(reader)) is None:
+        return None
+    pixel = source.buffer._replace(width=1, height=1)
+    crop = PlacePass(source.buffer, pixel, (0, 0), (1, 1), False, (0, 0, 1, 1), None)
+    return Work(source, Program((crop,), pixel))
+
+
+def _compressed(reader: JpegReader) -> CompressedJpeg | None:
+    if len(reader.data) > _LARGEST_FILE or (scan := reader.plain_scan()) is None:
+        return None
+    size, channels = reader.header.size, reader.header.mode.channels
+    buffer = Buffer(1, size.height, size.width, channels, "uint8")
+    return CompressedJpeg(reader.data, scan, buffer, lambda: reader.decode().pixels)

@@ -5,11 +5,11 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeGuard
 
-from imgbatch.backends.base import Backend, Results
+from imgbatch.backends.base import Backend, Results, Work
 from imgbatch.chains.planner import Planner
 from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.codecs.picture import Encoded, WriteOptions
-from imgbatch.codecs.writing import encode, finish_jpeg
+from imgbatch.codecs.writing import encode
 from imgbatch.errors import SampleError
 from imgbatch.labels.yolo import Poses
 from imgbatch.options.settings import Settings
@@ -17,7 +17,7 @@ from imgbatch.plan.reduction import largest_reduction, reduced
 from imgbatch.runner import device_jpeg, images
 from imgbatch.runner.companions import naming, stage_mask
 from imgbatch.runner.images import Staged
-from imgbatch.runner.memory_gate import LARGE_BYTES, MemoryGate
+from imgbatch.runner.memory_gate import LARGE_BYTES, WORKER_SHARE_BYTES, MemoryGate
 from imgbatch.runner.probing import Probed, Prober
 from imgbatch.samples.handfuls import handfuls
 from imgbatch.samples.record import Status
@@ -31,6 +31,12 @@ class _Queued(NamedTuple):
     probed: Probed
     images: Sequence[Staged | bytes]  # one a copy; bytes if it is unchanged
     masks: Sequence[Staged]  # each mask's copies in turn
+    proofs: Sequence[Work]  # that the image decodes, where it is only copied
+
+    @property
+    def works(self) -> list[Work]:
+        staged = (each for each in (*self.images, *self.masks) if isinstance(each, Staged))
+        return [*self.proofs, *(each.work for each in staged)]
 
 
 _Queue = deque[_Queued | Outcome]
@@ -107,7 +113,11 @@ class Runner:
         return Outcome([probed.record(0, "unchanged")._replace(output=None)])
 
     def _is_large(self, probed: Probed | Outcome) -> TypeGuard[Probed]:
-        return isinstance(probed, Probed) and probed.outline.memory >= LARGE_BYTES
+        if not isinstance(probed, Probed) or probed.outline.memory < LARGE_BYTES:
+            return False
+        # A GPU keeps a JPEG's pixels to itself, and camera files must share its batches.
+        on_device = self._backend.decodes_jpeg and probed.reader.header.format == "jpeg"
+        return not on_device or probed.outline.memory >= WORKER_SHARE_BYTES
 
     def _room_for(self, probed: Probed) -> contextlib.AbstractContextManager[None]:
         if self._gate is None or not self._is_large(probed):
@@ -116,8 +126,7 @@ class Runner:
 
     def _submit(self, queue: _Queue, probed: Probed | Outcome) -> Iterator[Results]:
         queue.append(queued := probed if isinstance(probed, Outcome) else self._stage(probed))
-        staged = () if isinstance(queued, Outcome) else (*queued.images, *queued.masks)
-        return self._backend.submit([each.work for each in staged if isinstance(each, Staged)])
+        return self._backend.submit([] if isinstance(queued, Outcome) else queued.works)
 
     def _finished(self, queue: _Queue, ready: Iterator[Results]) -> Iterator[Outcome]:
         return (self._finish(queue.popleft(), results) for results in ready)
@@ -127,28 +136,34 @@ class Runner:
         try:
             _, plans, unchanged, _ = probed.outline
             copied = probed.reader.copy() if any(unchanged) else None
-            if copied and all(unchanged) and not settings.fast:  # any other copy decodes it
-                probed.reader.verify()
             kept = [copied if same else None for same in unchanged]
             chains = [p.from_stored for p, data in zip(plans, kept, strict=True) if not data]
             staged = iter(self._stage_image(probed, chains) if chains else ())
+            proofs = [] if chains or settings.fast else self._stage_proof(probed)
             masks = []
             for mask in probed.masks:
                 with naming(mask.part):
                     picture = mask.reader.decode(self._backend.allocate)
                     masks += [stage_mask(picture, chain, settings) for chain in mask.chains]
-            return _Queued(probed, [data or next(staged) for data in kept], masks)
+            return _Queued(probed, [data or next(staged) for data in kept], masks, proofs)
         except (SampleError, MemoryError) as error:
             return _failed(probed, error)
 
+    def _stage_proof(self, probed: Probed) -> list[Work]:
+        if self._backend.decodes_jpeg and (proof := device_jpeg.proof(probed.reader)):
+            return [proof]
+        probed.reader.verify()
+        return []
+
     def _stage_image(self, probed: Probed, chains: list[images.Chain]) -> list[Staged]:
         reader, settings = probed.reader, self._settings
-        if self._backend.codes_jpeg and (staged := device_jpeg.stage(probed, chains, settings)):
-            return staged
         reduction = 1
         if settings.fast:
             reduction = min(largest_reduction(chain, reader.reductions) for chain in chains)
             chains = [reduced(chain, reader.header.size, reduction) for chain in chains]
+        on_device = self._backend.decodes_jpeg and reduction == 1
+        if on_device and (staged := device_jpeg.stage(reader, chains, settings)):
+            return staged
         first_only = not FORMATS[probed.outline.target].holds_frames
         picture = reader.decode(self._backend.allocate, reduction=reduction, first_only=first_only)
         return images.stage_image(picture, chains, probed.outline.target, settings)
@@ -159,6 +174,8 @@ class Runner:
         probed = queued.probed
         files, records = [], []
         try:
+            for _ in queued.proofs:
+                next(results)
             for copy, staged in enumerate(queued.images):
                 if isinstance(staged, bytes):
                     encoded, record = Encoded(staged), probed.record(copy, "unchanged")
@@ -179,19 +196,14 @@ class Runner:
         )
 
     def _encode(self, staged: Staged, results: Results, target: str) -> Encoded:
-        picture, result = staged.picture, next(results)
-        if isinstance(result, bytes):
-            encoded = finish_jpeg(result, picture)
-        else:
-            picture = images.finish_image(picture._replace(pixels=result), self._settings)
-            encoded = encode(picture, target, self._writing)
+        picture = images.finish_image(staged.picture._replace(pixels=next(results)), self._settings)
+        encoded = encode(picture, target, self._writing)
         return Encoded(encoded.data, picture.notes + encoded.notes)
 
 
 def _encode_mask(staged: Staged, results: Results, name: str) -> bytes:
     pixels, target = next(results), format_of_name(name)
     assert target
-    assert not isinstance(pixels, bytes)
     picture = staged.picture._replace(pixels=pixels)
     return encode(picture, target.name, WriteOptions(lossless=True)).data
 

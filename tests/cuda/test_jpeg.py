@@ -1,147 +1,233 @@
-"""JPEG on the GPU. On the stand-in, the real nvImageCodec does the coding on its CPU backend."""
+"""JPEG decoding on the GPU: Pillow's pixels, or else the CPU's verdict."""
 
 import io
+import itertools
 
 import numpy as np
 import pytest
 from PIL import Image
-from PIL.JpegImagePlugin import get_sampling
 
-from imgbatch.backends.base import CompressedJpeg, JpegEncoding, Work
+from imgbatch.backends.base import CompressedJpeg, Work
 from imgbatch.backends.cpu.backend import CpuBackend
-from imgbatch.backends.cuda.backend import CudaBackend
+from imgbatch.codecs.picture import ReadOptions
+from imgbatch.codecs.reading import open_image
 from imgbatch.errors import DeviceError, SampleError
 from imgbatch.plan.passes import Buffer, Program
-from tests import standin
-from tests.cuda.jpegs import END_MARKER, KINDS, jpeg, photo
-from tests.cuda.programs import run, thumbnail
+from tests.cuda.jpegs import END_MARKER, KINDS, from_coefficients, jpeg, photo
+from tests.cuda.programs import between, run, thumbnail
 
-# nvJPEG rounds differently from libjpeg-turbo; the library's CPU backend is libjpeg-turbo.
-TOLERANCE = 8 if standin.REAL_GPU else 0
+SAMPLINGS = {
+    "grey": [(1, 1)],
+    "grey-2x2": [(2, 2)],
+    "444": [(1, 1)] * 3,
+    "422": [(2, 1), (1, 1), (1, 1)],
+    "440": [(1, 2), (1, 1), (1, 1)],
+    "420": [(2, 2), (1, 1), (1, 1)],
+    "444-tall-units": [(1, 2)] * 3,
+    "444-wide-units": [(2, 1)] * 3,
+    "422-tall-units": [(2, 2), (1, 2), (1, 2)],
+    "440-wide-units": [(2, 2), (2, 1), (2, 1)],
+}
 
 
-def decoded(data):
+def pillows(data):
     return np.atleast_3d(Image.open(io.BytesIO(data)))[None]
 
 
-def unchanged(pixels):
-    return Program((), Buffer(*pixels.shape, "uint8"))
+def compressed(data):
+    """None for a file that is not offered to the GPU."""
+    try:
+        reader = open_image(bytes(data), ReadOptions())
+    except SampleError:
+        return None
+    (width, height, _), channels = reader.header.size, reader.header.mode.channels
+    buffer, scan = Buffer(1, height, width, channels, "uint8"), reader.plain_scan()
+    return scan and CompressedJpeg(reader.data, scan, buffer, lambda: reader.decode().pixels)
 
 
-def compressed(data, pixels, decode_on_host=lambda: pytest.fail("decoded on the host")):
-    return CompressedJpeg(data, Buffer(*pixels.shape, "uint8"), decode_on_host)
+def unchanged(source):
+    return Work(source, Program((), source.buffer))
 
 
-def assert_close(result, expected):
-    np.testing.assert_allclose(
-        result.astype(int), expected.astype(int), atol=TOLERANCE, strict=True
-    )
+def outcome(action):
+    try:
+        return action().tobytes()
+    except SampleError as error:
+        return str(error)
+
+
+def assert_decoded_on_gpu(backend, files):
+    results = run(backend, [[unchanged(compressed(data))] for data in files])
+    for data, [result] in zip(files, results, strict=True):
+        np.testing.assert_array_equal(result, pillows(data), strict=True)
+    assert backend.take_decoded_count() == len(files)
+
+
+def assert_cpus_verdicts(backend, files):
+    """Returns how many the GPU decoded."""
+    sources = list(filter(None, map(compressed, files)))
+    assert sources
+    finished = itertools.chain(*(backend.submit([unchanged(s)]) for s in sources), backend.drain())
+    for source, results in zip(sources, finished, strict=True):
+        assert outcome(results.__next__) == outcome(source.decode_on_host)
+    return backend.take_decoded_count()
+
+
+def sparse_blocks(rng, largest):
+    while True:
+        kept = rng.random(64) < rng.choice([0.03, 0.2, 0.9])
+        yield (rng.integers(-largest, largest, 64, endpoint=True) * kept).tolist()
 
 
 @pytest.fixture
-def backend(nvimagecodec, open_gpu):
-    return open_gpu(nvjpeg=True)
+def backend(open_gpu):
+    return open_gpu(16)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_files_give_pillows_pixels(backend, seed):
+    rng, files = np.random.default_rng(seed), []
+    for quality in range(1 + seed, 101, 4):
+        height, width = (between(rng, 1, int(rng.choice([5, 40, 200]))) for _ in range(2))
+        pixels = photo(height, width, int(rng.choice([0, 10, 100])))
+        pixels[..., rng.integers(3)] ^= rng.integers(0, 64, pixels.shape[:3], np.uint8)
+        options = {
+            "mode": str(rng.choice(["RGB", "RGB", "RGB", "L"])),
+            "subsampling": between(rng, 0, 2),
+            "optimize": bool(rng.integers(2)),
+            "restart_marker_blocks": int(rng.choice([0, 0, 1, between(rng, 2, 40)])),
+        }
+        files.append(jpeg(pixels, quality=quality, **options))
+    assert_decoded_on_gpu(backend, files)
+
+
+@pytest.mark.parametrize("factors", SAMPLINGS.values(), ids=SAMPLINGS)
+def test_every_sampling_at_every_kind_of_edge(backend, factors):
+    blocks = sparse_blocks(np.random.default_rng(0), 12)
+    sizes = [(1, 1), (2, 3), (4, 2), (5, 4), (6, 1), (16, 16), (15, 17), (33, 18), (50, 31)]
+    files = [
+        from_coefficients(*size, factors, blocks, step=5, restart_units=position % 3)
+        for position, size in enumerate(sizes)
+    ]
+    assert_decoded_on_gpu(backend, files)
 
 
 @pytest.mark.parametrize("options", KINDS.values(), ids=KINDS)
-def test_decoding_is_as_stored(backend, options):
+def test_large_flat_and_followed_files(backend, options):
+    large = jpeg(photo(700, 900, grain=40), **options)
+    flat = jpeg(np.full((1, 600, 600, 3), 255, np.uint8), **options)
+    assert len(large) > 64 << 10  # several tiles
+    assert_decoded_on_gpu(backend, [large, flat, jpeg(photo(), **options) + large])
+
+
+def test_decoding_is_as_stored(backend):
     exif = Image.Exif()
     exif[0x0112] = 6
-    data = jpeg(photo(), exif=exif, **options)
-    pixels = decoded(data)
-    [[result]] = run(backend, [[Work(compressed(data, pixels), unchanged(pixels))]])
-    assert_close(result, pixels)
+    assert_decoded_on_gpu(backend, [jpeg(photo(), exif=exif)])
+
+
+@pytest.mark.parametrize("options", [{"progressive": True}, {"mode": "CMYK"}, {"keep_rgb": True}])
+def test_other_kinds_are_not_offered(options):
+    assert compressed(jpeg(photo(), **options)) is None
+
+
+@pytest.mark.parametrize("options", KINDS.values(), ids=KINDS)
+def test_a_cut_scan_is_left_to_the_cpu_whatever_follows(backend, options):
+    data = jpeg(photo(), **options).removesuffix(END_MARKER)
+    ends = [*range(0, len(data) - 30, len(data) // 15), *range(len(data) - 12, len(data))]
+    middle = len(data) * 2 // 3
+    files = [data[:end] + tail for end in ends for tail in (b"", END_MARKER)]
+    files += [data, data + bytes(40) + END_MARKER, data[:middle].ljust(len(data), b"\0")]
+    files.append(data[:middle] + data[middle + 150 :] + END_MARKER)
+    assert assert_cpus_verdicts(backend, files) == 0
+
+
+@pytest.mark.parametrize("part", ["header", "scan"])
+@pytest.mark.parametrize("options", KINDS.values(), ids=KINDS)
+def test_a_mutated_file_has_the_cpus_verdict(backend, options, part):
+    rng, data = np.random.default_rng(0), jpeg(photo(24, 40), **options)
+    start = compressed(data).scan.start
+    size_at = data.index(b"\xff\xc0") + 5  # its high bytes would only make the test slow
+    places = set(range(3, start)) - {size_at, size_at + 2}
+    places = sorted(places) if part == "header" else range(start, len(data))
+    files = [bytearray(data) for _ in range(100)]
+    for file in files:
+        at = rng.choice(places)
+        file[at] = rng.choice([0, 0xFF, file[at] ^ 1 << rng.integers(8), rng.integers(256)])
+    assert 0 < assert_cpus_verdicts(backend, files) < len(files)
+
+
+def test_restart_markers_must_be_in_order_and_in_place(backend):
+    data = jpeg(photo(), restart_marker_blocks=3)
+    interval = b"\xff\xdd\0\4\0"
+    files = [
+        data.replace(b"\xff\xd1", b"\xff\xd2", 1),
+        data.replace(b"\xff\xd1", b"", 1),
+        data.replace(b"\xff\xd1", b"\x12\xff\xd1", 1),
+        *(data.replace(interval + b"\3", interval + bytes([units])) for units in (0, 2, 4)),
+    ]
+    assert assert_cpus_verdicts(backend, files) == 0
+
+
+def test_coefficients_that_overflow_libjpegs_arithmetic_are_left_to_it(backend):
+    rng = np.random.default_rng(0)
+    files = [
+        from_coefficients(8, 8, [(1, 1)], sparse_blocks(rng, 2**bits - 1), step)
+        for bits in range(1, 15)
+        for step in (0, 1, 3, 17, 255, 4099, 65535)
+    ]
+    assert 0 < assert_cpus_verdicts(backend, files) < len(files)
+
+
+def test_a_scan_whose_readers_never_fall_into_step_still_ends(backend):
+    data = from_coefficients(400, 400, [(1, 1)], itertools.repeat([1] * 64))
+    assert assert_cpus_verdicts(backend, [data]) == 0
 
 
 def test_jpegs_and_pixels_share_a_batch(backend):
     rng, samples, on_host = np.random.default_rng(0), [], []
-    for position in range(11):
+    for position in range(21):
         job = thumbnail(rng)
         data = jpeg(photo(*job.source.shape[1:3]))
-        pixels = decoded(data)
-        source = compressed(data, pixels) if position % 3 else pixels
-        samples.append([job._replace(source=source), Work(source, unchanged(pixels))])
-        on_host.append([job._replace(source=pixels), Work(pixels, unchanged(pixels))])
+        data = data.removesuffix(END_MARKER) if position % 5 == 0 else data
+        file = compressed(data)
+        pixels, whole = pillows(data + END_MARKER), Program((), file.buffer)
+        source = file if position % 3 else pixels
+        samples.append([job._replace(source=source), Work(source, whole)])
+        on_host.append([job._replace(source=pixels), Work(pixels, whole)])
     for results, expected in zip(run(backend, samples), run(CpuBackend(), on_host), strict=True):
         for result, pixels in zip(results, expected, strict=True):
-            assert_close(result, pixels)
+            np.testing.assert_array_equal(result, pixels, strict=True)
 
 
-def test_each_result_gets_its_own_encoding(backend):
-    colour, grey = photo(), photo()[..., :1].copy()
-    wanted = [(colour, 95, "420"), (grey, 95, "420"), (colour, 60, "444"), (colour, 95, "422")]
-    sample = [Work(pixels, unchanged(pixels), JpegEncoding(*how)) for pixels, *how in wanted]
-    [files] = [*backend.submit(sample), *backend.drain()]
-    for file, (pixels, quality, subsampling) in zip(files, wanted, strict=True):
-        mode, sampling = ("RGB", ":".join(subsampling)) if pixels is colour else ("L", "4:4:4")
-        like = jpeg(
-            pixels.squeeze(3) if pixels is grey else pixels,
-            mode,
-            quality=quality,
-            subsampling=sampling,
-        )
-        image, pillows = Image.open(io.BytesIO(file)), Image.open(io.BytesIO(like))
-        assert (image.mode, get_sampling(image)) == (mode, get_sampling(pillows))
-        assert np.abs(decoded(file).astype(int) - decoded(like)).mean() <= TOLERANCE / 2
-
-
-def test_only_compressed_bytes_cross_the_bus_and_nothing_is_allocated(backend, counters):
+def test_a_batch_costs_the_driver_the_same_whatever_its_size(backend, counters):
     data = jpeg(photo())
-    pixels = decoded(data)
+    names = ("calls", "waits", "allocations", "pageable_copies", "uploaded_bytes")
 
-    def transcode():
-        for _ in range(8):
-            job = Work(compressed(data, pixels), unchanged(pixels), JpegEncoding(90, "420"))
-            yield from backend.submit([job])
-        yield from backend.drain()
+    def cost(count):
+        before = np.array([counters(name) for name in names])
+        assert_decoded_on_gpu(backend, [data] * count)
+        return dict(zip(names, [counters(name) for name in names] - before, strict=True))
 
-    list(transcode())
-    names = ("allocations", "pageable_copies", "uploaded_bytes", "downloaded_bytes")
-    before = np.array([counters(name) for name in names])
-    assert [type(file) for [file] in transcode()] == [bytes] * 8
-    used = [counters(name) for name in names] - before
-    assert (used <= [0, 0, 8 * (len(data) + 300), 8]).all()
+    one, many = cost(1), cost(15)
+    assert many.pop("uploaded_bytes") < 15 * (len(data) + 500)
+    assert many == {"calls": one["calls"], "waits": 1, "allocations": 0, "pageable_copies": 0}
 
 
-def test_files_in_doubt_go_to_the_host_and_a_bad_one_fails_alone(backend):
-    good, progressive = jpeg(photo()), jpeg(photo(), progressive=True)
-    pixels = decoded(good)
+def test_the_cpu_checks_the_first_file_and_then_one_in_256(backend):
+    source, checked = compressed(jpeg(photo(8, 8))), []
 
-    def cut_short():
-        raise SampleError("is cut short")
+    def noting(position):
+        return lambda: checked.append(position) or source.decode_on_host()
 
-    sources = [
-        compressed(good[:2000] + END_MARKER, pixels, cut_short),
-        compressed(progressive, pixels, lambda: pixels),
-        compressed(good.removesuffix(END_MARKER), pixels, lambda: pixels),
-        compressed(good, pixels),
-    ]
-    sample = [Work(source, unchanged(pixels)) for source in sources]
-    [results] = [*backend.submit(sample), *backend.drain()]
-    with pytest.raises(SampleError, match="cut short"):
-        next(results)
-    for _ in sources[1:]:
-        assert_close(next(results), pixels)
+    run(backend, [[unchanged(source._replace(decode_on_host=noting(n)))] for n in range(260)])
+    assert checked == [0, 256]
 
 
-def test_an_image_of_another_size_than_planned_goes_to_the_host(backend):
-    planned = photo(200, 200)
-    source = compressed(jpeg(photo()), planned, lambda: planned)
-    np.testing.assert_array_equal(run(backend, [[Work(source, unchanged(planned))]]), [[planned]])
-
-
-@pytest.mark.parametrize("manner", ["STANDIN_CODEC_REFUSES", "STANDIN_CODEC_RAISES"])
-def test_what_the_library_refuses_is_coded_on_the_host(backend, counters, monkeypatch, manner):
-    monkeypatch.setenv(manner, "decode encode")
-    pixels = photo()
-    job = Work(
-        compressed(jpeg(pixels), pixels, lambda: pixels), unchanged(pixels), JpegEncoding(95, "420")
-    )
-    np.testing.assert_array_equal(run(backend, [[job]]), [[pixels]])
-
-
-@pytest.mark.parametrize("call", ["decode", "encode"])
-def test_a_library_that_refuses_everything_is_reported(nvimagecodec, counters, monkeypatch, call):
-    monkeypatch.setenv("STANDIN_CODEC_REFUSES", call)
-    with pytest.raises(DeviceError, match="cannot code JPEGs"):
-        CudaBackend(0, 2, nvjpeg=True)
+@pytest.mark.parametrize(
+    "other", [jpeg(photo(grain=11)), jpeg(photo())[:2000]], ids=["pixels", "bad"]
+)
+def test_a_difference_from_the_cpu_is_an_error(backend, other):
+    source = compressed(jpeg(photo()))._replace(decode_on_host=compressed(other).decode_on_host)
+    with pytest.raises(DeviceError, match="other pixels than the CPU"):
+        run(backend, [[unchanged(source)]])

@@ -6,13 +6,14 @@ import subprocess
 import sys
 import textwrap
 from importlib import resources
+from unittest.mock import Mock
 
 import pytest
 
 from imgbatch.backends.cuda import devices
 from imgbatch.backends.cuda.backend import CudaBackend
 from imgbatch.errors import DeviceError
-from imgbatch.jobs.devices import open_backend
+from imgbatch.jobs.devices import choose, open_backend
 from imgbatch.options.settings import Settings
 from tests import standin
 
@@ -27,11 +28,11 @@ def python(code, **environment):
     )
 
 
-def refusal(index=0, **options):
+def refusal(index=0):
     import pycuda.driver
 
     with pytest.raises(DeviceError) as caught:
-        CudaBackend(index, 2, **options)
+        CudaBackend(index, 2)
     assert pycuda.driver.Context.get_current() is None
     assert caught.value.remedy
     return str(caught.value)
@@ -102,10 +103,56 @@ def test_without_a_compiler_auto_goes_on_with_the_cpu(
 def test_a_compiler_that_fails(cuda, hide_nvcc, monkeypatch, tmp_path):
     monkeypatch.setenv("IMGBATCH_CACHE_DIR", str(tmp_path))
     nvcc = tmp_path / "nvcc"
-    nvcc.write_text("#!/bin/sh\necho Unsupported gpu architecture >&2; exit 1")
+    nvcc.write_text("#!/bin/sh\necho V13.0.1; echo Unsupported gpu architecture >&2; exit 1")
     nvcc.chmod(0o755)
     hide_nvcc()
     assert "Unsupported gpu architecture" in refusal()
+
+
+def test_another_compiler_compiles_afresh(open_gpu, counters, monkeypatch, tmp_path):
+    monkeypatch.setenv("IMGBATCH_CACHE_DIR", str(tmp_path))
+    for version in ("13.0.0", "13.0.1", "13.0.0"):
+        monkeypatch.setenv("STANDIN_NVCC_VERSION", version)
+        open_gpu()
+    assert len(list(tmp_path.glob("cuda-????????????????????????"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("capability", "asked"), [(80, ("cubin", "sm_80")), (120, ("ptx", "compute_90"))]
+)
+def test_a_card_newer_than_the_compiler_gets_ptx(
+    open_gpu, counters, monkeypatch, tmp_path, capability, asked
+):
+    import pycuda.compiler
+
+    monkeypatch.setenv("IMGBATCH_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("STANDIN_CAPABILITY", str(capability))
+    monkeypatch.setattr(pycuda.compiler, "compile", spy := Mock(wraps=pycuda.compiler.compile))
+    open_gpu()
+    assert (spy.call_args.kwargs["target"], spy.call_args.kwargs["arch"]) == asked
+
+
+def test_a_driver_older_than_the_compiler(counters, monkeypatch, tmp_path):
+    monkeypatch.setenv("IMGBATCH_CACHE_DIR", str(tmp_path))
+    monkeypatch.setenv("STANDIN_OLD_DRIVER", "12040")
+    assert "driver is too old: it supports CUDA 12.4, and nvcc is 13.0.0" in refusal()
+
+
+@pytest.mark.parametrize(
+    ("options", "input_bytes", "room", "chosen"),
+    [
+        ({}, 1 << 40, 9, ("cuda:0", 4)),
+        ({}, 1 << 40, 3, ("cuda:0", 3)),
+        ({}, 1 << 40, 0, ("cpu", 4)),
+        ({}, 1 << 20, 9, ("cpu", 4)),
+        ({"fast": True}, 1 << 40, 9, ("cpu", 4)),
+        ({"device": "cuda"}, 0, 0, ("cuda:0", 1)),
+    ],
+)
+def test_the_choice_of_device(counters, monkeypatch, options, input_bytes, room, chosen):
+    memory = counters("device_bytes") + room * devices.WORKER_BYTES
+    monkeypatch.setenv("STANDIN_DEVICE_BYTES", str(memory))
+    assert choose(Settings(jobs=4, **options), input_bytes) == chosen
 
 
 def test_no_driver(monkeypatch):
@@ -131,13 +178,8 @@ def test_no_pycuda(cuda, monkeypatch):
         CudaBackend(0, 2)
 
 
-def test_no_nvimagecodec(cuda, monkeypatch):
-    monkeypatch.setitem(sys.modules, "nvidia.nvimgcodec", None)
-    assert "nvjpeg extra" in refusal(nvjpeg=True)
-
-
 def test_a_gpu_that_gives_other_bytes(counters, monkeypatch):
-    monkeypatch.setenv("STANDIN_FLIP_BITS", "1")
+    monkeypatch.setenv("STANDIN_FLIP_FROM", "1")
     assert "does not reproduce the CPU" in refusal()
 
 
@@ -169,6 +211,7 @@ def test_the_stand_in_catches_a_stray_access(counters, offset, fault):
             schedule.add([copy], [int(one_short), int(result) + {offset}])
             schedule.upload(tables, stream)
             schedule.launch(context, stream)
+            stream.mark_end()
             stream.wait()
     """
     errors = python(code).stderr

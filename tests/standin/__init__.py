@@ -11,7 +11,6 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -35,8 +34,6 @@ def activate() -> str | None:
     os.environ["STANDIN_BUILD"] = str(build)
     _put_first("LD_LIBRARY_PATH", build)
     _put_first("PATH", HERE / "bin")
-    _put_first("PYTHONPATH", HERE / "site")
-    sys.path.insert(0, str(HERE / "site"))
     # The loader has read LD_LIBRARY_PATH already, but it prefers a library that is loaded.
     ctypes.CDLL(str(build / "libcuda.so.1"))
     return None

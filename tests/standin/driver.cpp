@@ -4,11 +4,16 @@
 // Environment variables, read at each call:
 //   STANDIN_INIT_ERROR      what cuInit returns: 100 is "no device", 34 "stub library"
 //   STANDIN_DEVICE_BYTES    how much device memory there is; STANDIN_PINNED_BYTES likewise
-//   STANDIN_FAIL_AT_LAUNCH  this launch of the process, from 1, fails once it runs; the error
-//   sticks STANDIN_FLIP_BITS       if set, each download has its first byte changed
+//   STANDIN_FAIL_AT_LAUNCH  this launch of the process, from 1, fails once it runs, for good
+//   STANDIN_FLIP_FROM       from this download of the process on, each has its first byte changed
+//   STANDIN_CAPABILITY      the card's compute capability, as 90
+//   STANDIN_OLD_DRIVER      the driver's CUDA version, as 12040; it then loads no module
+//   STANDIN_EXCLUSIVE       a file: only the process that has it locked may have a context
 #include <cuda.h>
 #include <dlfcn.h>
 #include <elf.h>
+#include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -47,7 +52,7 @@ struct CUevent_st {
 namespace {
 std::mutex lock;
 pid_t owner;
-int retained;
+int retained, exclusive_lock = -1;
 CUresult sticky;
 CUstream_st legacy;
 std::deque<CUstream_st> streams;  // never shrinks: events may outlive their stream
@@ -125,6 +130,7 @@ extern "C" size_t standin_count(const char* name) {
     REQUIRE(owner == getpid(), NOT_INITIALIZED)
 #define CURRENT                       \
     INITIALISED;                      \
+    counts["calls"]++;                \
     REQUIRE(pushed, INVALID_CONTEXT); \
     if (sticky) return sticky
 #define OK return CUDA_SUCCESS
@@ -142,7 +148,7 @@ CUresult cuGetErrorString(CUresult e, const char** text) {
 }
 // Differs with the stand-in's sources, which keeps cached kernels apart, also from real ones.
 CUresult cuDriverGetVersion(int* v) {
-    *v = STANDIN_VERSION;
+    *v = setting("STANDIN_OLD_DRIVER", STANDIN_VERSION);
     OK;
 }
 CUresult cuDeviceGetCount(int* n) {
@@ -165,17 +171,27 @@ CUresult cuDeviceTotalMem(size_t* n, CUdevice) {
     OK;
 }
 CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice) {
-    *major = 9, *minor = 0;
+    size_t capability = setting("STANDIN_CAPABILITY", 90);
+    *major = capability / 10, *minor = capability % 10;
+    OK;
+}
+CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
+    REQUIRE(attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, NOT_SUPPORTED);
+    *value = getenv("STANDIN_EXCLUSIVE") ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS : CU_COMPUTEMODE_DEFAULT;
     OK;
 }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* c, CUdevice) {
     INITIALISED;
+    if (const char* path = getenv("STANDIN_EXCLUSIVE")) {
+        if (exclusive_lock < 0) exclusive_lock = open(path, O_CREAT | O_RDWR | O_CLOEXEC, 0600);
+        REQUIRE(!flock(exclusive_lock, LOCK_EX | LOCK_NB), DEVICE_UNAVAILABLE);
+    }
     retained++, *c = CONTEXT;
     OK;
 }
 CUresult cuDevicePrimaryCtxRelease(CUdevice) {
     INITIALISED;
-    if (!--retained) finish_all(), sticky = CUDA_SUCCESS;
+    if (!--retained) finish_all(), sticky = CUDA_SUCCESS, flock(exclusive_lock, LOCK_UN);
     OK;
 }
 CUresult cuCtxPushCurrent(CUcontext) {
@@ -201,6 +217,12 @@ CUresult cuCtxSynchronize() {
     return sticky;
 }
 
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+    CURRENT;
+    *total = capacity(Memory::DEVICE);
+    *free = *total - std::min(*total, bytes_in_use(Memory::DEVICE));
+    OK;
+}
 CUresult cuMemAlloc(CUdeviceptr* p, size_t n) {
     CURRENT;
     return allocate(Memory::DEVICE, p, n);
@@ -240,7 +262,7 @@ CUresult cuMemcpyDtoHAsync(void* to, CUdeviceptr from, size_t n, CUstream s) {
     CURRENT;
     REQUIRE(device_sees(from, n), INVALID_VALUE);
     counts["downloaded_bytes"] += n;
-    s = enqueue(s, [=, flip = setting("STANDIN_FLIP_BITS", 0)] {
+    s = enqueue(s, [=, flip = ++counts["downloads"] >= setting("STANDIN_FLIP_FROM", -1)] {
         *(char*)memcpy(to, (void*)from, n) ^= flip;
     });
     if (!holds(Memory::PINNED, uintptr_t(to), n)) counts["pageable_copies"]++, finish(s);
@@ -292,6 +314,7 @@ CUresult cuEventRecord(CUevent e, CUstream s) {
 }
 CUresult cuEventSynchronize(CUevent e) {
     CURRENT;
+    counts["waits"]++;
     if (e->stream) e->stream->run_to(e->at);
     return sticky;
 }
@@ -311,6 +334,7 @@ CUresult cuModuleLoadDataEx(CUmodule* m, const void* image, unsigned n, CUjit_op
         if (keys[i] == CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES ||
             keys[i] == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES)
             values[i] = nullptr;
+    REQUIRE(!getenv("STANDIN_OLD_DRIVER"), INVALID_IMAGE);
     auto* elf = (const Elf64_Ehdr*)image;
     REQUIRE(!memcmp(image, ELFMAG, SELFMAG) && elf->e_machine != EM_CUDA, INVALID_IMAGE);
     std::string code((const char*)image, elf->e_shoff + elf->e_shnum * elf->e_shentsize);
@@ -350,8 +374,10 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, uns
     REQUIRE(!shared, NOT_SUPPORTED);
     bool doomed = ++counts["launches"] == setting("STANDIN_FAIL_AT_LAUNCH", 0);
     enqueue(s, [=] {
+        double start = now();
         if (doomed || !run_grid(*kernel, {gx, gy, gz}, {bx, by, bz}, args.data()))
             sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
+        counts["kernel_nanoseconds"] += (now() - start) * 1e9;
     });
     OK;
 }

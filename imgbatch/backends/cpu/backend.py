@@ -13,7 +13,7 @@ from imgbatch.plan.passes import Buffer
 
 class CpuBackend:
     name = "cpu"
-    codes_jpeg = False
+    decodes_jpeg = False
 
     def __init__(self) -> None:
         self._decoded: list[Scratch] = []
@@ -35,6 +35,9 @@ class CpuBackend:
 
     def drain(self) -> Iterator[Results]:
         return iter(())
+
+    def take_decoded_count(self) -> int:
+        return 0
 
     def close(self) -> None:
         self._decoded.clear()

@@ -13,7 +13,7 @@ from imgbatch.errors import DeviceError
 
 @functools.cache
 def _primary_context(index: int, thread: int) -> cuda.Context:
-    """The context that nvImageCodec and PyTorch use too, kept for the next backend.
+    """The context that PyTorch uses too, kept for the next backend.
 
     PyCUDA frees memory only in the thread that retained its context.
     """
@@ -82,6 +82,10 @@ class Stream:
         # A spinning wait would take a core from another worker.
         self._done = cuda.Event(cuda.event_flags.BLOCKING_SYNC | cuda.event_flags.DISABLE_TIMING)
 
-    def wait(self) -> None:
+    def mark_end(self) -> None:
+        """Marked as the work is queued: a later mark would wait for this context's next turn."""
         self._done.record(self.queue)
+
+    def wait(self) -> None:
+        """Until the work before the last mark is done."""
         self._done.synchronize()

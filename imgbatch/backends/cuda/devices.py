@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 from imgbatch.errors import DeviceError
 
-# An allowance, not a measurement: 0.6 GiB for a context, and the largest slots that it starts with.
-WORKER_BYTES = 1 << 30
+# A context, and two slots full of camera files.
+WORKER_BYTES = 1536 << 20
 
 _DRIVER = "libcuda.so.1"
 _INSTALL_DRIVER = "install the NVIDIA driver (in a container, start it with --gpus all)"
-_INIT_FAILURES = {
+_COMPUTE_MODE, _EXCLUSIVE_PROCESS = 20, 3
+_FAILURES = {
+    2: ("the GPU's memory is full", "check nvidia-smi"),
     34: (f"{_DRIVER} is the toolkit's stub, not a driver", "take its folder off LD_LIBRARY_PATH"),
+    46: ("another process has the GPU to itself", "check nvidia-smi"),
     100: ("the NVIDIA driver finds no GPU", "check nvidia-smi and CUDA_VISIBLE_DEVICES"),
 }
 
@@ -43,8 +46,25 @@ def list_gpus() -> list[Gpu]:
     count = ctypes.c_int()
     _call("cuDeviceGetCount", ctypes.byref(count))
     if count.value == 0:
-        raise DeviceError(*_INIT_FAILURES[100])
+        raise DeviceError(*_FAILURES[100])
     return [_describe(index) for index in range(count.value)]
+
+
+def room_for_workers(index: int) -> int:
+    """How many a listed GPU can serve now. Only a context can ask what memory is free."""
+    device, mode, context = ctypes.c_int(), ctypes.c_int(), ctypes.c_void_p()
+    free, total = ctypes.c_size_t(), ctypes.c_size_t()
+    _call("cuDeviceGet", ctypes.byref(device), index)
+    _call("cuDeviceGetAttribute", ctypes.byref(mode), _COMPUTE_MODE, device)
+    _call("cuDevicePrimaryCtxRetain", ctypes.byref(context), device)
+    try:
+        _call("cuCtxPushCurrent_v2", context)
+        _call("cuMemGetInfo_v2", ctypes.byref(free), ctypes.byref(total))
+        _call("cuCtxPopCurrent_v2", ctypes.byref(context))
+    finally:
+        _call("cuDevicePrimaryCtxRelease_v2", device)
+    room = free.value // WORKER_BYTES
+    return min(room, 1) if mode.value == _EXCLUSIVE_PROCESS else room
 
 
 def _describe(index: int) -> Gpu:
@@ -58,4 +78,4 @@ def _describe(index: int) -> Gpu:
 def _call(function: str, *arguments: object) -> None:
     if status := ctypes.CDLL(_DRIVER)[function](*arguments):
         unknown = (f"the NVIDIA driver fails ({function}: error {status})", "check nvidia-smi")
-        raise DeviceError(*_INIT_FAILURES.get(status, unknown))
+        raise DeviceError(*_FAILURES.get(status, unknown))

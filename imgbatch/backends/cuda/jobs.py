@@ -19,7 +19,7 @@ from imgbatch.plan.passes import (
 )
 
 THREADS = 256
-_TILE_ITEMS = 4 * THREADS
+TILE_ITEMS = 4 * THREADS
 _VECTOR = 16
 _HORIZONTAL_TILE, _VERTICAL_TILE = (64, 64), (32, 128)  # rows, bytes
 _SAMPLE_TYPES = ("uint8", "uint16", "int16", "uint32", "int32", "float32", "float64")
@@ -64,9 +64,9 @@ def _resample(step: ResamplePass, source_at: int, result_at: int, tables: Tables
     )
     planes, height, width, channels, dtype = result
     if dtype != "uint8":
-        return Job("resample_samples", _tiles(_pixels(result) * channels), record)
+        return Job("resample_samples", count_tiles(_pixels(result) * channels), record)
     rows, row_bytes = _HORIZONTAL_TILE if horizontal else _VERTICAL_TILE
-    tiles = planes * _tiles(height, rows) * _tiles(width * channels, row_bytes)
+    tiles = planes * count_tiles(height, rows) * count_tiles(width * channels, row_bytes)
     return Job("resample_bytes", tiles, record)
 
 
@@ -75,31 +75,31 @@ def _place(step: PlacePass, source_at: int, result_at: int, tables: Tables) -> J
         step = step._replace(source=_as_bytes(step.source), result=_as_bytes(step.result))
     fields = (_fill(step.fill, tables), *step.origin, *step.step, step.transpose, *step.window)
     record = _pack_place(step, source_at, result_at, *fields)
-    return Job("place", _tiles(step.result.nbytes, _TILE_ITEMS * _VECTOR), record)
+    return Job("place", count_tiles(step.result.nbytes, TILE_ITEMS * _VECTOR), record)
 
 
 def _warp(step: WarpPass, source_at: int, result_at: int, tables: Tables) -> Job:
     fill = _fill(step.fill, tables)
     record = _pack_warp(step, source_at, result_at, fill, *step.to_source, step.nearest)
-    return Job("warp", _tiles(_pixels(step.result)), record)
+    return Job("warp", count_tiles(_pixels(step.result)), record)
 
 
 def _alpha(step: AlphaPass, source_at: int, result_at: int, tables: Tables) -> Job:
     record = _pack_alpha(step, source_at, result_at, step.premultiply)
-    return Job("alpha", _tiles(_pixels(step.result)), record)
+    return Job("alpha", count_tiles(_pixels(step.result)), record)
 
 
 def _jitter(step: JitterPass, source_at: int, result_at: int, tables: Tables) -> Job:
     shifts = tables.add(_array("d", step.shifts))
     fields = (shifts, step.saturation, step.exposure, step.peak, len(step.shifts))
     record = _pack_jitter(step, source_at, result_at, *fields)
-    return Job("jitter", _tiles(_pixels(step.result)), record)
+    return Job("jitter", count_tiles(_pixels(step.result)), record)
 
 
 def _normalize(step: NormalizePass, source_at: int, result_at: int, tables: Tables) -> Job:
     mean, std = tables.add(_array("f", step.mean)), tables.add(_array("f", step.std))
     record = _pack_normalize(step, source_at, result_at, mean, std, step.divisor)
-    return Job("normalize", _tiles(_pixels(step.result) * step.result.channels), record)
+    return Job("normalize", count_tiles(_pixels(step.result) * step.result.channels), record)
 
 
 _DESCRIBERS: dict[type, Callable[[Any, int, int, Tables], Job]] = {
@@ -112,7 +112,7 @@ _DESCRIBERS: dict[type, Callable[[Any, int, int, Tables], Job]] = {
 }
 
 
-def _tiles(items: int, tile: int = _TILE_ITEMS) -> int:
+def count_tiles(items: int, tile: int = TILE_ITEMS) -> int:
     return -(-items // tile)
 
 

@@ -8,7 +8,7 @@ from imgbatch.backends.cuda.context import Stream
 from imgbatch.backends.cuda.tables import Tables
 
 # What one huge image made a buffer grow to is given back afterwards.
-KEPT_BYTES = 256 << 20
+KEPT_BYTES = 512 << 20
 
 
 def _capacity_for(size: int, capacity: int, usual: int) -> int:

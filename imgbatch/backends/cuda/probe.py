@@ -5,8 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from imgbatch.backends.base import Backend, CompressedJpeg, JpegEncoding, Pixels, Work
-from imgbatch.backends.cuda.nvjpeg import INSTALL
+from imgbatch.backends.base import CompressedJpeg, Pixels, Work
+from imgbatch.backends.cpu.backend import CpuBackend
+from imgbatch.backends.cuda.ring import Ring
+from imgbatch.codecs.jpeg_reading import JpegReader
+from imgbatch.codecs.picture import Picture, ReadOptions, WriteOptions, direct_mode
+from imgbatch.codecs.writing import encode
 from imgbatch.errors import DeviceError
 from imgbatch.jit.cache import cached
 from imgbatch.plan.geometry import Affine
@@ -22,54 +26,46 @@ from imgbatch.plan.passes import (
 )
 
 _PICTURE = Buffer(1, 67, 75, 3, "uint8")
-# For a smooth picture at quality 95. Swapped channels or rows give far more.
-_LARGEST_JPEG_ERROR = 12
+_JPEG_KINDS = ((3, "420"), (3, "422"), (3, "444"), (1, None))  # channels, subsampling
 
 
-def check_kernels(backend: Backend) -> None:
-    works = _works()
-    outputs = b"".join(_run(backend, works))
+def check(ring: Ring, device_name: str) -> None:
+    works, jpegs = _works(), [_jpeg(*kind) for kind in _JPEG_KINDS]
     # Kept on disk, so that a worker need not load the CPU's kernels for this alone.
     expected = cached("cuda-probe", [Path(__file__).read_bytes()], lambda: _on_cpu(works))
-    if outputs != expected:
+    expected += b"".join(bytes(jpeg.decode_on_host()) for jpeg in jpegs)
+    works += [Work(jpeg, Program((), jpeg.buffer)) for jpeg in jpegs]
+    batches = [*ring.submit(works), *ring.drain()]
+    tasks = [task for batch in batches for sample in batch.samples for task in sample]
+    decoded = sum(task.source.decoded for task in tasks)
+    if b"".join(bytes(task.result) for task in tasks) != expected or decoded != len(jpegs):
         raise DeviceError(
-            f"{backend.name} does not reproduce the CPU's pixels",
+            f"{device_name} does not reproduce the CPU's pixels",
             "use --device cpu, and check the GPU and its driver",
         )
 
 
-def check_jpeg(backend: Backend) -> None:
-    """nvImageCodec starts even without nvJPEG, and then refuses every image."""
-    failure = DeviceError(f"nvImageCodec cannot code JPEGs on {backend.name}", INSTALL)
-
-    def refuse() -> Pixels:
-        raise failure
-
-    _, y, x, channel = np.indices(_PICTURE.shape)
-    pixels = (x + y + 50 * channel).astype(np.uint8)
-    unchanged = Program((), _PICTURE)
-    (file,) = _run(backend, [Work(pixels, unchanged, JpegEncoding(95, "420"))])
-    (decoded,) = _run(backend, [Work(CompressedJpeg(file, _PICTURE, refuse), unchanged)])
-    error = np.frombuffer(decoded, np.uint8).astype(int) - pixels.ravel()
-    if np.abs(error).max() > _LARGEST_JPEG_ERROR:
-        raise failure
-
-
 def _on_cpu(works: Sequence[Work]) -> bytes:
-    from imgbatch.backends.cpu.backend import CpuBackend
-
-    return b"".join(_run(CpuBackend(), works))
+    return b"".join(bytes(result) for results in CpuBackend().submit(works) for result in results)
 
 
-def _run(backend: Backend, works: Sequence[Work]) -> list[bytes]:
-    outputs = [bytes(result) for results in backend.submit(works) for result in results]
-    return outputs + [bytes(result) for results in backend.drain() for result in results]
+def _noise(buffer: Buffer) -> Pixels:
+    return (np.arange(buffer.nbytes) ** 2 % 251).astype(np.uint8).reshape(buffer.shape)
+
+
+def _jpeg(channels: int, subsampling: str | None) -> CompressedJpeg:
+    buffer = _PICTURE._replace(channels=channels)
+    picture = Picture(_noise(buffer), direct_mode(channels), "jpeg")
+    data = encode(picture, "jpeg", WriteOptions(quality=50, subsampling=subsampling)).data
+    reader = JpegReader(data, ReadOptions())
+    scan = reader.plain_scan()
+    assert scan
+    return CompressedJpeg(data, scan, buffer, lambda: reader.decode().pixels)
 
 
 def _works() -> list[Work]:
     """Both integer resamplers, a padded copy, and sums that a fused multiply-add would change."""
-    picture = _PICTURE
-    noise = (np.arange(picture.nbytes) ** 2 % 251).astype(np.uint8).reshape(picture.shape)
+    picture, noise = _PICTURE, _noise(_PICTURE)
     narrow, small = picture._replace(width=30), picture._replace(width=30, height=30)
     padded = small._replace(width=41)
     spans = np.array([(2 * i, 4) for i in range(30)], np.int32)

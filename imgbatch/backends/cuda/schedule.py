@@ -1,11 +1,12 @@
-"""Run many programs side by side: the first passes of all, then the second passes, and so on."""
+"""Run a batch side by side: all its decoding, then all first passes, then all second ones."""
 
 import array
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from imgbatch.backends.cuda import jpeg_jobs
 from imgbatch.backends.cuda.context import Context, Stream
 from imgbatch.backends.cuda.jobs import THREADS, Job, describe
 from imgbatch.backends.cuda.memory import Mirror
@@ -22,13 +23,17 @@ class _Launch(NamedTuple):
 
 
 class Schedule:
-    """There is one launch for each kernel at each depth, however many programs there are."""
+    """There is one launch for each kernel at each depth, however many images there are."""
 
     def __init__(self) -> None:
         self._tables = Tables()
+        self._jpegs: list[tuple[bytes, jpeg_jobs.Tiles]] = []
         self._jobs: dict[tuple[int, str], list[Job]] = defaultdict(list)
         self._launches: list[_Launch] = []
         self._tables_at = 0
+
+    def add_jpeg(self, record: bytes, tiles: jpeg_jobs.Tiles) -> None:
+        self._jpegs.append((record, tiles))
 
     def add(self, passes: Sequence[Pass], addresses: Sequence[int]) -> None:
         """Pass i reads from `addresses[i]` and writes to `addresses[i + 1]`."""
@@ -37,11 +42,14 @@ class Schedule:
             self._jobs[depth, job.kernel].append(job)
 
     def upload(self, mirror: Mirror, stream: Stream) -> None:
+        if self._jpegs:
+            # One copy of the jobs, in which each kernel leaves its findings for the next.
+            records = b"".join([record for record, _ in self._jpegs])
+            for kernel, count in jpeg_jobs.KERNELS.items():
+                self._plan_launch(kernel, [count(tiles) for _, tiles in self._jpegs], records)
         for (_, kernel), jobs in sorted(self._jobs.items()):
-            *first_tiles, tiles = itertools.accumulate([job.tiles for job in jobs], initial=0)
-            first_tiles_at = self._tables.add(array.array("i", first_tiles).tobytes())
-            jobs_at = self._tables.add(b"".join([job.record for job in jobs]))
-            self._launches.append(_Launch(kernel, tiles, len(jobs), first_tiles_at, jobs_at))
+            records = b"".join([job.record for job in jobs])
+            self._plan_launch(kernel, [job.tiles for job in jobs], records)
         self._tables_at = mirror.send(self._tables, stream)
 
     def launch(self, context: Context, stream: Stream) -> None:
@@ -51,3 +59,9 @@ class Schedule:
                 (tiles, 1), (THREADS, 1, 1), stream.queue,
                 tables + first_tiles_at, tables + jobs_at, job_count, tables,
             )  # fmt: skip
+
+    def _plan_launch(self, kernel: str, tile_counts: Iterable[int], records: bytes) -> None:
+        *first_tiles, tiles = itertools.accumulate(tile_counts, initial=0)
+        first_tiles_at = self._tables.add(array.array("i", first_tiles).tobytes())
+        jobs_at = self._tables.add(records)
+        self._launches.append(_Launch(kernel, tiles, len(first_tiles), first_tiles_at, jobs_at))

@@ -1,110 +1,90 @@
 """The buffers and the stream that carry one batch at a time through the GPU."""
 
 import numpy as np
-import pycuda.driver as cuda
 
-from imgbatch.backends.base import Results
-from imgbatch.backends.cuda.batch import Batch, Demand, Task
+from imgbatch.backends.cuda.batch import Batch
 from imgbatch.backends.cuda.context import Context, Stream
 from imgbatch.backends.cuda.memory import DeviceBuffer, Mirror
-from imgbatch.backends.cuda.nvjpeg import DECODED_BYTES, DeviceImage, NvJpeg
 from imgbatch.backends.cuda.schedule import Schedule
 from imgbatch.backends.cuda.staging import Staging
-from imgbatch.backends.cuda.tables import Tables, aligned
-from imgbatch.errors import SampleError
+from imgbatch.backends.cuda.tables import aligned
+
+# A batch closes once decoding its JPEGs takes this much: some six camera files.
+_MOST_DECODER_BYTES = 384 << 20
 
 
 class Slot:
     """Filled, launched and collected in turn. Construct it in an active context."""
 
-    def __init__(self, context: Context, source_bytes: int, codec: NvJpeg | None) -> None:
+    def __init__(self, context: Context, source_bytes: int) -> None:
         self._context = context
-        self._codec = codec
         self._stream = Stream()
         self.staging = Staging(context, source_bytes)
-        self._refused = Mirror(source_bytes // 4) if codec else None
         self._tables = Mirror(source_bytes // 16)
+        self._decoder = DeviceBuffer(2 * source_bytes)
         self._scratch = DeviceBuffer(2 * source_bytes)
-        self._results = Mirror(source_bytes // 2)
+        self._results = Mirror(source_bytes // 2)  # and after them, a verdict for each source
         self.batch = Batch()
 
-    def has_room(self, demand: Demand) -> bool:
+    def has_room(self, more: Batch) -> bool:
         """Apart from staging."""
         batch = self.batch
         return (
-            batch.decoded_bytes + demand.decoded_bytes <= DECODED_BYTES
-            and batch.scratch_bytes + demand.scratch_bytes <= self._scratch.capacity
-            and batch.result_bytes + demand.result_bytes <= self._results.device.capacity
+            batch.decoder_bytes + more.decoder_bytes <= _MOST_DECODER_BYTES
+            and batch.scratch_bytes + more.scratch_bytes <= self._scratch.capacity
+            and _download_bytes(batch) + _download_bytes(more) <= self._results.device.capacity
         )
 
     def launch(self) -> None:
-        """Queue the upload, the kernels and the download."""
+        """Queue the uploads, the kernels and the download."""
+        batch, schedule = self.batch, Schedule()
         with self._context.active():
-            staged_at = self.staging.upload(self._stream)
-            for source in self.batch.staged:
-                source.location += staged_at
-            if self.batch.compressed:
-                self._decode()
-            self._scratch.reserve(self.batch.scratch_bytes)
-            self._results.reserve(self.batch.result_bytes)
-            schedule = self._schedule()
+            self._decoder.reserve(batch.decoder_bytes)
+            self._scratch.reserve(batch.scratch_bytes)
+            self._results.reserve(_download_bytes(batch))
+            self._schedule_decoding(schedule, self.staging.upload(self._stream))
+            self._schedule_passes(schedule)
             schedule.upload(self._tables, self._stream)
             schedule.launch(self._context, self._stream)
-            self._results.download(self.batch.result_bytes, self._stream)
+            self._results.download(_download_bytes(batch), self._stream)
+            self._stream.mark_end()
 
-    def collect(self) -> list[Results]:
+    def collect(self) -> Batch:
         """Wait for the batch. Its results stay valid until the next launch."""
         batch, self.batch = self.batch, Batch()
         if batch.samples:
             with self._context.active():
                 self._stream.wait()
-                self._encode([task for task in batch.sound_tasks() if task.encoding is not None])
-        # Unlike a generator, `map` goes on after one result has raised.
-        return [map(Task.take, sample) for sample in batch.samples]
+            verdicts = self._results.host[batch.result_bytes : _download_bytes(batch)].tolist()
+            for source, verdict in zip(batch.sources, verdicts, strict=True):
+                source.decoded = source.jpeg_job is not None and verdict == 1
+        return batch
 
-    def _schedule(self) -> Schedule:
-        schedule = Schedule()
+    def _schedule_decoding(self, schedule: Schedule, staging_at: int) -> None:
+        memory_at = self._decoder.address
+        verdicts_at = self._results.device.address + self.batch.result_bytes
+        for verdict_at, source in enumerate(self.batch.sources, verdicts_at):
+            source.pixels_at = uploaded_at = staging_at + source.staged_at
+            if job := source.jpeg_job:
+                schedule.add_jpeg(job.pack(uploaded_at, memory_at, verdict_at), job.tiles)
+                source.pixels_at = memory_at
+                memory_at += job.nbytes
+
+    def _schedule_passes(self, schedule: Schedule) -> None:
         scratch_at, results_at = self._scratch.address, self._results.device.address
         host, result_offset = self._results.host, 0
-        for task in self.batch.sound_tasks():
-            addresses = [task.source.location]
-            downloaded = task.encoding is None
-            for step in task.passes[:-1] if downloaded else task.passes:
-                addresses.append(scratch_at)
-                scratch_at += aligned(step.result.nbytes)
-            if downloaded:
+        for sample in self.batch.samples:
+            for task in sample:
+                passes, result = task.passes, task.program.result
+                addresses = [task.source.pixels_at]
+                for step in passes[:-1]:
+                    addresses.append(scratch_at)
+                    scratch_at += aligned(step.result.nbytes)
                 addresses.append(results_at + result_offset)
-                task.outcome = np.ndarray(task.result.shape, task.result.dtype, host, result_offset)
-                result_offset += aligned(task.outcome.nbytes)
-            task.location = addresses[-1]
-            schedule.add(task.passes, addresses)
-        return schedule
+                task.result = np.ndarray(result.shape, result.dtype, host, result_offset)
+                result_offset += aligned(task.result.nbytes)
+                schedule.add(passes, addresses)
 
-    def _decode(self) -> None:
-        assert self._codec is not None
-        assert self._refused is not None
-        compressed = self.batch.compressed
-        addresses = self._codec.decode([jpeg for _, jpeg in compressed], self._stream)
-        from_host, offsets = Tables(), []
-        for (source, jpeg), address in zip(compressed, addresses, strict=True):
-            if address is not None:
-                source.location = address
-                continue
-            try:
-                # Copied at once: the host's decoder may reuse its memory for the next file.
-                offsets.append((source, from_host.add(jpeg.decode_on_host().tobytes())))
-            except (SampleError, MemoryError) as error:
-                source.error = error
-        uploaded_at = self._refused.send(from_host, self._stream)
-        for source, offset in offsets:
-            source.location = uploaded_at + offset
 
-    def _encode(self, tasks: list[Task]) -> None:
-        images = [(DeviceImage(t.location, t.result), t.encoding) for t in tasks if t.encoding]
-        files = self._codec.encode(images, self._stream) if self._codec else [None] * len(tasks)
-        for task, file in zip(tasks, files, strict=True):
-            if file is None:
-                task.outcome = np.empty(task.result.shape, task.result.dtype)
-                cuda.memcpy_dtoh(task.outcome, task.location)
-            else:
-                task.outcome = file
+def _download_bytes(batch: Batch) -> int:
+    return batch.result_bytes + len(batch.sources)
