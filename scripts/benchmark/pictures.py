@@ -14,6 +14,7 @@ _SIZES = {
     "png": [(768, 512), (512, 768), (1024, 680), (480, 320)],
 }
 _SUFFIXES = {"web": (".jpg", ".jpeg"), "camera": (".jpg", ".jpeg"), "png": (".png",)}
+_GREY_EVERY = 28  # about as in ImageNet
 _DERIVED = 12  # distinct pictures of each derived kind
 
 
@@ -109,6 +110,8 @@ class Pictures:
         if not (given := self._given.get(kind)):
             for n, (width, height) in enumerate(_SIZES[kind]):
                 picture = made_up(width // self._shrink, height // self._shrink, n)
+                if n % _GREY_EVERY == _GREY_EVERY - 1:
+                    picture = picture.convert("L")
                 picture.save(folder / f"{n}{suffixes[0]}", quality=95)
             return
         paths = sorted(path for path in given.rglob("*") if path.suffix.lower() in suffixes)

@@ -1,8 +1,10 @@
-"""The stages that time whole commands, start-up included, each on every core."""
+"""The stages that time whole commands, each on every core."""
 
 import json
+import re
 import shutil
 import time
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -12,22 +14,12 @@ from benchmark.pictures import Pictures
 from gpu.report import Row, no_result, ratio
 from gpu.session import HERE, Failed, Session
 
-# The command, followed by the processor time of its parent process alone.
-_IMGBATCH = """
-import atexit, time
-from imgbatch.cli.main import main
-atexit.register(lambda: print(time.process_time()))
-main()
-"""
-_TOOLS = {
-    "--device cpu": ("--device", "cpu"),
-    "--device cuda": ("--device", "cuda"),
-    "--codec nvjpeg": ("--device", "cuda", "--codec", "nvjpeg"),
-}
+_CPU, _GPU = "--device cpu", "--device cuda"
 _PEERS = {
     "OpenCV": (HERE.parent / "benchmark/peers/with_opencv.py", "cv2"),
-    "torchvision": (HERE / "with_torchvision.py", "torchvision"),
+    "torchvision with nvJPEG": (HERE / "with_torchvision.py", "torchvision"),
 }
+_COMPARED = 2_000  # outputs
 
 
 class Dataset(NamedTuple):
@@ -35,71 +27,81 @@ class Dataset(NamedTuple):
     kind: str  # "web" or "camera"
     count: int
     shorter: int
+    target: float  # for the GPU's speed over the CPU's
+
+    @property
+    def folder(self) -> Path:
+        return self.pictures.folder(self.kind, self.count)
 
 
 class Timing(NamedTuple):
-    rate: float  # images a second
-    output: str
+    seconds: float  # start-up included
+    rate: float  # images a second, once a fifth have been written
+    checksums: list[int]
+    messages: str
 
 
-def stages(session: Session, given: dict[str, Path | None]) -> Iterator[tuple[str, Iterator[Row]]]:
+def datasets(session: Session, given: dict[str, Path | None]) -> list[Dataset]:
     """`given` has a folder of photos for each kind, or None."""
     scale = session.scale
     pictures = Pictures(session.folder, given, scale.shrink)
-    web = Dataset(pictures, "web", scale.photos, 256 // scale.shrink)
-    for data in (web, Dataset(pictures, "camera", scale.camera_photos, 512 // scale.shrink)):
-        name = f"{data.count:,} {data.kind} JPEGs to {data.shorter}"
-        yield name, _compare(session, Row(name, str(given[data.kind] or "made-up pictures")), data)
-    yield "Scaling with --jobs", _scaling(session, web)
+    return [
+        Dataset(pictures, "web", scale.photos, 256 // scale.shrink, 2.5),
+        Dataset(pictures, "camera", scale.camera_photos, 512 // scale.shrink, 8),
+    ]
 
 
-def _compare(session: Session, heading: Row, data: Dataset) -> Iterator[Row]:
-    yield heading
+def compare(session: Session, data: Dataset) -> Iterator[Row]:
+    originals = len(data.pictures.originals(data.kind))
+    yield Row(f"{data.count:,} {data.kind} JPEGs to {data.shorter}", f"{originals} distinct")
     timings: dict[str, Timing] = {}
-    for tool in (*_TOOLS, *_PEERS):
+    for tool in (_GPU, _CPU, *_PEERS):
         try:
-            if tool in _TOOLS:  # so that compiling is not timed
-                _time(session, tool, data._replace(count=4), 1)
-            timings[tool] = _time(session, tool, data, session.cores)
+            if tool not in _PEERS:  # so that compiling is not timed
+                _time(session, tool, data._replace(count=4))
+            timings[tool] = timing = _time(session, tool, data)
         except Failed as error:
             yield no_result(f"  {tool}", error)
         else:
-            yield Row(f"  {tool}", f"{timings[tool].rate:,.0f} images/s")
-    rates = {tool: timing.rate for tool, timing in timings.items()}
-    if {"--device cuda", "--device cpu"} <= rates.keys():
-        yield ratio("  exact GPU over CPU", rates["--device cuda"] / rates["--device cpu"], 1)
-        serial = float(timings["--device cuda"].output) / data.count
-        yield Row("  serial host time", f"{serial * 1e6:,.0f} microseconds an image")
-    if "--codec nvjpeg" in rates and (peers := rates.keys() & _PEERS):
-        best = max(peers, key=rates.__getitem__)
-        yield ratio(f"  nvjpeg over {best}", rates["--codec nvjpeg"] / rates[best], 2)
+            yield Row(f"  {tool}", f"{timing.rate:,.0f} images/s; {timing.seconds:.1f} s in all")
+    if (gpu := timings.get(_GPU)) is None:
+        return
+    decoded = re.search(r"([\d,]+) decoded on the GPU", gpu.messages)[1].replace(",", "")
+    yield ratio("  share decoded on the GPU", int(decoded) / data.count, 0.95)
+    if cpu := timings.get(_CPU):
+        same = gpu.checksums == cpu.checksums
+        verdict = "passed" if same else "FAILED"
+        yield Row("  the CPU's bytes", f"{len(cpu.checksums):,} files compared", "", verdict)
+        yield from _over("the CPU", gpu, cpu, data.target)
+    if peers := timings.keys() & _PEERS:
+        best = max(peers, key=lambda peer: timings[peer].rate)
+        yield from _over(best, gpu, timings[best], 2)
 
 
-def _scaling(session: Session, data: Dataset) -> Iterator[Row]:
-    rates = {}
-    for jobs in (jobs for jobs in (1, 2, 4, 8, 16) if jobs <= session.cores):
-        share = data._replace(count=jobs * session.scale.photos_per_job)
-        rates[jobs] = _time(session, "--device cuda", share, jobs).rate
-        yield Row(f"--device cuda --jobs {jobs}", f"{rates[jobs]:,.0f} images/s")
-    most = max(rates)
-    yield ratio(f"  {most} jobs over 1", rates[most] / rates[1], 0.75 * most)
+def _over(name: str, ours: Timing, theirs: Timing, target: float) -> Iterator[Row]:
+    yield ratio(f"  over {name}", ours.rate / theirs.rate, target)
+    yield Row("    start-up included", f"{theirs.seconds / ours.seconds:.2f}x")
 
 
-def _time(session: Session, tool: str, data: Dataset, jobs: int) -> Timing:
-    source, target = data.pictures.folder(data.kind, data.count), session.folder / "out"
+def _time(session: Session, tool: str, data: Dataset) -> Timing:
+    source, target = data.folder, session.folder / "out"
     if tool in _PEERS:
         script, module = _PEERS[tool]
         session.require(module)
-        command = (script, source, target, json.dumps({"steps": [["shorter", data.shorter]]}), jobs)
+        job = json.dumps({"steps": [["shorter", data.shorter]]})
+        command = (script, source, target, job, session.cores)
     else:
-        options = ("--shorter", data.shorter, "--jobs", jobs, "--quiet", *_TOOLS[tool])
-        command = ("-c", _IMGBATCH, "resize", *options, source, target)
+        options = ("--shorter", data.shorter, "--jobs", session.cores, *tool.split())
+        command = ("-m", "imgbatch", "resize", *options, source, target)
     try:
         start = time.perf_counter()
-        output = session.python(*command)
+        messages = session.python(*command).stderr
         seconds = time.perf_counter() - start
-        if (written := len(list(target.glob("*.jpg")))) != data.count:
-            raise Failed(f"wrote {written} of {data.count} files")
+        written = sorted(target.glob("*.jpg"))
+        if len(written) != data.count:
+            raise Failed(f"wrote {len(written)} of {data.count} files")
+        times = sorted(path.stat().st_mtime for path in written)[data.count // 5 :]
+        checksums = [zlib.crc32(path.read_bytes()) for path in written[:_COMPARED]]
     finally:
         shutil.rmtree(target, ignore_errors=True)
-    return Timing(data.count / seconds, output)
+    return Timing(seconds, len(times) / max(times[-1] - times[0], 1e-3), checksums, messages)

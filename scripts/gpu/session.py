@@ -1,4 +1,4 @@
-"""Run commands in a scratch folder, within one limit on time."""
+"""Run commands in a scratch folder, within a limit on time for each stage."""
 
 import os
 import signal
@@ -10,18 +10,21 @@ from typing import NamedTuple, TextIO
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
-TIME_LIMIT = 460  # seconds: leaves enough of 8 minutes to clean up and print
 
 
 class Scale(NamedTuple):
     photos: int
     camera_photos: int
-    photos_per_job: int  # when measuring how the speed grows with --jobs
     shrink: int  # made-up pictures have sides this many times shorter
 
 
-FULL = Scale(50_000, 2_000, 2_500, 1)
-REHEARSAL = Scale(48, 8, 16, 4)
+FULL = Scale(50_000, 4_000, 1)
+REHEARSAL = Scale(48, 8, 4)
+
+
+class Output(NamedTuple):
+    stdout: str
+    stderr: str
 
 
 class Failed(Exception):
@@ -36,21 +39,24 @@ class Session:
     def __init__(self, scale: Scale, folder: Path, log: TextIO) -> None:
         self.scale, self.folder, self._log = scale, folder, log
         self.cores = min(16, len(os.sched_getaffinity(0)))
-        self._deadline = time.monotonic() + TIME_LIMIT
+        self._deadline = 0.0
         # From here the tests import the installed imgbatch, and not the checkout's folder.
         for name in ("tests", "pyproject.toml"):
             (folder / name).symlink_to(ROOT / name)
 
+    def allow(self, seconds: float) -> None:
+        """For all the commands from now on, together."""
+        self._deadline = time.monotonic() + seconds
+
     def require(self, module: str) -> None:
         code = f"import importlib.util; print(importlib.util.find_spec('{module}') is None)"
-        if self.python("-c", code) == "True":
+        if self.python("-c", code).stdout == "True":
             raise Missing(f"no {module}")
 
-    def python(self, *arguments: object) -> str:
+    def python(self, *arguments: object) -> Output:
         return self.run(sys.executable, *arguments)
 
-    def run(self, *command: object) -> str:
-        """The command's standard output."""
+    def run(self, *command: object) -> Output:
         words = [str(word) for word in command]
         with subprocess.Popen(
             words, cwd=self.folder, text=True, process_group=0,
@@ -67,4 +73,4 @@ class Session:
         if child.returncode:
             said = errors.strip() or output.strip() or f"exit status {child.returncode}"
             raise Failed(said.splitlines()[-1])
-        return output.strip()
+        return Output(output.strip(), errors)

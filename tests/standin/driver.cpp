@@ -71,9 +71,9 @@ size_t capacity(Memory kind) {
 bool device_sees(CUdeviceptr p, size_t n) {
     return holds(Memory::DEVICE, p, n) || holds(Memory::PINNED, p, n);
 }
-double now() {
+double now(clockid_t clock = CLOCK_MONOTONIC) {
     timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(clock, &time);
     return time.tv_sec + time.tv_nsec * 1e-9;
 }
 
@@ -95,7 +95,9 @@ CUstream enqueue(CUstream s, std::function<void()> f) {
         after(s, &legacy);
     }
     s->push([f] {
+        double start = now(CLOCK_THREAD_CPUTIME_ID);
         if (!sticky) f();
+        counts["device_nanoseconds"] += (now(CLOCK_THREAD_CPUTIME_ID) - start) * 1e9;
     });
     return s;
 }
@@ -374,10 +376,8 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, uns
     REQUIRE(!shared, NOT_SUPPORTED);
     bool doomed = ++counts["launches"] == setting("STANDIN_FAIL_AT_LAUNCH", 0);
     enqueue(s, [=] {
-        double start = now();
         if (doomed || !run_grid(*kernel, {gx, gy, gz}, {bx, by, bz}, args.data()))
             sticky = CUDA_ERROR_ILLEGAL_ADDRESS;
-        counts["kernel_nanoseconds"] += (now() - start) * 1e9;
     });
     OK;
 }
