@@ -122,7 +122,8 @@ class JpegReader(Reader):
         channels = len(self._components)
         if len(self.data) < self._least_bytes:
             raise truncated("JPEG")
-        if self._progressive or self.data[self._head[-1][1]] != channels:
+        _, first_scan, _ = self._head[-1]
+        if self._progressive or not self.data.startswith(bytes([channels]), first_scan):
             self._read_body()
         pixels = allocate(
             Buffer(1, -(-height // reduction), -(-width // reduction), channels, "uint8")

@@ -10,7 +10,6 @@ import pyvips
 from PIL import Image
 
 from imgbatch.codecs.picture import fresh
-from imgbatch.codecs.writing import finish_jpeg
 from imgbatch.errors import SampleError
 from tests.codecs.files import (
     SRGB,
@@ -133,6 +132,41 @@ def test_copy_of_a_cut_file_fails():
         opened(KINDS["420"][:-200]).copy()
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_quick_proof_has_the_decoders_verdict(kind):
+    def verdict(action):
+        try:
+            action()
+        except SampleError as error:
+            return str(error)
+        return None
+
+    rng, data = np.random.default_rng(0), KINDS[kind]
+    files = [data, *(data[:-cut] + END for cut in (2, 3, 4, 9, 300))]
+    for at in rng.integers(data.index(b"\xff\xda"), len(data), 60):
+        files.append(data[:at] + rng.bytes(2) + data[at + 2 :])
+    verdicts = [verdict(lambda file=file: opened(file).verify()) for file in files]
+    assert verdicts == [verdict(lambda file=file: decoded(file)) for file in files]
+    assert verdicts[0] is None
+    assert any(verdicts)
+
+
+def test_scans_are_limited():
+    data = KINDS["progressive"]
+    last = data.rindex(b"\xff\xda")
+    with pytest.raises(SampleError, match="more than 100 scans"):
+        decoded(data[:-2] + data[last : last + 14] * 100 + END)
+
+
+@pytest.mark.parametrize(("marker", "words"), [(b"\xc0", "truncated"), (b"\xc9", "past the limit")])
+def test_a_few_bytes_cannot_claim_a_huge_picture(marker, words):
+    data = KINDS["420"]
+    at = data.index(b"\xff\xc0") + 1
+    data = data[:at] + marker + data[at + 1 : at + 4] + (22000).to_bytes(2) * 2 + data[at + 8 :]
+    with pytest.raises(SampleError, match=words):
+        opened(data).decode(lambda buffer: pytest.fail("memory was taken"))
+
+
 def test_mpo_gives_its_main_picture():
     data = saved(photo(), "mpo", save_all=True, append_images=[as_pillow(photo(seed=1))])
     assert_same(decoded(data).pixels[0], by_pillow(data))
@@ -146,7 +180,6 @@ def test_cmyk_without_a_profile_matches_pillow(stored):
     assert_same(picture.pixels[0], by_pillow(data).convert("RGB"))
     assert picture.notes == ("CMYK converted to RGB",)
     assert opened(data).copy() is None
-    assert opened(data).undecoded() is None
 
 
 def test_cmyk_goes_through_its_profile():
@@ -191,14 +224,16 @@ def test_encodes_to_pillows_pixels(channels, size, ours, pillows):
     np.testing.assert_array_equal(actual, by_pillow(saved(array, "jpeg", **pillows)))
 
 
-def test_a_jpeg_encoded_elsewhere_gets_the_profile():
+def test_a_profile_of_several_segments_is_kept():
     profile = SRGB + bytes(150_000)
-    picture = opened(saved(photo(), "jpeg", icc_profile=profile)).undecoded()
-    assert picture.pixels.size == 0
-    finished = by_pillow(finish_jpeg(KINDS["420"], picture).data)
-    assert finished.info["icc_profile"] == profile
-    np.testing.assert_array_equal(finished, by_pillow(KINDS["420"]))
-    assert opened(KINDS["rgb"]).undecoded() is None
+    picture = decoded(saved(photo(), "jpeg", icc_profile=profile))
+    assert by_pillow(encoded(picture, "jpeg").data).info["icc_profile"] == profile
+
+
+def test_a_file_that_ends_in_an_empty_scan_header_fails():
+    data = KINDS["420"]
+    with pytest.raises(SampleError, match="bad header"):
+        decoded(data[: data.index(b"\xff\xda")] + b"\xff\xda\0\2")
 
 
 def test_a_jpeg_job_loads_no_heavy_library():
@@ -210,7 +245,7 @@ def test_a_jpeg_job_loads_no_heavy_library():
         reader = reading.open_image(sys.stdin.buffer.read(), picture.ReadOptions())
         writing.encode(reader.decode(), "jpeg", picture.WriteOptions())
         reader.copy()
-        print(sorted({"PIL", "kornia_rs", "pi_heif"} & set(sys.modules)))
+        print(sorted({"PIL", "kornia_rs", "pillow_heif"} & set(sys.modules)))
     """
     data = saved(Image.new("RGB", (9, 9)), "jpeg", icc_profile=SRGB)
     result = subprocess.run([sys.executable, "-c", script], input=data, capture_output=True)
