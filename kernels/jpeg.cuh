@@ -71,8 +71,8 @@ struct Sampling {
 };
 
 struct JpegJob {
-    const u8* file;  // starts at a multiple of 16, like every array below
-    u8 *pixels, *verdict;
+    const u8* file;  // starts at a multiple of 16, like `pixels` and the arrays after it
+    u8 *verdict, *pixels;
     Codebook* codebook;
     Piece* pieces;
     TileOfPieces* tiles;

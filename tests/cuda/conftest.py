@@ -21,3 +21,11 @@ def counters(cuda):
     if standin.REAL_GPU:
         pytest.skip("needs the stand-in driver")
     return standin.count
+
+
+@pytest.fixture
+def context(cuda):
+    from imgbatch.backends.cuda.context import Context
+
+    with contextlib.closing(Context(0)) as context, context.active():
+        yield context

@@ -9,6 +9,7 @@ from PIL import Image
 
 from imgbatch.backends.base import CompressedJpeg, Work
 from imgbatch.backends.cpu.backend import CpuBackend
+from imgbatch.backends.cuda.jpeg_jobs import JpegJob
 from imgbatch.codecs.picture import ReadOptions
 from imgbatch.codecs.reading import open_image
 from imgbatch.errors import DeviceError, SampleError
@@ -155,6 +156,39 @@ def test_a_mutated_file_has_the_cpus_verdict(backend, options, part):
         at = rng.choice(places)
         file[at] = rng.choice([0, 0xFF, file[at] ^ 1 << rng.integers(8), rng.integers(256)])
     assert 0 < assert_cpus_verdicts(backend, files) < len(files)
+
+
+@pytest.mark.parametrize("options", KINDS.values(), ids=KINDS)
+def test_no_file_makes_a_kernel_leave_its_arrays(context, options):
+    """Each array is an allocation of its own, which the stand-in and memcheck both guard."""
+    import pycuda.driver as cuda
+
+    from imgbatch.backends.cuda.context import Stream
+    from imgbatch.backends.cuda.memory import Mirror
+    from imgbatch.backends.cuda.schedule import Schedule
+
+    rng, files = np.random.default_rng(0), []
+    for _ in range(12):
+        data = jpeg(photo(between(rng, 1, 50), between(rng, 1, 50)), **options)
+        start = compressed(data).scan.start
+        head, scan = data[:start], data[start:-2]
+        files += [data, data[:-2], head + b"\xff\xff", head + scan * 3 + END_MARKER]
+        files.append(head + rng.bytes(len(scan)).replace(b"\xff", b"\xff\xd3") + END_MARKER)
+        files.append(head + rng.bytes(len(scan)).replace(b"\xff", b"\xff\0") + b"\xff")
+    files.append(head + scan.ljust(70_000, b"\0") + END_MARKER)
+
+    schedule, stream, tables, memory = Schedule(), Stream(), Mirror(16), []
+    jobs = [JpegJob(source) for source in map(compressed, files) if source]
+    verdicts = cuda.mem_alloc(len(jobs))
+    for verdict_at, job in enumerate(jobs, int(verdicts)):
+        file, arrays = cuda.to_device(job.jpeg.data), [*map(cuda.mem_alloc, job.array_sizes)]
+        memory += [file, *arrays]
+        schedule.add_jpeg(job.pack(int(file), verdict_at, [*map(int, arrays)]), job.tiles)
+    cuda.Context.synchronize()
+    schedule.upload(tables, stream)
+    schedule.launch(context, stream)
+    cuda.Context.synchronize()
+    assert cuda.from_device(verdicts, len(jobs), np.uint8).sum() == 12
 
 
 def test_restart_markers_must_be_in_order_and_in_place(backend):

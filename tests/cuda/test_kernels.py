@@ -39,6 +39,7 @@ def check(context, rng):
             schedule.add([step], [int(buffer) for buffer in buffers])
         schedule.upload(tables, stream)
         schedule.launch(context, stream)
+        stream.mark_end()
         stream.wait()
         for source, step, (_, result) in zip(sources, passes, memory, strict=True):
             [[expected]] = programs.run(CpuBackend(), [[work(source, step)]])

@@ -17,6 +17,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 TOOLKIT = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 REAL_GPU = os.environ.get("IMGBATCH_TEST_GPU") == "1"
+_OF_CUDA_12 = {"cuCtxCreate_v2", "cuEventElapsedTime"}  # conda-forge's PyCUDA binds them
 
 
 @functools.cache
@@ -51,7 +52,7 @@ def _put_first(variable: str, folder: Path) -> None:
 
 
 def _built() -> Path:
-    inputs = [*HERE.glob("*.cpp"), *HERE.glob("*.h"), HERE / "bin/nvcc", TOOLKIT / "include/cuda.h"]
+    inputs = [*HERE.glob("*.*"), HERE / "bin/nvcc", TOOLKIT / "include/cuda.h"]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(inputs))).hexdigest()[:7]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     build = cache / "imgbatch-dev" / f"standin-{digest}"
@@ -68,11 +69,12 @@ def _compile(scratch: Path, version: int) -> Path:
     header = subprocess.check_output(
         ["g++", "-E", "-x", "c", include, TOOLKIT / "include/cudaProfiler.h"], text=True
     )
+    names = set(re.findall(r"\b(cu[A-Z]\w+)\s*\(", header)) | _OF_CUDA_12
     rest = scratch / "rest.cpp"
     rest.write_text(
         "".join(
             f'extern "C" __attribute__((weak)) int {name}() {{ return 801; }}\n'
-            for name in sorted(set(re.findall(r"\b(cu[A-Z]\w+)\s*\(", header)))
+            for name in sorted(names)
         )
     )
     library = scratch / "libcuda.so.1"

@@ -69,7 +69,7 @@ class Batch:
     def _add_source(self, given: Pixels | CompressedJpeg) -> Source:
         if isinstance(given, CompressedJpeg):
             job = JpegJob(given)
-            self.decoder_bytes += job.nbytes
+            self.decoder_bytes += sum(job.array_sizes)
             self.sources.append(Source(np.frombuffer(given.data, np.uint8), job))
         else:
             self.sources.append(Source(given))

@@ -1,7 +1,7 @@
 """Describe JPEGs to the decoding kernels. The struct and the sizes mirror `kernels/jpeg.cuh`."""
 
-import itertools
 import struct
+from collections.abc import Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ KERNELS = {
 
 
 class JpegJob:
-    """One file's share of the decoder's memory, which starts with the decoded picture."""
+    """What decoding one file takes: tiles, and arrays, of which the first gets the picture."""
 
     def __init__(self, jpeg: CompressedJpeg) -> None:
         self.jpeg = jpeg
@@ -50,22 +50,21 @@ class JpegJob:
         self.tiles = Tiles(
             piece_tiles, count_tiles(blocks, THREADS), count_tiles(items, TILE_ITEMS)
         )
-        *self._offsets, self.nbytes = itertools.accumulate(
-            (
-                aligned(items * _PIXELS_PER_ITEM * buffer.channels),
-                _SIZEOF_CODEBOOK,
-                piece_tiles * THREADS * _SIZEOF_PIECE,
-                piece_tiles * _SIZEOF_TILE,
-                blocks * _SIZEOF_BLOCK_START,
-                blocks * _BLOCK_SAMPLES,
-            )
+        # In the struct's order. Each is a multiple of 16.
+        self.array_sizes = (
+            aligned(items * _PIXELS_PER_ITEM * buffer.channels),
+            _SIZEOF_CODEBOOK,
+            piece_tiles * THREADS * _SIZEOF_PIECE,
+            piece_tiles * _SIZEOF_TILE,
+            blocks * _SIZEOF_BLOCK_START,
+            blocks * _BLOCK_SAMPLES,
         )
 
-    def pack(self, file_at: int, memory_at: int, verdict_at: int) -> bytes:
+    def pack(self, file_at: int, verdict_at: int, arrays_at: Sequence[int]) -> bytes:
         data, scan, buffer, _ = self.jpeg
         last_marker = len(data) - 2
         return _JOB.pack(
-            file_at, memory_at, verdict_at, *[memory_at + offset for offset in self._offsets],
+            file_at, verdict_at, *arrays_at,
             buffer.width, buffer.height, buffer.channels, self._across, self._down,
             *scan.sampling, scan.restart_units or self._across * self._down,
             *scan.huffman, *scan.quantisation, scan.start, last_marker, last_marker, False,

@@ -1,5 +1,7 @@
 """The buffers and the stream that carry one batch at a time through the GPU."""
 
+import itertools
+
 import numpy as np
 
 from imgbatch.backends.cuda.batch import Batch
@@ -66,9 +68,9 @@ class Slot:
         for verdict_at, source in enumerate(self.batch.sources, verdicts_at):
             source.pixels_at = uploaded_at = staging_at + source.staged_at
             if job := source.jpeg_job:
-                schedule.add_jpeg(job.pack(uploaded_at, memory_at, verdict_at), job.tiles)
-                source.pixels_at = memory_at
-                memory_at += job.nbytes
+                *arrays_at, memory_at = itertools.accumulate(job.array_sizes, initial=memory_at)
+                schedule.add_jpeg(job.pack(uploaded_at, verdict_at, arrays_at), job.tiles)
+                source.pixels_at = arrays_at[0]
 
     def _schedule_passes(self, schedule: Schedule) -> None:
         scratch_at, results_at = self._scratch.address, self._results.device.address
