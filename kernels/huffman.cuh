@@ -64,7 +64,8 @@ struct BitReader {
 
     __device__ Code peek(const Huffman& table) const {
         int code = table.find(bits >> 48);
-        return {code >> 4 & 15, code & 15, code ? (code >> 8) + (code & 15) : LONGEST_CODE, code != 0};
+        int length = code >> 8, zeros = code >> 4 & 15, size = code & 15;
+        return {zeros, size, code ? length + size : LONGEST_CODE, code != 0};
     }
 
     // Moves past the code, and returns its number.

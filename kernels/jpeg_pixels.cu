@@ -75,7 +75,8 @@ decode_blocks(const int* first_tiles, JpegJob* jobs, int job_count, const u8*) {
     int block = tile.index * THREADS + thread;
     if (__syncthreads_count(job.doubted) || block >= job.block_count()) return;
 
-    int component = (block >= units * job.blocks_before(1)) + (block >= units * job.blocks_before(2));
+    int component = 0;
+    for (int c = 1; c < COMPONENTS; c++) component += block >= units * job.blocks_before(c);
     auto [across, down] = job.sampling(component);
     block -= units * job.blocks_before(component);
     int y = block / (job.units_across * across), x = block % (job.units_across * across);
@@ -139,7 +140,8 @@ struct Chroma {
         auto sample = [&](int x, int y) -> int { return __ldg(plane + u64(y) * pitch + x); };
         auto far = [](int near, int odd, int last) { return clamp(near + 2 * odd - 1, 0, last); };
         int near = sample(near_x, near_y);
-        if (half_width ? last_x < 2 : !half_height) return near;  // a narrow picture is not smoothed
+        bool smoothed = half_width ? last_x >= 2 : half_height;  // never a narrow picture
+        if (!smoothed) return near;
         int far_x = far(near_x, x & 1, last_x), far_y = far(near_y, y & 1, last_y);
         if (!half_height) return (3 * near + sample(far_x, near_y) + 1 + (x & 1)) >> 2;
         int near_column = 3 * near + sample(near_x, far_y);

@@ -59,8 +59,10 @@ __device__ inline void read_piece(Cursor& cursor, Tally& tally, int stop, const 
                 if (c == component) dc = tally.dc[c] += number;
             observer.block(tally, dc, reader);
             tally.blocks++, cursor.coefficient = 1;
+        } else if (code.ends_block()) {
+            cursor.coefficient = COEFFICIENTS;
         } else {
-            cursor.coefficient += code.ends_block() ? COEFFICIENTS - cursor.coefficient : code.zeros + 1;
+            cursor.coefficient += code.zeros + 1;
         }
         observer.require(code.valid && cursor.coefficient <= COEFFICIENTS);
         if (cursor.coefficient >= COEFFICIENTS) {
@@ -106,7 +108,9 @@ __device__ inline bool set_limits(Huffman& table, const u8* counts) {
 __device__ inline void build_codebook(JpegJob& job) {
     __shared__ Codebook book;
     const int thread = threadIdx.x;
-    auto table = [&](int i) -> Huffman& { return i < COMPONENTS ? book.dc[i] : book.ac[i - COMPONENTS]; };
+    auto table = [&](int i) -> Huffman& {
+        return i < COMPONENTS ? book.dc[i] : book.ac[i - COMPONENTS];
+    };
 
     if (thread < 2 * COMPONENTS && !set_limits(table(thread), job.file + job.huffman[thread]))
         doubt(job);
@@ -116,7 +120,8 @@ __device__ inline void build_codebook(JpegJob& job) {
         const u8* counts = job.file + job.huffman[i];
         int symbols = 0;
         for (int length = 0; length < LONGEST_CODE; length++) symbols += counts[length];
-        int symbol = table(i).symbols[thread] = thread < symbols ? counts[LONGEST_CODE + thread] : 0;
+        int symbol = thread < symbols ? counts[LONGEST_CODE + thread] : 0;
+        table(i).symbols[thread] = symbol;
         if (i < COMPONENTS && symbol > LARGEST_DC_SIZE) doubt(job);
     }
     if (thread < COMPONENTS * COEFFICIENTS) {
@@ -227,7 +232,7 @@ index_blocks(const int* first_tiles, JpegJob* jobs, int job_count, const u8*) {
     if (!stretch.exists()) return;
 
     Tally tally = {};
-    for (int earlier = 0; earlier < tile.index; earlier++) tally = tally.then(job.tiles[earlier].tally);
+    for (int i = 0; i < tile.index; i++) tally = tally.then(job.tiles[i].tally);
     tally = tally.then(job.pieces[stretch.index].tally);
     Cursor cursor = job.pieces[stretch.index].beginning;
     Indexer indexer = {job, job.blocks, u32(job.block_count()), true};

@@ -179,7 +179,8 @@ CUresult cuDeviceComputeCapability(int* major, int* minor, CUdevice) {
 }
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice) {
     REQUIRE(attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, NOT_SUPPORTED);
-    *value = getenv("STANDIN_EXCLUSIVE") ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS : CU_COMPUTEMODE_DEFAULT;
+    bool exclusive = getenv("STANDIN_EXCLUSIVE");
+    *value = exclusive ? CU_COMPUTEMODE_EXCLUSIVE_PROCESS : CU_COMPUTEMODE_DEFAULT;
     OK;
 }
 CUresult cuDevicePrimaryCtxRetain(CUcontext* c, CUdevice) {
