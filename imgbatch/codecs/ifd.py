@@ -1,10 +1,11 @@
-"""Image file directories: the tagged fields of TIFF, which EXIF borrows."""
+"""Image file directories: the tagged fields that EXIF borrows from TIFF."""
 
+import copy
 import struct
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Container, Iterator
+from typing import NamedTuple, Self
 
-BYTE, ASCII, SHORT, LONG, UNDEFINED = 1, 2, 3, 4, 7
+BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED, DOUBLE = 1, 2, 3, 4, 5, 7, 12
 ORIENTATION = 274
 
 # For each field type, its `struct` code and how many of those make one value.
@@ -24,6 +25,10 @@ class Field(NamedTuple):
     type: int
     values: bytes | tuple[float, ...]  # a rational is two numbers
 
+    @property
+    def count_of_values(self) -> int:
+        return len(self.values) // _TYPES[self.type][1]
+
 
 # A value that is itself a directory, such as the GPS data, is written as a pointer to it.
 Fields = dict[int, "Field | Fields"]
@@ -39,13 +44,12 @@ class Directory:
         self._word, self._word_size = ("Q", 8) if big else ("I", 4)
         if offset is None:
             (offset,) = self._unpack(self._word, self._word_size)
-        self.offset = offset
         (count,) = self._unpack("Q" if big else "H", offset)
         start, stride = offset + (8 if big else 2), 4 + 2 * self._word_size
-        self._end = start + count * stride
-        if self._end > len(data):
+        end = start + count * stride
+        if end > len(data):
             raise BrokenDirectoryError
-        tags = struct.iter_unpack(f"{self.order}H{stride - 2}x", data[start : self._end])
+        tags = struct.iter_unpack(f"{self.order}H{stride - 2}x", data[start:end])
         self._entries = {tag: start + index * stride for index, (tag,) in enumerate(tags)}
 
     def __iter__(self) -> Iterator[int]:
@@ -54,9 +58,10 @@ class Directory:
     def __contains__(self, tag: int) -> bool:
         return tag in self._entries
 
-    def following(self) -> int:
-        """The offset of the next directory, or 0."""
-        return int(self._unpack(self._word, self._end)[0])
+    def without(self, tags: Container[int]) -> Self:
+        fewer = copy.copy(self)
+        fewer._entries = {tag: entry for tag, entry in self._entries.items() if tag not in tags}
+        return fewer
 
     def locate(self, tag: int) -> tuple[int, int, slice] | None:
         """A field's type, count of numbers and bytes. None if absent or of no known type."""
@@ -81,16 +86,12 @@ class Directory:
         values = self.data[span] if code == "B" else self._unpack(f"{count}{code}", span.start)
         return Field(kind, values)
 
-    def numbers(self, tag: int) -> tuple[int, ...]:
-        field = self.field(tag)
-        return tuple(map(int, field.values)) if field and field.type in _WHOLE_NUMBERS else ()
-
     def number(self, tag: int, default: int = 0) -> int:
-        return (self.numbers(tag) or (default,))[0]
-
-    def blob(self, tag: int) -> bytes | None:
+        """The field's first value, if it is a whole number."""
         place = self.locate(tag)
-        return self.data[place[2]] if place else None
+        if place is None or place[0] not in _WHOLE_NUMBERS or place[1] == 0:
+            return default
+        return self._unpack(_TYPES[place[0]][0], place[2].start)[0]
 
     def _unpack(self, codes: str, offset: int) -> tuple[int, ...]:
         if not 0 <= offset <= len(self.data) - struct.calcsize(self.order + codes):
@@ -106,23 +107,17 @@ def pack_directory(fields: Fields, order: str, offset: int) -> bytes:
     """The directory and its values, to be placed at the even `offset`. It points to no next one."""
     table = [struct.pack(order + "H", len(fields))]
     heap = bytearray()
-    heap_offset = offset + link_position(fields) + 4
+    heap_offset = offset + 2 + 12 * len(fields) + 4
     for tag, field in sorted(fields.items()):
         here = heap_offset + len(heap)
         if isinstance(field, dict):
             heap += pack_directory(field, order, here)
             field = Field(LONG, (here,))
-        code, parts = _TYPES[field.type]
-        values = field.values
+        code, values = _TYPES[field.type][0], field.values
         count = len(values)
         raw = values if isinstance(values, bytes) else struct.pack(f"{order}{count}{code}", *values)
         if len(raw) > 4:
             heap += raw + bytes(len(raw) % 2)
             raw = struct.pack(order + "I", here)
-        table.append(struct.pack(order + "HHI4s", tag, field.type, count // parts, raw))
+        table.append(struct.pack(order + "HHI4s", tag, field.type, field.count_of_values, raw))
     return b"".join((*table, bytes(4), heap))
-
-
-def link_position(fields: Fields) -> int:
-    """Where a packed directory holds the offset of the next."""
-    return 2 + 12 * len(fields)

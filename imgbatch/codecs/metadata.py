@@ -40,12 +40,8 @@ _XMP_ORIENTATION = re.compile(rb"((?:tiff|exif):Orientation\s*(?:=\s*[\"']|>)\s*
 
 def orientation_of(exif: bytes | None) -> int:
     directory = _first_directory(exif)
-    return 1 if directory is None else orientation_in(directory)
-
-
-def orientation_in(directory: Directory) -> int:
     with suppress(BrokenDirectoryError):
-        if 1 <= (orientation := directory.number(ifd.ORIENTATION)) <= 8:
+        if directory is not None and 1 <= (orientation := directory.number(ifd.ORIENTATION)) <= 8:
             return orientation
     return 1
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from imgbatch.codecs.calibration import Calibration
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode, Palette
 from imgbatch.plan.passes import Buffer
@@ -71,6 +72,8 @@ class Header(NamedTuple):
     stored_mode: str  # for people: "RGB", "CMYK", "16-bit grey"
     orientation: int = 1  # EXIF's numbering
     frames: int = 1
+    pixel_shape: float = 1.0  # a stored pixel's height over its width
+    calibrated: bool = False  # a stack, which in its own format states the spacing of its pixels
 
 
 class Metadata(NamedTuple):
@@ -102,6 +105,9 @@ class Picture(NamedTuple):
     lossless: bool = False  # the source is a lossless WebP or AVIF
     uncompressed: bool = False  # the source is an uncompressed TIFF
     source_dtype: str | None = None  # of an array whose sample type no backend runs
+    calibration: Calibration | None = None  # of a TIFF
+    # True where there is no data, for all channels or for each. TIFF stores it as a mask.
+    missing: Pixels | None = None
 
     @property
     def size(self) -> Size:

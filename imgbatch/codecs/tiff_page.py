@@ -1,24 +1,26 @@
-"""One page of a TIFF: libtiff yields its stored samples, and what they mean is read here."""
+"""One page of a TIFF: what its stored samples mean."""
 
-import imagecodecs
 import numpy as np
+from tifffile import TiffPage
 
-from imgbatch.codecs import ifd
+from imgbatch.codecs import tiff_codecs, tiff_samples
 from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.arrays import STAND_INS, ArrayReader
-from imgbatch.codecs.failures import blaming_file, damaged, truncated, unsupported
-from imgbatch.codecs.metadata import orientation_in
+from imgbatch.codecs.failures import damaged, unsupported
 from imgbatch.codecs.picture import (
     BLACK_AND_WHITE,
     Allocate,
     Metadata,
     Picture,
+    Pixels,
     direct_mode,
+    fresh,
     name_mode,
 )
 from imgbatch.codecs.samples import unpremultiply
+from imgbatch.codecs.tiff_file import blob, numbers
 from imgbatch.plan.geometry import Size
-from imgbatch.plan.mode import Mode, Palette
+from imgbatch.plan.mode import INTEGER_RANGE, Mode, Palette
 from imgbatch.plan.passes import Buffer
 
 _COLOR_CHANNELS = {
@@ -30,83 +32,111 @@ _COLOR_CHANNELS = {
     tags.YCBCR: 3,
     tags.LAB: 3,
 }
-_KINDS = {code: kind for kind, code in tags.SAMPLE_FORMATS.items()}
-_DECODER_ERRORS = (RuntimeError, ValueError, IndexError)
+_PACKED = (1, 2, 4)  # bits a sample that are widened to 0..255, and packed again if they fit
 
 
 class Page:
-    def __init__(self, directory: ifd.Directory, index: int) -> None:
-        self.directory = directory
-        self._index = index
-        number = directory.number
-        self.size = Size(number(tags.WIDTH), number(tags.HEIGHT))
-        self.orientation = orientation_in(directory)
-        self.profile = directory.blob(tags.PROFILE)
-        self._bits = number(tags.BITS, 1)
-        self._compression = number(tags.COMPRESSION, tags.UNCOMPRESSED)
-        self._samples = number(tags.SAMPLES, 3 if self._compression == tags.OLD_JPEG else 1)
-        self._planar = number(tags.PLANAR) == 2 and self._samples > 1
-        self._photometric = number(tags.PHOTOMETRIC, tags.RGB if self._samples > 2 else 1)
-        self._extra = number(tags.EXTRA_SAMPLES, tags.STRAIGHT_ALPHA)
-        # libtiff delivers these through its RGBA interface, which interprets them by itself.
-        self._rendered = self._compression in (tags.OLD_JPEG, tags.JPEG) or self._photometric in (
-            tags.YCBCR,
-            tags.LAB,
-        )
+    def __init__(self, page: TiffPage, data: bytes, *, measured: bool) -> None:
+        """The last band of a `measured` page is a band like any other, even if marked as alpha."""
+        self.stored, self._data = page, data
+        self.size = Size(page.imagewidth, page.imagelength)
+        self.planes = page.imagedepth
+        orientation = numbers(page, tags.ORIENTATION)[:1]
+        self.orientation = next((n for n in range(1, 9) if (n,) == orientation), 1)
+        self._bits, self._samples = page.bitspersample, page.samplesperpixel
+        self._photometric = int(page.photometric)
+        if tags.PHOTOMETRIC not in page.tags and page.compression != tags.OLD_JPEG:
+            self._photometric = tags.RGB if self._samples > 2 else tags.BLACK_IS_ZERO
+        self._extra = (*page.extrasamples, tags.STRAIGHT_ALPHA)[0]
         self._dtype = self._read_dtype()
-        self.mode = self._read_mode()
+        self.mode = self._read_mode(measured)
         self.palette = self._read_palette()
         converted = {tags.CMYK: "CMYK", tags.LAB: "Lab"}.get(self._photometric)
         self.stored_mode = converted or name_mode(self.mode, self._bits)
-        self._check_extent()
+        tiff_codecs.decoder_of(page)  # so that a dry run refuses what has none
+        tiff_samples.check_extent(page, data)
 
-    def decode(self, allocate: Allocate) -> Picture:
-        picture = self._read_samples(allocate)._replace(
+    @property
+    def extra_samples(self) -> tuple[int, ...]:
+        """How the bands after the grey or RGB ones are marked."""
+        count = self._samples - _COLOR_CHANNELS[self._photometric]
+        marks = (*self.stored.extrasamples, *(tags.UNSPECIFIED,) * count)[:count]
+        return tuple(mark if mark == tags.STRAIGHT_ALPHA else tags.UNSPECIFIED for mark in marks)
+
+    def no_data(self) -> np.generic | None:
+        """The declared value as `decode` gives it, if any sample could have it."""
+        value = self._stored_no_data()
+        if value is None or self._photometric in (tags.CMYK, tags.LAB):
+            return None
+        sample = np.full((1,), value, self.mode.dtype)
+        self._to_levels(sample)
+        level: np.generic = sample[0]
+        return level
+
+    def decode(self, allocate: Allocate, planes: int) -> Picture:
+        """The first `planes` planes."""
+        page, mode = self.stored, self.mode
+        buffer = Buffer(planes, self.size.height, self.size.width, self._samples, self._dtype)
+        pixels = (fresh if self._dtype in STAND_INS else allocate)(buffer)
+        tiff_samples.read_samples(page, self._data, pixels, self._stored_no_data() or 0)
+        picture = Picture(pixels, mode, "tiff")
+        if self._dtype in STAND_INS:
+            picture = ArrayReader(pixels, "FHWC").decode(allocate)
+        picture = picture._replace(
+            mode=mode,
             source_format="tiff",
             layout=None,
             palette=self.palette,
-            metadata=Metadata(self.profile),
-            bits=self._bits if self._bits in (1, 2, 4) else 8,
-            uncompressed=self._compression == tags.UNCOMPRESSED,
+            metadata=Metadata(blob(page, tags.PROFILE, self._data) or None),
+            bits=self._bits if self._bits in _PACKED else 8,
+            uncompressed=page.compression == tags.UNCOMPRESSED,
         )
-        pixels, mode = picture.pixels, self.mode
-        if self._photometric == tags.WHITE_IS_ZERO and pixels.dtype.kind == "u":
-            pixels[..., 0] ^= 2**self._bits - 1
-        if self._bits < 8 and not mode.indexed:
-            pixels *= 255 // (2**self._bits - 1)
+        self._to_levels(picture.pixels)
         if mode.has_alpha and self._extra == tags.PREMULTIPLIED_ALPHA:
-            picture = picture._replace(pixels=unpremultiply(pixels))
+            picture = picture._replace(pixels=unpremultiply(picture.pixels))
         if self._photometric == tags.CMYK:
             from imgbatch.codecs.profiles import from_cmyk
 
             return from_cmyk(picture)
-        if self._photometric == tags.LAB:
-            picture = picture.noting("Lab converted to RGB")
-        return picture._replace(mode=mode)
+        return picture.noting("Lab converted to RGB") if self._photometric == tags.LAB else picture
+
+    def _to_levels(self, pixels: Pixels) -> None:
+        if self._photometric == tags.WHITE_IS_ZERO and pixels.dtype.kind == "u":
+            pixels[..., 0] ^= min(2**self._bits - 1, np.iinfo(pixels.dtype).max)
+        if self._bits in _PACKED and not self.mode.indexed:
+            pixels *= 255 // (2**self._bits - 1)
+
+    def _stored_no_data(self) -> float | None:
+        text = blob(self.stored, tags.NO_DATA, self._data)
+        if not text:
+            return None
+        try:
+            value = float(text.strip(b"\0").replace(b",", b"."))
+        except ValueError:
+            return None
+        if self.mode.dtype not in INTEGER_RANGE:
+            # The largest float32, printed with too few digits, can lie just beyond it.
+            most = float(np.finfo(self._dtype).max)
+            return value if np.isinf(value) else float(np.clip(value, -most, most))
+        low, high = INTEGER_RANGE[self.mode.dtype]
+        if self._dtype == "int8":
+            low, high = -128, 127
+        return value if low <= value <= min(high, 2**self._bits - 1) and value % 1 == 0 else None
 
     def _read_dtype(self) -> str:
-        bits = self._bits
-        kind = _KINDS.get(self.directory.number(tags.SAMPLE_FORMAT, 1), "?")
-        known = {
-            "u": (1, 2, 4, 8, *range(9, 17), 24, 32, 64),
-            "i": (8, 16, 32, 64),
-            "f": (16, 32, 64),
-        }
-        mixed = len(set(self.directory.numbers(tags.BITS)[: self._samples])) > 1
-        if (
-            bits not in known.get(kind, ())
-            or mixed
-            or (self._rendered and (kind, bits) != ("u", 8))
-        ):
+        dtype, bits = self.stored.dtype, self._bits
+        if not isinstance(bits, int):
+            raise unsupported("a TIFF whose samples differ in size")
+        rendered = tiff_samples.needs_libtiff(self.stored, self._data)
+        if dtype is None or dtype.kind == "c" or (rendered and (dtype.kind, bits) != ("u", 8)):
             raise unsupported(f"a TIFF with a rare kind of {bits}-bit samples")
-        size = next(size for size in (1, 2, 4, 8) if 8 * size >= bits)
-        return np.dtype(f"{kind}{size}").name
+        return "uint8" if dtype.kind == "b" else dtype.name
 
-    def _read_mode(self) -> Mode:
+    def _read_mode(self, measured: bool) -> Mode:
         colors = _COLOR_CHANNELS.get(self._photometric)
         if colors is None:
             raise unsupported("a camera raw file, or a TIFF in a rare colour space")
-        if not colors <= self._samples < 2**16:
+        if self._samples < colors:
             raise damaged("TIFF", f"it has {self._samples} samples a pixel")
         dtype = STAND_INS.get(self._dtype, self._dtype)
         alpha = self._samples == colors + 1 and self._extra != tags.UNSPECIFIED
@@ -115,81 +145,23 @@ class Page:
             return Mode("palette", 1)
         if self._photometric == tags.CMYK and plain and self._bits in (8, 16) and dtype[0] == "u":
             return direct_mode(3 + alpha, dtype)
-        if self._photometric in (tags.PALETTE, tags.CMYK) or (
-            self._rendered and self._samples not in (1, 3, 4)
-        ):
+        if self._photometric in (tags.PALETTE, tags.CMYK):
             raise unsupported(f"a TIFF with {self._samples} {dtype} samples in a rare arrangement")
         if (self._bits, self._samples) == (1, 1):
             return Mode("bilevel", 1)
-        if plain and not (alpha and dtype in ("int16", "int32", "uint32")):
+        measured = measured and self._extra != tags.PREMULTIPLIED_ALPHA
+        if plain and not (alpha and (measured or dtype in ("int16", "int32", "uint32"))):
             return direct_mode(self._samples, dtype)
         return Mode("bands", self._samples, dtype)
 
     def _read_palette(self) -> Palette | None:
         if self.mode.color != "palette":
             return BLACK_AND_WHITE if self.mode.indexed else None
-        levels = self.directory.numbers(tags.COLOR_MAP)
-        if len(levels) != 3 << self._bits:
+        levels = numbers(self.stored, tags.COLOR_MAP)
+        if len(levels) < 3 << self._bits or len(levels) % 3 or not isinstance(levels[0], int):
             raise damaged("TIFF", "it has no palette")
         # Old writers stored 8-bit levels in these 16-bit fields.
         shift = 8 if max(levels) > 255 else 0
-        colors = (np.array(levels).reshape(3, -1).T >> shift & 255).tolist()
+        table = np.array(levels, np.uint64 if min(levels) >= 0 else np.int64).reshape(3, -1).T
+        colors = (table[: 1 << self._bits] >> shift & 255).tolist()
         return tuple((red, green, blue, 255) for red, green, blue in colors)
-
-    def _check_extent(self) -> None:
-        self.directory.locate(tags.JPEG_TABLES)  # raises if they are cut off
-        numbers = self.directory.numbers
-        offsets = numbers(tags.TILE_OFFSETS) or numbers(tags.STRIP_OFFSETS)
-        sizes = numbers(tags.TILE_SIZES) or numbers(tags.STRIP_SIZES)
-        length = len(self.directory.data)
-        if self._compression == tags.UNCOMPRESSED and not self._rendered:
-            short = self.size.pixels * self._samples * self._bits > 8 * length
-        else:
-            short = any(start + size > length for start, size in zip(offsets, sizes, strict=False))
-        if short:
-            raise truncated("TIFF")
-
-    def _read_samples(self, allocate: Allocate) -> Picture:
-        data = self._relabelled()
-        shape = (self.size.height, self.size.width, self._samples)
-        direct = not (self._rendered or self._planar or self._dtype in STAND_INS)
-        if direct and self._bits >= 8:
-            pixels = allocate(Buffer(1, *shape, self._dtype))
-            plane = pixels[0] if self._samples > 1 else pixels[0, ..., 0]
-            with blaming_file("TIFF", *_DECODER_ERRORS):
-                imagecodecs.tiff_decode(data, self._index, out=plane)
-            return Picture(pixels, self.mode, "tiff")
-        with blaming_file("TIFF", *_DECODER_ERRORS):
-            samples = imagecodecs.tiff_decode(data, self._index, asrgb=self._rendered)
-            if self._rendered:
-                samples = samples.reshape(*shape[:2], 4)[..., : self._samples]
-            elif self._planar:
-                samples = np.moveaxis(samples.reshape(self._samples, *shape[:2]), 0, -1)
-            else:
-                samples = samples.reshape(shape)
-        if samples.dtype == bool:
-            samples = samples.view(np.uint8)
-        return ArrayReader(samples, "HWC").decode(allocate)
-
-    def _relabelled(self) -> bytes | bytearray:
-        """The file, with tags changed so that libtiff neither turns nor converts the samples."""
-        wanted = {}
-        if self._photometric == tags.CMYK:
-            wanted[tags.PHOTOMETRIC] = tags.RGB
-        if self._rendered:
-            wanted |= {ifd.ORIENTATION: 1, tags.EXTRA_SAMPLES: tags.PREMULTIPLIED_ALPHA}
-            if self._photometric == tags.WHITE_IS_ZERO:
-                wanted[tags.PHOTOMETRIC] = tags.BLACK_IS_ZERO
-        directory = self.directory
-        changed = {
-            tag: value for tag, value in wanted.items() if directory.number(tag, value) != value
-        }
-        if not changed:
-            return directory.data
-        data = bytearray(directory.data)
-        for tag, value in changed.items():
-            if place := directory.locate(tag):
-                span = place[2]
-                size = span.stop - span.start
-                data[span] = value.to_bytes(size, "little" if directory.order == "<" else "big")
-        return data

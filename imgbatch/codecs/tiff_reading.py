@@ -1,39 +1,64 @@
 """Decode TIFF, with its pages as frames."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
-from imgbatch.codecs import convert
+import numpy as np
+from tifffile import TiffPage
+
+from imgbatch.codecs import convert, tiff_geo, tiff_samples, tiff_stacks
 from imgbatch.codecs import tiff_tags as tags
+from imgbatch.codecs.calibration import Calibration, Resolution
 from imgbatch.codecs.failures import truncated, unsupported
 from imgbatch.codecs.ifd import BrokenDirectoryError, Directory
 from imgbatch.codecs.metadata import kept_metadata
 from imgbatch.codecs.picture import (
     Allocate,
     Header,
+    Metadata,
     Picture,
+    Pixels,
     Reader,
     ReadOptions,
     direct_mode,
     fresh,
 )
+from imgbatch.codecs.tiff_file import blob, numbers, read_pages
 from imgbatch.codecs.tiff_page import Page
 from imgbatch.errors import SampleError
 from imgbatch.plan.mode import Mode
 
-_THUMBNAIL_OR_MASK = 0b101
+_RESOLUTION_TAGS = (tags.X_RESOLUTION, tags.Y_RESOLUTION, tags.RESOLUTION_UNIT)
 
 
 class TiffReader(Reader):
     def __init__(self, data: bytes, options: ReadOptions) -> None:
-        self._keep_metadata = options.keep_metadata
-        with _bounds_checked():
-            self._pages = _read_pages(data)
+        self._data, self._keep_metadata = data, options.keep_metadata
+        stored = read_pages(data)
+        shown = _pictures_among(stored)
+        self._mask = _mask_among(stored, shown)
+        self._place = tiff_geo.read_place(shown[0], data)
+        self._stack = tiff_stacks.read_stack(shown, data, options.keep_metadata)
+        self._resolution = _read_resolution(shown[0])
+        measured = bool(self._place or (self._stack and self._stack.has_bands))
+        self._pages = [Page(page, data, measured=measured) for page in shown]
+        if self._mask:
+            tiff_samples.check_extent(self._mask, data)
+        tiff_samples.check_tiles([*shown, self._mask] if self._mask else shown, data)
         first = self._pages[0]
+        if self._stack and len(shown) == 1:
+            first.planes = _planes_after(first, self._stack.planes, data)
+        frames = sum(page.planes for page in self._pages)
         self._alike = len({(page.mode, page.palette) for page in self._pages}) == 1
         mode = first.mode if self._alike else _common_mode(self._pages) or first.mode
         self.header = Header(
-            "tiff", first.size, mode, first.stored_mode, first.orientation, len(self._pages)
+            "tiff",
+            first.size,
+            mode,
+            first.stored_mode,
+            first.orientation,
+            frames,
+            pixel_shape=self._resolution.pixel_shape if self._resolution and not self._place else 1,
+            calibrated=self._stack is not None and self._stack.planes == frames,
         )
 
     def decode(
@@ -41,16 +66,15 @@ class TiffReader(Reader):
     ) -> Picture:
         first = self._pages[0]
         if first_only or len(self._pages) == 1:
-            picture = self._decode_page(first, allocate)
+            picture = self._decode_page(first, allocate, 1 if first_only else first.planes)
         else:
             picture = self._decode_pages(allocate)
+        if self._stack and self._stack.planes > 1 and not self.header.calibrated:
+            picture = picture.noting("stack description that does not fit its pages dropped")
         if self._keep_metadata:
-            xmp = None
-            with suppress(BrokenDirectoryError):
-                xmp = first.directory.blob(tags.XMP)
-            picture = picture._replace(
-                metadata=kept_metadata(picture.metadata, first.directory, xmp)
-            )
+            picture = picture._replace(metadata=self._kept_metadata(picture.metadata))
+        if calibration := self._calibration(picture):
+            picture = picture._replace(calibration=calibration, missing=self._read_mask())
         return self._noting_lost_frames(picture)
 
     def _decode_pages(self, allocate: Allocate) -> Picture:
@@ -59,49 +83,96 @@ class TiffReader(Reader):
             raise SampleError("has pages of different sizes or orientations", remedy)
         if not (self._alike or _common_mode(self._pages)):
             raise SampleError("has pages with different kinds of samples", remedy)
-        picture = self._decode_page(self._pages[0], fresh)
-        pixels = allocate(self._buffer(len(self._pages)))
-        pixels[:1] = picture.pixels
-        picture = picture._replace(pixels=pixels)
-        for index, page in enumerate(self._pages[1:], 1):
-            decoded = self._decode_page(page, fresh)
-            pixels[index] = decoded.pixels[0]
+        pixels = allocate(self._buffer(self.header.frames))
+        picture, start = None, 0
+        for page in self._pages:
+            decoded = self._decode_page(page, fresh, page.planes)
+            pixels[start : start + page.planes] = decoded.pixels
+            start += page.planes
+            picture = picture or decoded._replace(pixels=pixels)
             for note in decoded.notes:
                 picture = picture.noting(note)
+        assert picture
         return picture
 
-    def _decode_page(self, page: Page, allocate: Allocate) -> Picture:
-        with _bounds_checked():
-            picture = page.decode(allocate)
+    def _decode_page(self, page: Page, allocate: Allocate, planes: int) -> Picture:
+        picture = page.decode(allocate, planes)
         mode = self.header.mode
         if picture.mode == mode:
             return picture
         picture = convert.to_dtype(convert.expand(picture), mode.dtype)
         return convert.promote(picture, rgb=mode.color == "rgb", alpha=mode.has_alpha)
 
+    def _calibration(self, picture: Picture) -> Calibration | None:
+        first, pixels = self._pages[0], picture.pixels
+        stack = self._stack if self.header.calibrated else None
+        calibration = Calibration(
+            place=self._place,
+            stack=stack,
+            resolution=self._resolution if stack else None,
+            no_data=first.no_data() if self._alike else None,
+            gdal_items=tiff_geo.read_items(first.stored, self._data, self._keep_metadata),
+            extra_samples=first.extra_samples if first.mode.color == "bands" else None,
+        )
+        has_gaps = self._mask or (pixels.dtype.kind == "f" and np.isnan(pixels.min()))
+        return calibration if has_gaps or any(each is not None for each in calibration) else None
 
-@contextmanager
-def _bounds_checked() -> Iterator[None]:
-    try:
-        yield
-    except BrokenDirectoryError:
-        raise truncated("TIFF") from None
+    def _read_mask(self) -> Pixels | None:
+        if self._mask is None:
+            return None
+        valid = fresh(self._buffer()._replace(channels=1, dtype="uint8"))
+        tiff_samples.read_samples(self._mask, self._data, valid, 0)
+        missing: Pixels = valid == 0
+        return missing
+
+    def _kept_metadata(self, metadata: Metadata) -> Metadata:
+        page = self._pages[0].stored
+        # What the calibration rewrites for the output would be stale here.
+        stale = [*_RESOLUTION_TAGS] if self._stack or self.header.pixel_shape != 1 else []
+        stale += [tags.DESCRIPTION] if self._stack else []
+        directory = None
+        with suppress(BrokenDirectoryError):
+            directory = Directory(self._data, page.offset).without(stale)
+        return kept_metadata(metadata, directory, blob(page, tags.XMP, self._data))
 
 
-def _read_pages(data: bytes) -> list[Page]:
-    directories = [Directory(data)]
-    seen = {0, directories[0].offset}
-    while (offset := directories[-1].following()) not in seen:
-        seen.add(offset)
-        directories.append(Directory(data, offset))
-    pages = [
-        Page(directory, index)
-        for index, directory in enumerate(directories)
-        if not directory.number(tags.SUBFILE_TYPE) & _THUMBNAIL_OR_MASK
-    ]
-    if not pages and tags.SUB_DIRECTORIES in directories[0]:
+def _pictures_among(pages: list[TiffPage]) -> list[TiffPage]:
+    pictures = [page for page in pages if not page.subfiletype & (tags.REDUCED | tags.MASK)]
+    if not pictures and pages[0].subifds:
         raise unsupported("a camera raw file")
-    return pages or [Page(directories[0], 0)]
+    return pictures or pages[:1]
+
+
+def _mask_among(pages: list[TiffPage], pictures: list[TiffPage]) -> TiffPage | None:
+    """GDAL's page that says which pixels of the one picture are valid."""
+    (picture, *others), masks = pictures, (p for p in pages[1:] if p.subfiletype == tags.MASK)
+    shape = (1, 1, picture.imagelength, picture.imagewidth, 1)
+    if others or picture.imagedepth > 1:
+        return None
+    return next((m for m in masks if m.shaped == shape and m.bitspersample in (1, 8)), None)
+
+
+def _planes_after(page: Page, described: int, data: bytes) -> int:
+    """ImageJ gives a stack of over 4 GB one page, and lets the other planes follow its pixels."""
+    stored = page.stored
+    if described <= page.planes or not tiff_samples.holds_planes(stored, data, page.planes):
+        return page.planes
+    if tiff_samples.holds_planes(stored, data, described):
+        return described
+    # A page that was saved on its own may still carry the description of its stack.
+    start = stored.dataoffsets[0]
+    if stored.offset < start and len(data) > start + stored.nbytes + 16:
+        raise truncated("TIFF")
+    return page.planes
+
+
+def _read_resolution(page: TiffPage) -> Resolution | None:
+    ratios = [(*numbers(page, tag), 1)[:2] for tag in (tags.X_RESOLUTION, tags.Y_RESOLUTION)]
+    if not all(len(ratio) == 2 and all(1e-30 < part < 1e30 for part in ratio) for ratio in ratios):
+        return None
+    unit = numbers(page, tags.RESOLUTION_UNIT)[:1] or (tags.INCH,)
+    across, down = (top / bottom for top, bottom in ratios)
+    return Resolution(across, down, next((n for n in range(1, 6) if (n,) == unit), tags.NO_UNIT))
 
 
 def _common_mode(pages: list[Page]) -> Mode | None:

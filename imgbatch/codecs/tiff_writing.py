@@ -1,93 +1,196 @@
 """Encode TIFF in strips: deflated, unless the source was an uncompressed TIFF."""
 
 import io
+import struct
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import Any
 
 import numpy as np
+import tifffile
 
 from imgbatch.codecs import ifd
 from imgbatch.codecs import tiff_tags as tags
+from imgbatch.codecs.calibration import Calibration
 from imgbatch.codecs.deflate import deflate
-from imgbatch.codecs.ifd import LONG, SHORT, Field, Fields
+from imgbatch.codecs.ifd import Field, Fields
 from imgbatch.codecs.metadata import exif_fields
 from imgbatch.codecs.packing import Packing, choose_packing
 from imgbatch.codecs.picture import Encoded, Picture, Pixels, WriteOptions
 from imgbatch.codecs.samples import pack_bits, strips
-from imgbatch.errors import SampleError
 
-_HORIZONTAL_DIFFERENCES = 2
-_LONGEST_FILE = 2**32 - 2**26  # leaves room for the last directory
+_MOST_CLASSIC_BYTES = 2**32 - 2**28  # of pixels; leaves room for tags, and for deflate to lose
+_LARGEST_TERM = 2**32 - 1  # of a rational
+_ON_EVERY_PAGE = (tags.COLOR_MAP, tags.NO_DATA, tags.PROFILE, *tags.GEOTIFF)
 
 
 def write(picture: Picture, options: WriteOptions) -> Encoded:
     packing = choose_packing(picture)
-    fields = _describe(picture, packing)
+    calibration = picture.calibration or Calibration()
+    fields = _describe(picture, packing) | _calibrate(picture, packing, calibration)
+    branches = {tag: field for tag, field in fields.items() if isinstance(field, dict)}
+    big = packing.values.nbytes > _MOST_CLASSIC_BYTES
+    notes = ["frame timing dropped"] if picture.timing and len(picture.pixels) > 1 else []
+    if big and branches:
+        branches.clear()
+        notes.append("camera and GPS data dropped")
+    leaves = {tag: field for tag, field in fields.items() if isinstance(field, Field)}
     stream = io.BytesIO()
-    stream.write(ifd.pack_header("<", 0))
-    link = 4
-    for plane in packing.values:
-        offsets, sizes = [], []
-        runs = list(strips(len(plane), plane[0].nbytes))
-        for rows in runs:
-            samples = _stored_samples(plane[rows], packing.bits, tags.PREDICTOR in fields).data
-            offsets.append(stream.tell())
-            sizes.append(stream.write(samples if picture.uncompressed else deflate(samples)))
-            if stream.tell() > _LONGEST_FILE:
-                raise SampleError("would be larger than TIFF's 4 GB", "use --format npy")
-        fields[tags.ROWS_PER_STRIP] = Field(LONG, (runs[0].stop,))
-        fields[tags.STRIP_OFFSETS] = Field(LONG, tuple(offsets))
-        fields[tags.STRIP_SIZES] = Field(LONG, tuple(sizes))
-        stream.write(bytes(stream.tell() % 2))
-        offset = stream.tell()
-        stream.write(ifd.pack_directory(fields, "<", offset))
-        stream.seek(link)
-        stream.write(offset.to_bytes(4, "little"))
-        stream.seek(0, io.SEEK_END)
-        link = offset + ifd.link_position(fields)
-    untimed = picture.timing is not None and len(picture.pixels) > 1
-    return Encoded(stream.getvalue(), ("frame timing dropped",) if untimed else ())
+    with tifffile.TiffWriter(stream, bigtiff=big, byteorder="<") as writer:
+        # tifffile writes no pointer to a directory, so each gets a stand-in with the tag before.
+        tagged = _tagged(leaves | {tag - 1: Field(ifd.LONG, (0,)) for tag in branches})
+        _write_pages(writer, picture, packing, calibration, tagged)
+        if picture.missing is not None:
+            valid = ~picture.missing[0, ..., 0]
+            writer.write(
+                iter([deflate(np.packbits(valid, axis=1).data)]),
+                shape=valid.shape,
+                dtype=bool,
+                rowsperstrip=len(valid),
+                compression=tags.DEFLATE,
+                subfiletype=tags.MASK,
+                software=False,
+                metadata=None,
+            )
+    if packing.bits < 8 and not picture.uncompressed:
+        _mark_as_deflated(stream)
+    if branches:
+        _append_branches(stream, branches)
+    return Encoded(stream.getvalue(), tuple(notes))
+
+
+def _write_pages(
+    writer: tifffile.TiffWriter,
+    picture: Picture,
+    packing: Packing,
+    calibration: Calibration,
+    tagged: dict[str, Any],
+) -> None:
+    values, bits, palette = packing
+    planes, height, width, channels = values.shape
+    extras = calibration.extra_samples
+    if extras is None or picture.mode.color != "bands":
+        mark = tags.STRAIGHT_ALPHA if picture.mode.has_alpha else tags.UNSPECIFIED
+        extras = (mark,) * (channels - (3 if channels in (3, 4) else 1))
+    direct = tags.RGB if channels - len(extras) == 3 else tags.BLACK_IS_ZERO
+    shape: tuple[int, ...] = values.shape if channels > 1 else values.shape[:3]
+    planar = channels > 1 and calibration.stack is not None and calibration.stack.planar
+    if planar:
+        values = np.moveaxis(values, -1, 1).reshape(-1, height, width, 1)
+        shape = (planes, channels, height, width)
+    compressed = not picture.uncompressed
+    predicted = compressed and bits in (8, 16) and not palette
+    runs = list(strips(height, values[0, 0].nbytes))
+    samples: Pixels | Iterator[bytes] = values.reshape(shape)
+    if compressed or bits < 8:
+        stored = (_stored(plane[rows], bits, predicted) for plane in values for rows in runs)
+        samples = (deflate(strip) if compressed else bytes(strip) for strip in stored)
+    writer.write(
+        samples,
+        shape=shape,
+        dtype=values.dtype,
+        bitspersample=bits if bits < 8 else None,
+        photometric=tags.PALETTE if palette else direct,
+        planarconfig=None if channels == 1 else "separate" if planar else "contig",
+        extrasamples=extras or None,
+        rowsperstrip=runs[0].stop,
+        compression=tags.DEFLATE if compressed and bits >= 8 else None,
+        predictor=predicted,
+        metadata=None,
+        maxworkers=1,
+        **tagged,
+    )
+
+
+def _stored(rows: Pixels, bits: int, predicted: bool) -> memoryview:
+    if bits < 8:
+        rows = pack_bits(rows[..., 0], bits)
+    elif predicted:
+        differences = rows.copy()
+        np.subtract(rows[:, 1:], rows[:, :-1], out=differences[:, 1:])
+        rows = differences
+    return np.ascontiguousarray(rows, rows.dtype.newbyteorder("<")).reshape(-1).view(np.uint8).data
 
 
 def _describe(picture: Picture, packing: Packing) -> Fields:
-    values, bits, palette = packing
-    _, height, width, channels = values.shape
-    colors = 3 if channels in (3, 4) else 1
-    shorts = {
-        tags.BITS: (bits,) * channels,
-        tags.COMPRESSION: (tags.UNCOMPRESSED if picture.uncompressed else tags.DEFLATE,),
-        tags.PHOTOMETRIC: (tags.RGB if colors == 3 else tags.BLACK_IS_ZERO,),
-        tags.SAMPLES: (channels,),
-        tags.PLANAR: (1,),
-        tags.SAMPLE_FORMAT: (tags.SAMPLE_FORMATS[values.dtype.kind],) * channels,
-    }
-    if channels > colors:
-        extra = tags.STRAIGHT_ALPHA if picture.mode.has_alpha else tags.UNSPECIFIED
-        shorts[tags.EXTRA_SAMPLES] = (extra,) * (channels - colors)
-    if palette:
-        levels = np.zeros((3, 2**bits), int)
-        levels[:, : len(palette)] = np.array(palette).T[:3] * 257
-        shorts[tags.PHOTOMETRIC] = (tags.PALETTE,)
-        shorts[tags.COLOR_MAP] = tuple(levels.ravel().tolist())
-    elif bits in (8, 16) and not picture.uncompressed:
-        shorts[tags.PREDICTOR] = (_HORIZONTAL_DIFFERENCES,)
     metadata = picture.metadata
     fields = exif_fields(metadata.exif)
-    fields.update({tag: Field(SHORT, numbers) for tag, numbers in shorts.items()})
-    fields[tags.WIDTH], fields[tags.HEIGHT] = Field(LONG, (width,)), Field(LONG, (height,))
+    if packing.palette:
+        levels = np.zeros((3, 2**packing.bits), int)
+        levels[:, : len(packing.palette)] = np.array(packing.palette).T[:3] * 257
+        fields[tags.COLOR_MAP] = Field(ifd.SHORT, tuple(levels.ravel().tolist()))
     if metadata.profile:
         fields[tags.PROFILE] = Field(ifd.UNDEFINED, metadata.profile)
     if metadata.xmp:
         fields[tags.XMP] = Field(ifd.BYTE, metadata.xmp)
     if metadata.comments:
         text = b"\n".join(text for _, text in metadata.comments)
-        fields.setdefault(tags.DESCRIPTION, Field(ifd.ASCII, text + b"\0"))
+        fields.setdefault(tags.DESCRIPTION, Field(ifd.ASCII, text))
     return fields
 
 
-def _stored_samples(rows: Pixels, bits: int, predicted: bool) -> Pixels:
-    if bits < 8:
-        return pack_bits(rows[..., 0], bits).reshape(-1)
-    if predicted:
-        differences = rows.copy()
-        np.subtract(rows[:, 1:], rows[:, :-1], out=differences[:, 1:])
-        rows = differences
-    return np.ascontiguousarray(rows, rows.dtype.newbyteorder("<")).reshape(-1).view(np.uint8)
+def _calibrate(picture: Picture, packing: Packing, calibration: Calibration) -> dict[int, Field]:
+    fields = calibration.place.fields() if calibration.place else {}
+    if calibration.stack:
+        fields |= calibration.stack.fields(packing.values)
+    if calibration.gdal_items:
+        fields[tags.GDAL_METADATA] = Field(ifd.ASCII, calibration.gdal_items)
+    if calibration.no_data is not None:
+        value = calibration.no_data.item()
+        if packing.bits < 8 and not picture.mode.indexed:
+            value //= 255 // (2**packing.bits - 1)
+        fields[tags.NO_DATA] = Field(ifd.ASCII, repr(value).encode())
+    if resolution := calibration.resolution:
+        fields[tags.X_RESOLUTION] = Field(ifd.RATIONAL, _rational(resolution.across))
+        fields[tags.Y_RESOLUTION] = Field(ifd.RATIONAL, _rational(resolution.down))
+        fields[tags.RESOLUTION_UNIT] = Field(ifd.SHORT, (resolution.unit,))
+    return fields
+
+
+def _rational(value: float) -> tuple[int, int]:
+    value = min(max(value, 1 / _LARGEST_TERM), _LARGEST_TERM)
+    return Fraction(value).limit_denominator(int(_LARGEST_TERM / max(value, 1))).as_integer_ratio()
+
+
+def _tagged(fields: dict[int, Field]) -> dict[str, Any]:
+    """tifffile's arguments for these tags, some of which it takes only by name."""
+    across, down, unit = (
+        fields.pop(tag, None)
+        for tag in (tags.X_RESOLUTION, tags.Y_RESOLUTION, tags.RESOLUTION_UNIT)
+    )
+    arguments: dict[str, Any] = {"software": False}
+    if across and down and all(_is_ratio(field) for field in (across, down)):
+        known = unit and unit.type == ifd.SHORT and unit.values in [(n,) for n in range(1, 6)]
+        arguments["resolution"] = (across.values, down.values)
+        arguments["resolutionunit"] = unit.values[0] if unit and known else tags.INCH
+    arguments["extratags"] = [
+        (tag, field.type, field.count_of_values, field.values, tag not in _ON_EVERY_PAGE)
+        for tag, field in fields.items()
+        if field.values
+    ]
+    return arguments
+
+
+def _is_ratio(field: Field) -> bool:
+    return field.type == ifd.RATIONAL and len(field.values) == 2 and all(field.values)
+
+
+def _mark_as_deflated(stream: io.BytesIO) -> None:
+    """tifffile will not compress samples of under 8 bits, so it took our strips for plain ones."""
+    stream.seek(0)
+    with tifffile.TiffFile(stream) as file:
+        for page in file.pages:
+            page.aspage().tags[tags.COMPRESSION].overwrite(tags.DEFLATE)
+
+
+def _append_branches(stream: io.BytesIO, branches: dict[int, Fields]) -> None:
+    """Add the camera's and the GPS directory, and turn their stand-ins into pointers."""
+    stream.seek(0)
+    with tifffile.TiffFile(stream) as file:
+        entries = {tag: file.pages.first.tags[tag - 1].offset for tag in branches}
+    for tag, fields in branches.items():
+        stream.write(bytes(stream.seek(0, io.SEEK_END) % 2))
+        offset = stream.tell()
+        stream.write(ifd.pack_directory(fields, "<", offset))
+        stream.seek(entries[tag])
+        stream.write(struct.pack("<HHII", tag, ifd.LONG, 1, offset))

@@ -77,6 +77,7 @@ class Place(NamedTuple):
     flip_x: bool = False
     flip_y: bool = False
     transpose: bool = False
+    fill_chosen: bool = False  # by the user, so that it holds where padding would be no-data
 
     @property
     def pasted(self) -> Size:
@@ -104,6 +105,7 @@ class Warp(NamedTuple):
     size: Size
     matrix: Affine
     fill: Fill
+    fill_chosen: bool = False
 
     @property
     def changes_nothing(self) -> bool:

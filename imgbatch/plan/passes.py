@@ -31,6 +31,11 @@ class Buffer(NamedTuple):
     channels: int
     dtype: str
 
+    @staticmethod
+    def of(pixels: NDArray[Any]) -> Buffer:
+        planes, height, width, channels = pixels.shape
+        return Buffer(planes, height, width, channels, pixels.dtype.type.__name__)
+
     @property
     def shape(self) -> tuple[int, int, int, int]:
         return self[:4]

@@ -12,9 +12,11 @@ from imgbatch.labels.yolo import Poses, move_yolo
 from imgbatch.options.settings import Settings
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.lowering import Content, lower
-from imgbatch.plan.operations import Operation, turn_upright
+from imgbatch.plan.operations import Operation, turn_upright, visible_fill
+from imgbatch.plan.passes import Buffer
 from imgbatch.plan.plan import Plan
-from imgbatch.runner.images import Staged, buffer_of
+from imgbatch.runner import calibrated
+from imgbatch.runner.images import Staged
 from imgbatch.samples.sample import File, Part, Sample
 
 
@@ -39,13 +41,22 @@ def mask_operations(mask: Reader, plan: Plan, settings: Settings) -> tuple[Opera
 
 
 def stage_mask(mask: Picture, operations: tuple[Operation, ...], settings: Settings) -> Staged:
-    content = Content(mask.mode, None, len(operations), mask_fill=settings.mask_fill)
-    program = lower(operations, buffer_of(mask.pixels), content)
-    if mask.palette and any(getattr(step, "fill", None) for step in program.passes):
+    fill = settings.mask_fill
+    if (
+        mask.calibration
+        and mask.calibration.no_data is not None
+        and not settings.given("mask_fill")
+    ):
+        fill = (mask.calibration.no_data.item(),)
+    content = Content(mask.mode, None, len(operations), mask_fill=fill)
+    if mask.palette and any(map(visible_fill, operations)):
         # A fill past the palette's end is usually "ignore", and must not look like the background.
-        missing = int(settings.mask_fill[0]) + 1 - len(mask.palette)
+        missing = int(fill[0]) + 1 - len(mask.palette)
         mask = mask._replace(palette=mask.palette + ((255, 255, 255, 255),) * missing)
     depth = operations[-1].size.depth if operations else mask.depth
+    if mask.calibration:
+        mask, operations = calibrated.moved(mask, operations, content, "tiff")
+    program = lower(operations, Buffer.of(mask.pixels), content)
     return Staged(Work(mask.pixels, program), mask._replace(depth=depth))
 
 

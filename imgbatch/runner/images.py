@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeVar, cast
 
-from imgbatch.backends.base import Pixels, Work
+from imgbatch.backends.base import Work
 from imgbatch.codecs import convert
 from imgbatch.codecs.formats import FORMATS
 from imgbatch.codecs.packing import whole_palette
@@ -16,6 +16,7 @@ from imgbatch.plan.mode import INTEGER_RANGE, Mode
 from imgbatch.plan.operations import Arrange, Normalize, Operation, Resample, Tone, Warp
 from imgbatch.plan.passes import Buffer
 from imgbatch.plan.plan import Plan
+from imgbatch.runner import calibrated
 
 Chain = tuple[Operation, ...]  # from the stored picture to one output
 _Change = TypeVar("_Change")
@@ -28,11 +29,6 @@ _WIDENS = {"uint8": ("uint16", "int16", "float32")}
 class Staged(NamedTuple):
     work: Work
     picture: Picture  # describes the result, but for its pixels
-
-
-def buffer_of(pixels: Pixels) -> Buffer:
-    planes, height, width, channels = pixels.shape
-    return Buffer(planes, height, width, channels, pixels.dtype.type.__name__)
 
 
 def check_arrangement(chain: Chain, target: str) -> None:
@@ -60,6 +56,9 @@ def stage_image(
     settings: Settings,
 ) -> list[Staged]:
     """One piece of work for each copy's operations. `target` is the output's format, if any."""
+    if picture.calibration:
+        picture = calibrated.prepared(picture, target, settings)
+    decoded = picture
     if settings.to_srgb:
         picture = convert.to_srgb(picture)
     picture = _in_color(picture, settings)
@@ -82,7 +81,10 @@ def stage_image(
         source = sources[key]
         content = Content(source.mode, peak, needs.indexed_until, source.palette)
         spelled = with_zeros_spelled_out(chain, picture.mode, picture.palette, needs)
-        program = lower(spelled, buffer_of(source.pixels), content)
+        if source.calibration:
+            source = calibrated.converted(source, decoded, chain, settings)
+            source, spelled = calibrated.moved(source, spelled, content, target)
+        program = lower(spelled, Buffer.of(source.pixels), content)
         if any(isinstance(op, Resample | Warp) for op in chain[: needs.indexed_until]):
             source = source.noting("palette or 1-bit image sampled nearest")
         staged.append(
@@ -108,7 +110,9 @@ def finish_image(picture: Picture, settings: Settings) -> Picture:
     picture = _in_color(picture, settings)
     if settings.layout and picture.layout is None:
         picture = picture._replace(layout=settings.layout)
-    return convert.to_dtype(picture, settings.dtype) if settings.dtype else picture
+    if settings.dtype:
+        picture = convert.to_dtype(picture, settings.dtype)
+    return calibrated.finished(picture) if picture.calibration else picture
 
 
 def _changes(chain: Chain, kind: type[_Change]) -> list[_Change]:

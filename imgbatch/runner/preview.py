@@ -111,13 +111,18 @@ def _visible(picture: Picture) -> Image.Image:
     if picture.mode.color == "bands":
         plane = plane[..., : 3 if picture.mode.channels >= 3 else 1]
     if plane.dtype != np.uint8:
+        if picture.calibration and picture.calibration.no_data is not None:
+            plane = np.where(plane == picture.calibration.no_data, np.nan, plane)
         plane = _stretched(plane)
     return pillow_bridge.to_image(plane).convert("RGBA")
 
 
 def _stretched(plane: Pixels) -> Pixels:
-    values = np.nan_to_num(plane.astype(np.float64), posinf=0, neginf=0)
-    levels: Pixels = np.interp(values, (values.min(), values.max()), (0, 255)).astype(np.uint8)
+    known = np.isfinite(plane)
+    levels = np.zeros(plane.shape, np.uint8)
+    if known.any():
+        values = plane[known].astype(np.float64)
+        levels[known] = np.interp(values, (values.min(), values.max()), (0, 255))
     return levels
 
 

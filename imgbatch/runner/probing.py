@@ -64,9 +64,14 @@ class Probed(NamedTuple):
         )
 
 
-def plans_for(header: Header, name: str, planner: Planner, settings: Settings) -> list[Plan]:
+def plans_for(
+    header: Header, name: str, planner: Planner, settings: Settings, target: str | None = None
+) -> list[Plan]:
     orientation = header.orientation if settings.auto_orient else 1
-    plans = [planner.plan(header.size, orientation, name, copy) for copy in range(settings.copies)]
+    shape = 1.0 if header.calibrated and target == header.format else header.pixel_shape
+    plans = [
+        planner.plan(header.size, orientation, name, copy, shape) for copy in range(settings.copies)
+    ]
     _check_pixels(header, plans, settings.max_pixels)
     return plans
 
@@ -111,7 +116,7 @@ class Prober:
         settings = self._settings
         chosen = named or FORMATS[settings.format or header.format]
         target = chosen.name if chosen.writable else "jpeg"
-        plans = plans_for(header, name, self._planner, settings)
+        plans = plans_for(header, name, self._planner, settings, target)
         mode = images.expected_mode(header.mode, plans[0], settings)
         for plan in plans if writes else ():
             check_writable(target, plan.size, mode)

@@ -1,0 +1,66 @@
+"""What a TIFF's pixels measure: where they lie, how large they are, and which hold no data."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
+from imgbatch.plan.geometry import Affine
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from imgbatch.codecs.tiff_geo import MapPlace
+    from imgbatch.codecs.tiff_stacks import Stack
+
+# Under the first nobody could tell. Over the second, which no fax reaches, the tags are nonsense.
+_LEAST_STRETCH, _MOST_STRETCH = 1.01, 5.0
+
+
+def spacing_after(across: float, down: float, matrix: Affine) -> tuple[float, float]:
+    """The width and height of an output pixel, given those of an input pixel."""
+    back = matrix.inverse()
+    return math.hypot(back.a * across, back.d * down), math.hypot(back.b * across, back.e * down)
+
+
+class Resolution(NamedTuple):
+    """Pixels to the unit."""
+
+    across: float
+    down: float
+    unit: int  # TIFF's code
+
+    @property
+    def pixel_shape(self) -> float:
+        """A pixel's height over its width."""
+        shape = self.across / self.down
+        return shape if _LEAST_STRETCH < max(shape, 1 / shape) <= _MOST_STRETCH else 1.0
+
+    def moved(self, matrix: Affine) -> Resolution:
+        width, height = spacing_after(1 / self.across, 1 / self.down, matrix)
+        return Resolution(1 / width, 1 / height, self.unit)
+
+
+class Calibration(NamedTuple):
+    """Unlike metadata, this is part of the content, so it is kept and must stay true."""
+
+    place: MapPlace | None = None
+    stack: Stack | None = None
+    resolution: Resolution | None = None
+    no_data: np.generic | None = None  # in the type of the source's samples
+    gdal_items: bytes | None = None  # the bands' names, units, scales and offsets
+    extra_samples: tuple[int, ...] | None = None  # TIFF's marks on the bands after grey or RGB
+
+    def moved(self, matrix: Affine) -> Calibration:
+        """`matrix` maps the stored picture to the output."""
+        if matrix == Affine():
+            return self
+        return self._replace(
+            place=self.place and self.place.moved(matrix),
+            stack=self.stack and self.stack.moved(matrix),
+            resolution=self.resolution and self.resolution.moved(matrix),
+        )
+
+    def revalued(self) -> Calibration:
+        """Without what tells the meaning of values that have been changed."""
+        return self._replace(stack=self.stack and self.stack.revalued(), gdal_items=None)

@@ -1,0 +1,121 @@
+"""A GeoTIFF's place on the map, and GDAL's notes on its bands."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from tifffile import TiffPage
+
+from imgbatch.codecs import ifd
+from imgbatch.codecs import tiff_tags as tags
+from imgbatch.codecs.failures import damaged
+from imgbatch.codecs.ifd import Field
+from imgbatch.codecs.tiff_file import blob, numbers
+from imgbatch.plan.geometry import Affine
+
+_RASTER_TYPE, _PIXEL_IS_POINT = 1025, 2
+# From coordinates that count from the first pixel's centre to ours, which count from its corner.
+_FROM_CENTRE = Affine(c=0.5, f=0.5)
+
+# Where the numbers of a rational polynomial camera model lie, for rows and then for columns.
+_RPC_LENGTH = 92
+_RPC_AXES = ((2, 7, slice(12, 52)), (3, 8, slice(52, 92)))  # offset, scale, coefficients
+
+_ITEM = re.compile(rb"<Item\b([^<>]*)>[^<]*</Item>")
+
+
+class MapPlace(NamedTuple):
+    """Positions count from the first pixel's corner, or if `by_centre` from its centre."""
+
+    system: dict[int, Field]  # the tags that name the coordinate system, which no plan changes
+    by_centre: bool
+    transform: Affine | None  # from pixels to the map
+    heights: tuple[float, float]  # the scale and offset from values to heights
+    control_points: tuple[tuple[float, ...], ...]  # column, row, 0, x, y, z
+    camera: tuple[float, ...]  # RPC
+
+    def moved(self, matrix: Affine) -> MapPlace:
+        between_centres = _FROM_CENTRE.then(matrix).then(_FROM_CENTRE.inverse())
+        matrix = between_centres if self.by_centre else matrix
+        return self._replace(
+            transform=self.transform and matrix.inverse().then(self.transform),
+            control_points=tuple((*matrix.apply(*p[:2]), *p[2:]) for p in self.control_points),
+            camera=self.camera and _moved_camera(self.camera, between_centres),
+        )
+
+    def fields(self) -> dict[int, Field]:
+        doubles: dict[int, tuple[float, ...]] = {
+            tags.TIE_POINTS: tuple(number for point in self.control_points for number in point),
+            tags.RPC: self.camera,
+        }
+        if self.transform:
+            (a, b, c, d, e, f), (scale, offset) = self.transform, self.heights
+            if b == d == 0 and a > 0 > e:  # north is up, which is all that many readers know
+                doubles[tags.PIXEL_SCALE] = (a, -e, scale)
+                doubles[tags.TIE_POINTS] = (0, 0, 0, c, f, offset)
+            else:
+                rows = (a, b, 0, c), (d, e, 0, f), (0, 0, scale, offset), (0, 0, 0, 1)
+                doubles[tags.TRANSFORMATION] = tuple(number for row in rows for number in row)
+        return self.system | {tag: Field(ifd.DOUBLE, each) for tag, each in doubles.items() if each}
+
+
+def read_place(page: TiffPage, data: bytes) -> MapPlace | None:
+    keys, ties, camera = (numbers(page, t) for t in (tags.GEO_KEYS, tags.TIE_POINTS, tags.RPC))
+    matrix, scale = numbers(page, tags.TRANSFORMATION), numbers(page, tags.PIXEL_SCALE)
+    if not (keys or ties or camera or matrix):
+        return None
+    if not all(isinstance(key, int) and 0 <= key < 2**16 for key in keys):
+        raise damaged("TIFF", "its GeoTIFF keys are not 16-bit numbers")
+    points = tuple(ties[start : start + 6] for start in range(0, len(ties) - 5, 6))
+    transform, heights = None, (0.0, 0.0)
+    if points and len(scale) >= 2 and all(scale[:2]):
+        column, row, level, x, y, z = points[0]
+        across, down, upward = (*scale, 0)[:3]
+        down = abs(down)  # as GDAL does: writers that store it negative mean north up too
+        transform = Affine(across, 0, x - column * across, 0, -down, y + row * down)
+        heights = (upward, z - level * upward)
+    elif len(matrix) == 16:
+        transform = Affine(matrix[0], matrix[1], matrix[3], matrix[4], matrix[5], matrix[7])
+        heights = (matrix[10], matrix[11])
+    system = {
+        tags.GEO_KEYS: Field(ifd.SHORT, keys),
+        tags.GEO_NUMBERS: Field(ifd.DOUBLE, numbers(page, tags.GEO_NUMBERS)),
+        tags.GEO_TEXTS: Field(ifd.ASCII, blob(page, tags.GEO_TEXTS, data) or b""),
+    }
+    return MapPlace(
+        system={tag: field for tag, field in system.items() if field.values},
+        by_centre=(_RASTER_TYPE, _PIXEL_IS_POINT) in zip(keys[4::4], keys[7::4], strict=False),
+        transform=transform,
+        heights=heights,
+        control_points=() if transform else points,
+        camera=camera if len(camera) == _RPC_LENGTH else (),
+    )
+
+
+def read_items(page: TiffPage, data: bytes, keep_metadata: bool) -> bytes | None:
+    """Those with a role say what a band is. Statistics describe the old pixels."""
+    items = [
+        item[0]
+        for item in _ITEM.finditer(blob(page, tags.GDAL_METADATA, data) or b"")
+        if (keep_metadata or b' role="' in item[1]) and b'"STATISTICS_' not in item[1]
+    ]
+    return b"\n".join((b"<GDALMetadata>", *items, b"</GDALMetadata>")) if items else None
+
+
+def _moved_camera(camera: tuple[float, ...], matrix: Affine) -> tuple[float, ...]:
+    """Empty after a slanted turn, which its polynomials cannot express."""
+    a, b, c, d, e, f = matrix
+    rows, columns = _RPC_AXES
+    if b == d == 0:
+        moves = ((rows, rows, e, f), (columns, columns, a, c))
+    elif a == e == 0:
+        moves = ((rows, columns, d, f), (columns, rows, b, c))
+    else:
+        return ()
+    moved = list(camera)
+    for (offset, scale, terms), (old_offset, old_scale, old_terms), factor, shift in moves:
+        moved[offset] = camera[old_offset] * factor + shift
+        moved[scale] = camera[old_scale] * factor
+        moved[terms] = camera[old_terms]
+    return tuple(moved)
