@@ -26,7 +26,7 @@ Decode = Callable[[TiffPage, bytes, Shape], Pixels]
 _FAXES = (tags.FAX_RUNS, tags.FAX_3, tags.FAX_4)
 _JPEGS = (tags.OLD_JPEG, tags.JPEG, 33007, 34892)
 _DETECTORS_OWN = (48124, 65000, 65001, 65002)  # Jetraw, and electron events
-_FLOAT_PREDICTORS = (3, 34894, 34895)
+_DIFFERENCES, _FLOAT_PREDICTORS = 2, (3, 34894, 34895)
 
 _JPEG_START, _JPEG_SCAN, _JPEG_END = b"\xff\xd8", b"\xff\xda", b"\xff\xd9"
 _STORES_RGB = b"\xff\xee\0\x0eAdobe\0\x64\0\0\0\0\0"
@@ -50,7 +50,7 @@ def decoder_of(page: TiffPage) -> Decode:
     return _decode_image if compression in TIFF.IMAGE_COMPRESSIONS else _decode_bytes
 
 
-def decompressed(page: TiffPage, chunk: bytes, size: int) -> memoryview:
+def decompressed(page: TiffPage, chunk: bytes, size: int, room: Any = None) -> memoryview:
     """Exactly `size` bytes. Any more are padding, which a checksum covers too."""
     if page.fillorder == 2:
         chunk = bytes(imagecodecs.bitorder_decode(chunk))
@@ -58,10 +58,39 @@ def decompressed(page: TiffPage, chunk: bytes, size: int) -> memoryview:
         chunk = chunk.rstrip(b"\0") + b"\0"  # or the zeros of a broken download would decode
     stored: Any = chunk
     if page.compression != tags.UNCOMPRESSED:
-        stored = TIFF.DECOMPRESSORS[page.compression](chunk, out=_room(page))
+        stored = TIFF.DECOMPRESSORS[page.compression](chunk, out=room or _room(page))
     if len(stored) < size:
         raise incomplete()
     return memoryview(stored)[:size]
+
+
+def decodes_in_place(page: TiffPage) -> bool:
+    """Whether its strips, laid end to end, are the page's samples."""
+    return (
+        decoder_of(page) is _decode_bytes
+        and page.compression != tags.UNCOMPRESSED
+        and not page.is_tiled
+        and page.shaped[:2] == (1, 1)
+        and page.bitspersample == 8 * np.dtype(page.dtype).itemsize
+        and page.predictor in (1, _DIFFERENCES)
+        and all(page.dataoffsets)
+    )
+
+
+def decode_in_place(page: TiffPage, data: bytes, pixels: Pixels) -> None:
+    """Spares a copy and most of the calls, which count where strips are GDAL's 8 kB."""
+    stored, strip_bytes = pixels.data.cast("B"), page.rowsperstrip * pixels[0, 0].nbytes
+    starts = range(0, len(stored), strip_bytes)
+    for start, offset, size in zip(starts, page.dataoffsets, page.databytecounts, strict=False):
+        chunk, strip = data[offset : offset + size], stored[start : start + strip_bytes]
+        try:
+            decompressed(page, chunk, len(strip), strip)
+        except RuntimeError:  # it is padded, or else it will fail again
+            strip[:] = decompressed(page, chunk, len(strip))
+    if not pixels.dtype.newbyteorder(page.parent.byteorder).isnative:
+        pixels.byteswap(inplace=True)
+    if page.predictor == _DIFFERENCES:
+        _add_up(pixels, pixels)
 
 
 def incomplete() -> SampleError:
@@ -90,7 +119,16 @@ def _decode_bytes(page: TiffPage, chunk: bytes, shape: Shape) -> Pixels:
     else:
         values = imagecodecs.packints_decode(stored, dtype, bits, runlen=columns * samples)
     values = values.reshape(shape)
+    if page.predictor == _DIFFERENCES:
+        return _add_up(values, values if values.flags.writeable else np.empty_like(values))
     return TIFF.UNPREDICTORS[page.predictor](values, axis=-2) if page.predictor != 1 else values
+
+
+def _add_up(differences: Pixels, result: Pixels) -> Pixels:
+    """As whole numbers, even in a page of floats: libtiff subtracted their bits."""
+    whole = f"u{result.itemsize}"
+    imagecodecs.delta_decode(differences.view(whole), axis=-2, out=result.view(whole))
+    return result
 
 
 def _decode_fax(page: TiffPage, chunk: bytes, shape: Shape) -> Pixels:

@@ -32,7 +32,9 @@ def decode_fax(page: TiffPage, chunk: bytes, height: int, width: int) -> Pixels:
     if marked and (rows := decode(marked + _STOP, height + 1, width))[-1, 0]:
         return rows[:-1]
     # Given no height it counts the rows, but takes twice as long and any amount of memory.
-    if 8 * len(chunk) // least_row_bits * width <= _MOST_COUNTED_PIXELS:
+    # It counts those of Group 3 by the code that opens each, which a few writers leave out.
+    countable = page.compression != tags.FAX_3 or chunk.startswith(b"\0")
+    if countable and 8 * len(chunk) // least_row_bits * width <= _MOST_COUNTED_PIXELS:
         return decode(chunk + _STOP, 0, width)[:height]
     rows = decode(chunk + _STOP, height, width)
     doubtful = marked or chunk.endswith(_STOP)

@@ -103,7 +103,7 @@ def read_ome(text: bytes, pages: list[TiffPage], keep_metadata: bool) -> Stack:
     planes = sum(counts) // max(first.samplesperpixel, 1)
     # It names pages by their number, which would change if a thumbnail lay between them.
     if sizes != {(first.imagewidth, first.imagelength)} or pages[-1].index >= len(pages):
-        return Stack(has_axes=True)
+        return Stack()
     return _Ome(
         planes=planes,
         has_axes=planes > 1,

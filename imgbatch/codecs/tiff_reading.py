@@ -1,6 +1,7 @@
 """Decode TIFF, with its pages as frames."""
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 from tifffile import TiffPage
@@ -26,6 +27,7 @@ from imgbatch.codecs.tiff_file import blob, numbers, read_pages
 from imgbatch.codecs.tiff_page import Page
 from imgbatch.errors import SampleError
 from imgbatch.plan.mode import Mode
+from imgbatch.plan.passes import Buffer
 
 _RESOLUTION_TAGS = (tags.X_RESOLUTION, tags.Y_RESOLUTION, tags.RESOLUTION_UNIT)
 
@@ -69,7 +71,7 @@ class TiffReader(Reader):
             picture = self._decode_page(first, allocate, 1 if first_only else first.planes)
         else:
             picture = self._decode_pages(allocate)
-        if self._stack and self._stack.planes > 1 and not self.header.calibrated:
+        if self._stack and self._stack.planes != 1 and not self.header.calibrated:
             picture = picture.noting("stack description that does not fit its pages dropped")
         if self._keep_metadata:
             picture = picture._replace(metadata=self._kept_metadata(picture.metadata))
@@ -86,8 +88,10 @@ class TiffReader(Reader):
         pixels = allocate(self._buffer(self.header.frames))
         picture, start = None, 0
         for page in self._pages:
-            decoded = self._decode_page(page, fresh, page.planes)
-            pixels[start : start + page.planes] = decoded.pixels
+            share = pixels[start : start + page.planes]
+            decoded = self._decode_page(page, partial(_lend, share), page.planes)
+            if decoded.pixels is not share:
+                share[...] = decoded.pixels
             start += page.planes
             picture = picture or decoded._replace(pixels=pixels)
             for note in decoded.notes:
@@ -134,6 +138,10 @@ class TiffReader(Reader):
         with suppress(BrokenDirectoryError):
             directory = Directory(self._data, page.offset).without(stale)
         return kept_metadata(metadata, directory, blob(page, tags.XMP, self._data))
+
+
+def _lend(pixels: Pixels, buffer: Buffer) -> Pixels:
+    return pixels if buffer == Buffer.of(pixels) else fresh(buffer)
 
 
 def _pictures_among(pages: list[TiffPage]) -> list[TiffPage]:

@@ -16,8 +16,9 @@ from imgbatch.errors import SampleError
 # Tiles may reach past the picture, but each is decoded whole.
 MOST_SPARE_TILE_BYTES = 1 << 28
 _DEFLATES_BEST_RATIO = 1032
-# The last imagecodecs for Python 3.11 decodes LZW at half the speed of the libtiff inside it.
-_SLOW_LZW = imagecodecs.__version__ == "2026.3.6"
+# The last imagecodecs for Python 3.11 decodes LZW and Group 4 at half the speed of the libtiff
+# inside it, and stops in the middle of some valid Group 4.
+_OLD_CODECS = imagecodecs.__version__ == "2026.3.6"
 _LIBTIFF_FINDS_QUICKLY = 256  # pages; it walks to each from the first
 
 
@@ -82,9 +83,11 @@ def read_samples(page: TiffPage, data: bytes, pixels: Pixels, blank: float) -> N
             _render(page, data, pixels)
         elif _is_one_run(page, data):
             _copy_run(page, data, pixels)
-        elif _is_quicker_in_libtiff(page, data):
+        elif _is_better_in_libtiff(page, data):
             plane = pixels[0] if pixels.shape[-1] > 1 else pixels[0, ..., 0]
-            imagecodecs.tiff_decode(data, page.index, out=plane)
+            imagecodecs.tiff_decode(data, page.index, out=plane.view(page.dtype))
+        elif tiff_codecs.decodes_in_place(page):
+            tiff_codecs.decode_in_place(page, data, pixels)
         else:
             _assemble(page, data, pixels, blank)
 
@@ -126,7 +129,9 @@ def _assemble(page: TiffPage, data: bytes, pixels: Pixels, blank: float) -> None
     places = zip(product(*_corners(page)), page.dataoffsets, page.databytecounts, strict=False)
     for (band, z, y, x), offset, size in places:
         area = pixels[z : z + depth, y : y + rows, x : x + columns, band : band + samples]
-        if not (offset or size) or not area.size:
+        if z >= len(pixels):
+            continue
+        if not (offset or size):
             area[...] = blank
             continue
         planes, height, width, _ = area.shape
@@ -140,18 +145,19 @@ def _assemble(page: TiffPage, data: bytes, pixels: Pixels, blank: float) -> None
         area[...] = segment
 
 
-def _is_quicker_in_libtiff(page: TiffPage, data: bytes) -> bool:
-    """Only the plainest pages, on which the two cannot disagree."""
+def _is_better_in_libtiff(page: TiffPage, data: bytes) -> bool:
+    """Only plain pages, which libtiff neither converts nor fills in."""
+    if not _OLD_CODECS or page.compression not in (tags.LZW, tags.FAX_4):
+        return False
+    fax = page.compression == tags.FAX_4
     return (
-        _SLOW_LZW
-        and page.compression == tags.LZW
-        and page.photometric in (tags.BLACK_IS_ZERO, tags.RGB)
-        and page.bitspersample in (8, 16)
+        page.photometric in (tags.WHITE_IS_ZERO, tags.BLACK_IS_ZERO, tags.RGB)
+        and page.bitspersample in ((1,) if fax else (8, 16))
         and page.sampleformat == page.imagedepth == page.shaped[0] == 1
+        and len({tag.code for tag in page.tags}) == len(page.tags)  # it takes the other of two
         and page.index < _LIBTIFF_FINDS_QUICKLY
-        and len({tag.code for tag in page.tags}) == len(page.tags)
         and all(
-            offset and any(data[offset + size - 2 : offset + size])
+            offset and (fax or any(data[offset + size - 2 : offset + size]))
             for offset, size in zip(page.dataoffsets, page.databytecounts, strict=False)
         )
     )

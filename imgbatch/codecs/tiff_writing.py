@@ -18,6 +18,7 @@ from imgbatch.codecs.metadata import exif_fields
 from imgbatch.codecs.packing import Packing, choose_packing
 from imgbatch.codecs.picture import Encoded, Picture, Pixels, WriteOptions
 from imgbatch.codecs.samples import pack_bits, strips
+from imgbatch.codecs.tiff_file import read_pages
 
 _MOST_CLASSIC_BYTES = 2**32 - 2**28  # of pixels; leaves room for tags, and for deflate to lose
 _LARGEST_TERM = 2**32 - 1  # of a rational
@@ -177,20 +178,17 @@ def _is_ratio(field: Field) -> bool:
 
 def _mark_as_deflated(stream: io.BytesIO) -> None:
     """tifffile will not compress samples of under 8 bits, so it took our strips for plain ones."""
-    stream.seek(0)
-    with tifffile.TiffFile(stream) as file:
-        for page in file.pages:
-            page.aspage().tags[tags.COMPRESSION].overwrite(tags.DEFLATE)
+    for page in read_pages(stream.getvalue()):
+        stream.seek(page.tags[tags.COMPRESSION].valueoffset)
+        stream.write(struct.pack("<H", tags.DEFLATE))
 
 
 def _append_branches(stream: io.BytesIO, branches: dict[int, Fields]) -> None:
     """Add the camera's and the GPS directory, and turn their stand-ins into pointers."""
-    stream.seek(0)
-    with tifffile.TiffFile(stream) as file:
-        entries = {tag: file.pages.first.tags[tag - 1].offset for tag in branches}
+    first = read_pages(stream.getvalue())[0]
     for tag, fields in branches.items():
         stream.write(bytes(stream.seek(0, io.SEEK_END) % 2))
         offset = stream.tell()
         stream.write(ifd.pack_directory(fields, "<", offset))
-        stream.seek(entries[tag])
+        stream.seek(first.tags[tag - 1].offset)
         stream.write(struct.pack("<HHII", tag, ifd.LONG, 1, offset))

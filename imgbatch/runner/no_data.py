@@ -2,7 +2,7 @@
 
 A picture with such pixels goes through its operations one by one, on the host whatever the device.
 A filter's result is divided by the weight of the valid pixels under it, and is itself valid if
-they have half the weight. Where they have all of it, the result is the usual one, bit for bit.
+they have half the weight. Where it reaches no other, the result is the usual one, bit for bit.
 """
 
 import numpy as np
@@ -16,8 +16,6 @@ from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.mode import INTEGER_RANGE, Mode
 from imgbatch.plan.operations import Operation, Place, Resample, Tone, Warp, visible_fill
 from imgbatch.plan.passes import Buffer
-
-_ROUNDING = 1e-6  # of weights that add up to 1
 
 
 def find(picture: Picture, value: np.generic | None) -> Pixels | None:
@@ -97,11 +95,11 @@ def carried(
             pixels = _run(operation, pixels, now)
         else:
             fill = [0.0] * pixels.shape[-1] if empty_fill else fill
-            # A masked pixel keeps its colour, but NaN or -3e38 would swamp any sum.
-            harmless = value is None and pixels.dtype.kind != "f"
-            usual = _run(operation, pixels if harmless else np.where(missing, 0, pixels), now)
+            usual = _run(operation, pixels, now)
             missing = _correct(usual, operation, pixels, missing, fill, empty_fill)
             pixels = usual
+            if pixels.dtype.kind == "f":  # sums of -3e38 may have become NaN, which is kept
+                np.copyto(pixels, 0, where=missing)
     return picture._replace(pixels=pixels, missing=missing)
 
 
@@ -138,7 +136,10 @@ def _correct(
             fill_weight = None if fill is None else float(not empty_fill)
             weight = _run_on_numbers(operation, valid.astype(exact), fill_weight)
             now_missing[..., band : band + 1] = weight < 0.5
-            partial = (weight >= 0.5) & (np.abs(weight - 1) > _ROUNDING)
+            # Weights can be negative, so their sum does not show what was reached. NaN does.
+            taint = np.where(valid, np.float32(0), np.float32("nan"))
+            fill_taint = None if fill is None else np.nan if empty_fill else 0.0
+            partial = np.isnan(_run_on_numbers(operation, taint, fill_taint)) & (weight >= 0.5)
         if partial.any():
             values = np.where(valid, pixels[..., band : band + 1], exact(0)).astype(exact)
             sums = _run_on_numbers(operation, values, None if fill is None else fill[band])

@@ -21,6 +21,7 @@ from tests.codecs.files import (
     saved,
     saved_by_vips,
 )
+from tests.codecs.tiffs import by_gdal, by_tifffile, read_by_gdal, segments_of
 
 SAMPLES = [
     *((channels, dtype) for channels in (1, 2, 3, 4) for dtype in ("uint8", "uint16")),
@@ -135,3 +136,107 @@ def test_pages_of_different_sizes_fail_unless_only_the_first_is_wanted():
 def test_a_pyramid_is_one_picture():
     data = saved_by_vips(photo(), ".tif[pyramid,tile,tile-width=16,tile-height=16]")
     assert_same(np.vstack(decoded(data).pixels), photo())
+
+
+GDAL_LAYOUTS = {
+    "strips": {"blockysize": 8},
+    "planes": {"interleave": "band", "blockysize": 8},
+    "tiles": {"tiled": True, "blockxsize": 16, "blockysize": 16},
+    "big": {"tiled": True, "blockxsize": 32, "blockysize": 16, "interleave": "band", "bigtiff": "yes"},
+    "big-endian": {"endianness": "big", "blockysize": 8},
+}  # fmt: skip
+GDAL_CODINGS = [
+    *(
+        ("uint8", 3, {"compress": name})
+        for name in ("none", "lzw", "deflate", "packbits", "zstd", "lerc")
+    ),
+    ("uint8", 4, {"compress": "lzma"}),
+    ("uint8", 3, {"compress": "jpeg"}),
+    ("uint8", 1, {"compress": "jpeg"}),
+    ("uint16", 3, {"compress": "lzw", "predictor": 2}),
+    ("uint16", 2, {"nbits": 11}),
+    ("int16", 7, {"compress": "deflate", "predictor": 2}),
+    ("uint32", 1, {"nbits": 20}),
+    ("float32", 2, {"compress": "deflate", "predictor": 3}),
+    ("float32", 1, {"compress": "deflate", "predictor": 2}),
+    ("float32", 1, {"nbits": 16}),
+    ("float64", 1, {"compress": "lzw"}),
+]
+
+
+@pytest.mark.parametrize("layout", GDAL_LAYOUTS)
+@pytest.mark.parametrize(("dtype", "bands", "coding"), GDAL_CODINGS, ids=str)
+def test_reads_what_gdal_writes_as_gdal_does(dtype, bands, coding, layout):
+    if layout == "big-endian" and (coding.get("predictor") == 3 or "lerc" in coding.values()):
+        layout = "strips"  # GDAL's libtiff writes these two against the standard
+    array = noise(bands, dtype)
+    if "nbits" in coding and array.dtype.kind == "u":
+        array >>= 8 * array.itemsize - coding["nbits"]
+    data = by_gdal(array, **coding, **GDAL_LAYOUTS[layout])
+    assert_same(decoded(data).pixels[0], read_by_gdal(data))
+
+
+@pytest.mark.parametrize(
+    ("array", "coding"),
+    [
+        (photo(), {"compress": "jpeg", "photometric": "ycbcr"}),
+        (photo(), {"compress": "webp", "webp_lossless": True}),
+        (np.dstack((photo(), photo()[..., :1] * 0 + 255)), {"compress": "webp"}),
+        (np.dstack((photo(), (photo()[..., :1] > 99) * np.uint8(255))), {"compress": "lerc"}),
+        (np.where(photo()[..., :1] > 99, np.nan, 1.5), {"compress": "lerc_zstd"}),
+        (np.where(photo() > 99, np.nan, 1.5), {"compress": "lerc"}),
+    ],
+    ids=["ycbcr", "webp", "opaque webp", "lerc alpha", "lerc nan", "lerc nan in bands"],
+)
+def test_codecs_with_ways_of_their_own(array, coding):
+    data = by_gdal(array, tiled=True, blockxsize=48, blockysize=48, **coding)
+    # GDAL's libjpeg enlarges colour otherwise than Pillow's.
+    assert_same(
+        decoded(data).pixels[0], by_pillow(data) if "photometric" in coding else read_by_gdal(data)
+    )
+
+
+@pytest.mark.parametrize("layout", ["strips", "planes", "tiles"])
+@pytest.mark.parametrize("coding", [{}, {"compress": "lzw"}, {"compress": "deflate"}], ids=str)
+@pytest.mark.parametrize("no_data", [None, -7])
+@pytest.mark.parametrize("rows", [slice(16), slice(16, None), slice(None)], ids=str)
+def test_what_a_sparse_file_leaves_out_is_no_data(layout, coding, no_data, rows):
+    array = noise(2, "int16")
+    array[rows] = no_data or 0
+    data = by_gdal(array, sparse_ok=True, nodata=no_data, **coding, **GDAL_LAYOUTS[layout])
+    assert slice(0, 0) in segments_of(data)
+    assert_same(opened(data).decode(lambda b: np.full(b.shape, 99, b.dtype)).pixels[0], array)
+
+
+@pytest.mark.parametrize("kind", [{"imagej": True, "byteorder": ">"}, {}], ids=["imagej", "shaped"])
+def test_a_stack_with_one_directory_is_read_whole(kind):
+    stack = noise(6, "uint16").transpose(2, 0, 1).copy()
+    data = by_tifffile(stack, truncate=True, **kind)
+    assert by_pillow(data).n_frames == 1
+    assert_same(decoded(data).pixels[..., 0], stack)
+    assert_same(opened(data).decode(first_only=True).pixels[..., 0], stack[:1])
+    with pytest.raises(SampleError, match="truncated"):
+        opened(data[: len(data) // 2])
+
+
+@pytest.mark.parametrize("layout", [{}, {"tile": (4, 16, 16), "compression": "zlib"}], ids=str)
+def test_the_slices_of_a_volume_are_frames(layout):
+    volume = noise(6).transpose(2, 0, 1).copy()
+    data = by_tifffile(volume, volumetric=True, photometric="minisblack", **layout)
+    assert_same(decoded(data).pixels[..., 0], volume)
+    assert_same(opened(data).decode(first_only=True).pixels[..., 0], volume[:1])
+
+
+@pytest.mark.parametrize("options", [{}, {"tiffinfo": {292: 1}}, {"strip_size": 50}], ids=str)
+@pytest.mark.parametrize("compression", ["group3", "group4", "tiff_ccitt"])
+def test_faxes_match_pillow(compression, options):
+    page = as_pillow(np.pad(photo()[..., :1], ((0, 9), (0, 3), (0, 0)))).convert("1")
+    picture = decoded(saved(page, "tiff", compression=compression, **options))
+    assert_same(picture.pixels[0], np.asarray(page, np.uint8).clip(0, 1))
+
+
+def test_a_picture_too_large_for_tiff_is_written_as_bigtiff(monkeypatch):
+    monkeypatch.setattr("imgbatch.codecs.tiff_writing._MOST_CLASSIC_BYTES", 1000)
+    data = encoded(picture_of(noise()), "tiff").data
+    assert data.startswith(b"II+\0")
+    assert_same(read_by_gdal(data), noise())
