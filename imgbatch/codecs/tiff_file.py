@@ -35,7 +35,8 @@ def decoding() -> Iterator[None]:
     """Put around tifffile and its codecs, which meet bad input with errors of any type."""
     token = _ours.set(True)
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except (SampleError, MemoryError):
         raise
     except Exception as error:
@@ -84,7 +85,7 @@ class _Metered(io.BytesIO):
 
     def __init__(self, data: bytes) -> None:
         super().__init__(data)
-        self._left = 4 * len(data) + (1 << 20)
+        self._left = 8 * len(data) + (1 << 21)
 
     def read(self, size: int | None = -1, /) -> bytes:
         chunk = super().read(size)

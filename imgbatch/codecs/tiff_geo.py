@@ -93,6 +93,15 @@ def read_place(page: TiffPage, data: bytes) -> MapPlace | None:
     )
 
 
+def agree(pages: list[TiffPage], data: bytes) -> bool:
+    """Whether the first page's place and no-data hold for all. Later ones may leave them out."""
+    return all(
+        blob(page, tag, data) in (None, blob(pages[0], tag, data))
+        for page in pages[1:]
+        for tag in (*tags.GEOTIFF, tags.NO_DATA)
+    )
+
+
 def read_items(page: TiffPage, data: bytes, keep_metadata: bool) -> bytes | None:
     """Those with a role say what a band is. Statistics describe the old pixels."""
     items = [

@@ -45,10 +45,12 @@ class TiffReader(Reader):
         self._pages = [Page(page, data, measured=measured) for page in shown]
         if self._mask:
             tiff_samples.check_extent(self._mask, data)
-        tiff_samples.check_tiles([*shown, self._mask] if self._mask else shown, data)
+        tiff_samples.check_limits([*shown, self._mask] if self._mask else shown, len(data))
         first = self._pages[0]
-        if self._stack and len(shown) == 1:
-            first.planes = _planes_after(first, self._stack.planes, data)
+        if len(shown) == 1:
+            metamorph = shown[0].tags.get(tags.METAMORPH_PLANES)
+            described = self._stack.planes if self._stack else metamorph.count if metamorph else 1
+            first.planes = _planes_after(first, described, data)
         frames = sum(page.planes for page in self._pages)
         self._alike = len({(page.mode, page.palette) for page in self._pages}) == 1
         mode = first.mode if self._alike else _common_mode(self._pages) or first.mode
@@ -85,6 +87,8 @@ class TiffReader(Reader):
             raise SampleError("has pages of different sizes or orientations", remedy)
         if not (self._alike or _common_mode(self._pages)):
             raise SampleError("has pages with different kinds of samples", remedy)
+        if self._place and not tiff_geo.agree([page.stored for page in self._pages], self._data):
+            raise SampleError("has pages with different places on the map or no-data", remedy)
         pixels = allocate(self._buffer(self.header.frames))
         picture, start = None, 0
         for page in self._pages:
@@ -161,7 +165,7 @@ def _mask_among(pages: list[TiffPage], pictures: list[TiffPage]) -> TiffPage | N
 
 
 def _planes_after(page: Page, described: int, data: bytes) -> int:
-    """ImageJ gives a stack of over 4 GB one page, and lets the other planes follow its pixels."""
+    """MetaMorph, and ImageJ over 4 GB, write one page, and let the other planes follow it."""
     stored = page.stored
     if described <= page.planes or not tiff_samples.holds_planes(stored, data, page.planes):
         return page.planes

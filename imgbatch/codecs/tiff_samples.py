@@ -10,11 +10,13 @@ from tifffile import TiffPage
 from imgbatch.codecs import tiff_codecs, tiff_file
 from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.failures import damaged, truncated, unsupported
+from imgbatch.codecs.limits import MOST_BANDS
 from imgbatch.codecs.picture import Pixels
 from imgbatch.errors import SampleError
 
-# Tiles may reach past the picture, but each is decoded whole.
-MOST_SPARE_TILE_BYTES = 1 << 28
+MOST_SPARE_BYTES = 1 << 28  # of tiles, which may reach past the picture but are decoded whole
+MOST_BYTES_A_BYTE = 65_536  # an empty sparse file in GDAL's usual tiles has half of that
+_SMALL_BYTES = 1 << 26  # a picture this small may have any ratio
 _DEFLATES_BEST_RATIO = 1032
 # The last imagecodecs for Python 3.11 decodes LZW and Group 4 at half the speed of the libtiff
 # inside it, and stops in the middle of some valid Group 4.
@@ -38,7 +40,9 @@ def check_extent(page: TiffPage, data: bytes) -> None:
     if 0 in page.shaped or 0 in _segment_shape(page):
         raise damaged("TIFF", "its size, or that of its strips or tiles, is 0")
     expected = math.prod(map(len, _corners(page)))
-    if page.compression != tags.OLD_JPEG and min(len(offsets), len(sizes)) < expected:
+    # libtiff finds an old JPEG's data by itself.
+    listed = page.compression != tags.OLD_JPEG or not needs_libtiff(page, data)
+    if listed and min(len(offsets), len(sizes)) < expected:
         raise damaged("TIFF", f"it does not list all {expected} of its strips or tiles")
     if _is_one_run(page, data):
         if not holds_planes(page, data, page.imagedepth):
@@ -52,19 +56,26 @@ def check_extent(page: TiffPage, data: bytes) -> None:
         raise truncated("TIFF")
 
 
-def check_tiles(pages: list[TiffPage], data: bytes) -> None:
-    tiled = [page for page in pages if page.is_tiled]
+def check_limits(pages: list[TiffPage], file_bytes: int) -> None:
+    """Sparse or shared segments let a few bytes stand for any amount of memory and work."""
     spare = 0
-    for page in tiled:
+    for page in (page for page in pages if page.is_tiled):
         tile_bytes = math.prod(_segment_shape(page)) * np.dtype(page.dtype).itemsize
         spare += max(0, tile_bytes * math.prod(map(len, _corners(page))) - 4 * page.nbytes)
-        too_large = tile_bytes > max(MOST_SPARE_TILE_BYTES, 4 * page.nbytes)
-        if too_large or spare > MOST_SPARE_TILE_BYTES + _DEFLATES_BEST_RATIO * len(data):
+        too_large = tile_bytes > max(MOST_SPARE_BYTES, 4 * page.nbytes)
+        if too_large or spare > MOST_SPARE_BYTES + _DEFLATES_BEST_RATIO * file_bytes:
             raise SampleError(
                 f"has tiles of {page.tilewidth}x{page.tilelength} for a picture of "
                 f"{page.imagewidth}x{page.imagelength}, over the limit of "
-                f"{MOST_SPARE_TILE_BYTES >> 20} MB outside the picture"
+                f"{MOST_SPARE_BYTES >> 20} MB outside the picture"
             )
+    # Too many bands have a limit, and a message, of their own.
+    total = sum(page.nbytes for page in pages if page.samplesperpixel <= MOST_BANDS)
+    if total > max(_SMALL_BYTES, MOST_BYTES_A_BYTE * file_bytes):
+        raise SampleError(
+            f"has {total >> 20:,} MB of pixels but only {file_bytes:,} bytes, "
+            f"over the limit of {MOST_BYTES_A_BYTE:,} to one"
+        )
 
 
 def holds_planes(page: TiffPage, data: bytes, planes: int) -> bool:
@@ -85,7 +96,7 @@ def read_samples(page: TiffPage, data: bytes, pixels: Pixels, blank: float) -> N
             _copy_run(page, data, pixels)
         elif _is_better_in_libtiff(page, data):
             plane = pixels[0] if pixels.shape[-1] > 1 else pixels[0, ..., 0]
-            imagecodecs.tiff_decode(data, page.index, out=plane.view(page.dtype))
+            imagecodecs.tiff_decode(data, page.index, out=plane.view(np.dtype(page.dtype)))
         elif tiff_codecs.decodes_in_place(page):
             tiff_codecs.decode_in_place(page, data, pixels)
         else:

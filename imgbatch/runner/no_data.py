@@ -57,13 +57,6 @@ def marked(pixels: Pixels, missing: Pixels | None, value: np.generic) -> Pixels:
     return result
 
 
-def pads_by_default(operation: Operation) -> bool:
-    """Whether it shows a fill that the user did not choose."""
-    if visible_fill(operation) in (None, "edge"):
-        return False
-    return isinstance(operation, Place | Warp) and not operation.fill_chosen
-
-
 def carried(
     picture: Picture,
     operations: tuple[Operation, ...],
@@ -80,9 +73,9 @@ def carried(
         if pixels.dtype != content.mode.dtype:  # normalised
             now = now._replace(mode=now.mode._replace(dtype=pixels.dtype.name), peak=None)
         fill = _fill_of(operation, now)
-        empty_fill = (padding_is_missing and pads_by_default(operation)) or (
-            fill is not None and value is not None and all(each == value for each in fill)
-        )
+        empty_fill = fill is not None and value is not None and all(v == value for v in fill)
+        if empty_fill or (padding_is_missing and _pads_by_default(operation)):
+            fill, empty_fill = [0.0] * pixels.shape[-1], True
         if missing is None and empty_fill:
             missing = np.zeros((*pixels.shape[:-1], 1), bool)
         if missing is None or isinstance(operation, Tone):
@@ -94,13 +87,18 @@ def carried(
             missing = _run_on_numbers(operation, flags, flag, nearest=True) != 0
             pixels = _run(operation, pixels, now)
         else:
-            fill = [0.0] * pixels.shape[-1] if empty_fill else fill
             usual = _run(operation, pixels, now)
             missing = _correct(usual, operation, pixels, missing, fill, empty_fill)
             pixels = usual
             if pixels.dtype.kind == "f":  # sums of -3e38 may have become NaN, which is kept
                 np.copyto(pixels, 0, where=missing)
     return picture._replace(pixels=pixels, missing=missing)
+
+
+def _pads_by_default(operation: Operation) -> bool:
+    """Whether it shows a fill that the user did not choose."""
+    shows_fill = visible_fill(operation) is not None
+    return isinstance(operation, Place | Warp) and shows_fill and not operation.fill_chosen
 
 
 def _blends(operation: Operation) -> bool:

@@ -1,8 +1,11 @@
 """A GeoTIFF stays on the map, as GDAL sees it."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import rasterio
+import tifffile
 from rasterio.control import GroundControlPoint
 from rasterio.rpc import RPC
 from rasterio.transform import Affine, RPCTransformer
@@ -15,7 +18,7 @@ WIDTH, HEIGHT = 60, 44
 PLACES = np.dstack(np.meshgrid(np.arange(WIDTH) + 0.5, np.arange(HEIGHT) + 0.5))
 SLANTED = Affine(8, 3, 500_000, 2, -9, 4_000_000)
 CORNERS = [(0, 0), (WIDTH, 0), (0, HEIGHT), (41.5, 30.25)]
-GCPS = [GroundControlPoint(y, x, *(SLANTED * (x, y)), z=5) for x, y in CORNERS]
+GCPS = [GroundControlPoint(y, x, *(SLANTED @ (x, y)), z=5) for x, y in CORNERS]
 
 
 def by_centre(dataset):
@@ -40,10 +43,14 @@ FILES = {
     "turned": by_tifffile(
         PLACES,
         planarconfig="contig",
-        extratags=[(274, "H", 1, 6), (33550, "d", 3, (2, 3, 0)), (33922, "d", 6, (4, 5, 0, 70, 80, 0))],
+        extratags=[
+            (274, "H", 1, 6),
+            (33550, "d", 3, (2, 3, 0)),
+            (33922, "d", 6, (4, 5, 0, 70, 80, 0)),
+        ],
     ),
     "camera": by_gdal(PLACES, rpcs=CAMERA),
-}  # fmt: skip
+}
 
 
 def on_the_map(dataset, x, y):
@@ -51,7 +58,7 @@ def on_the_map(dataset, x, y):
         with RPCTransformer(dataset.rpcs, RPC_PIXEL_ERROR_THRESHOLD=1e-7) as camera:
             return np.array(camera.xy(y, x, offset="ul")) * 3000  # to about one unit a pixel
     points, _ = dataset.gcps
-    return (rasterio.transform.from_gcps(points) if points else dataset.transform) * (x, y)
+    return (rasterio.transform.from_gcps(points) if points else dataset.transform) @ (x, y)
 
 
 @pytest.mark.parametrize(
@@ -98,6 +105,15 @@ def test_a_mask_stays_on_the_map_and_is_padded_with_its_no_data(imgbatch):
         assert mask.bounds == (500_000, 4_000_000 - 1040, 500_600, 4_000_160)
         np.testing.assert_array_equal(mask.read(1)[16:104:2, ::2], classes[..., 0])
         np.testing.assert_array_equal(mask.read_masks(1), image.read_masks(1))
+
+
+def test_pages_at_different_places_fail(imgbatch):
+    Path("in").mkdir()
+    with tifffile.TiffWriter("in/a.tif") as writer:
+        for east in (0, 900):
+            place = [(33550, "d", 3, (1, 1, 0)), (33922, "d", 6, (0, 0, 0, east, 0, 0))]
+            writer.write(noise(), extratags=place, metadata=None)
+    assert "different places" in imgbatch("flip --vertical in out", status=1).stderr
 
 
 def test_what_the_bands_are_is_kept_while_it_is_true(imgbatch):

@@ -68,7 +68,7 @@ def test_values_are_gdals_at_the_edge_and_pillows_away_from_it(imgbatch):
     put("in/byte.tif", by_gdal(np.where(HOLE, 0, heights), nodata=0, **ON_THE_MAP))
     imgbatch("resize --scale 1/2 --filter bilinear in out")
     with rasterio.open("in/float.tif") as dataset:
-        halved = {"width": 32, "height": 24, "transform": dataset.transform * Affine.scale(2)}
+        halved = {"width": 32, "height": 24, "transform": dataset.transform @ Affine.scale(2)}
         with WarpedVRT(dataset, resampling=Resampling.bilinear, **halved) as warped:
             expected = warped.read(masked=True)
     assert np.abs(masked("out/float.tif") - expected).max() < 1e-3
@@ -113,6 +113,15 @@ def test_a_palette_is_padded_with_its_no_data_index(imgbatch):
     imgbatch("pad-square in out")
     expected = np.pad(classes, ((4, 4), (0, 0), (0, 0)), constant_values=7)
     np.testing.assert_array_equal(read_by_gdal("out/a.tif"), expected)
+
+
+def test_a_crop_that_leaves_the_picture_makes_nothing_up(imgbatch):
+    put("in/a.tif", by_gdal(np.full((48, 64, 1), 9, "u1"), nodata=0, **ON_THE_MAP))
+    for record in imgbatch("jitter-crop --size 100 --copies 4 --json in out").records:
+        left, top, right, bottom = record["box"]
+        inside = (min(right, 64) - max(left, 0)) * (min(bottom, 48) - max(top, 0))
+        share = inside / ((right - left) * (bottom - top))
+        assert masked(f"out/{record['output']}").count() == pytest.approx(share * 100**2, rel=0.02)
 
 
 def test_a_named_fill_is_data(imgbatch):

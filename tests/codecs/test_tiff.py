@@ -142,9 +142,15 @@ GDAL_LAYOUTS = {
     "strips": {"blockysize": 8},
     "planes": {"interleave": "band", "blockysize": 8},
     "tiles": {"tiled": True, "blockxsize": 16, "blockysize": 16},
-    "big": {"tiled": True, "blockxsize": 32, "blockysize": 16, "interleave": "band", "bigtiff": "yes"},
+    "big": {
+        "tiled": True,
+        "blockxsize": 32,
+        "blockysize": 16,
+        "interleave": "band",
+        "bigtiff": "yes",
+    },
     "big-endian": {"endianness": "big", "blockysize": 8},
-}  # fmt: skip
+}
 GDAL_CODINGS = [
     *(
         ("uint8", 3, {"compress": name})
@@ -217,6 +223,13 @@ def test_a_stack_with_one_directory_is_read_whole(kind):
     assert_same(opened(data).decode(first_only=True).pixels[..., 0], stack[:1])
     with pytest.raises(SampleError, match="truncated"):
         opened(data[: len(data) // 2])
+
+
+def test_a_metamorph_stack_is_read_whole():
+    stack = noise(3).transpose(2, 0, 1).copy()
+    marks = [(33628, "2I", 1, (0, 0)), (33629, "2I", 3, (1, 1) * 3)]
+    data = by_tifffile(stack[0], extratags=marks, metadata=None) + stack[1:].tobytes()
+    assert_same(decoded(data).pixels[..., 0], stack)
 
 
 @pytest.mark.parametrize("layout", [{}, {"tile": (4, 16, 16), "compression": "zlib"}], ids=str)

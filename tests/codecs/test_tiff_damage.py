@@ -126,6 +126,7 @@ STRIP = zlib.compress(bytes(100))
     ("data", "message"),
     [
         (by_hand([STRIP], 10, 20, DEFLATE | {278: [10]}), "does not list all 2"),
+        (by_hand([STRIP], 10, 10, {259: [6], 273: [], 277: [1]}), "does not list all 1"),
         (by_hand([STRIP], 10, 11, DEFLATE), "does not hold all its pixels"),
         (by_hand([STRIP, b""], 10, 20, DEFLATE | {278: [10]}), "damaged"),
         (by_hand([bytes(90)], 10, 10), "truncated"),
@@ -178,6 +179,7 @@ def tiled(width, height, across, down, count=1):
         (tiled(16, 16, 65536, 65536), "tiles of 65536x65536"),
         (tiled(1, 1600, 1 << 23, 16, 100), "tiles of 8388608x16"),
         (by_hand([STRIP], 2**31, 2**31, DEFLATE | {278: [1]}), "does not list all"),
+        (by_hand([b""], 22000, 22000, {273: [0]}), "MB of pixels but only"),
         (pages(1, 10), "loop"),
         (pages(300, 10 + 78 * 200), "loop"),
         (pages(70_000), "more pages than the limit of 65,535"),

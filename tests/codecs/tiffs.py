@@ -28,9 +28,9 @@ def by_gdal(array, then=None, **profile):
 
 
 def read_by_gdal(source):
-    with warnings.catch_warnings(action="ignore"):
-        with rasterio.open(io.BytesIO(source) if isinstance(source, bytes) else source) as dataset:
-            return dataset.read().transpose(1, 2, 0)
+    source = io.BytesIO(source) if isinstance(source, bytes) else source
+    with warnings.catch_warnings(action="ignore"), rasterio.open(source) as dataset:
+        return dataset.read().transpose(1, 2, 0)
 
 
 def by_tifffile(array, **options):
