@@ -18,6 +18,7 @@ from imgbatch.codecs.ifd import Field
 from imgbatch.codecs.picture import Pixels
 from imgbatch.codecs.tiff_stacks import Stack
 
+_MOST_LEVELS = 32  # the schema needs under ten
 _TYPES = {"float32": "float", "float64": "double"}
 # Regions are in the old frame, and a file's name and identity are not the output's.
 _STALE = {"ROI", "ROIRef", "UUID"}
@@ -97,8 +98,9 @@ def read_ome(text: bytes, pages: list[TiffPage], keep_metadata: bool) -> Stack:
             for axis in "XY":
                 float(pixels.get(f"PhysicalSize{axis}", 0))
         _remove_stale(root, keep_metadata)
-        copy.deepcopy(root)  # raises now, if it is nested too deeply to be written
-    except (ParseError, ValueError, LookupError, RecursionError):
+    except (ParseError, ValueError, LookupError):
+        return Stack()
+    if _is_too_deep(root):
         return Stack()
     planes = sum(counts) // max(first.samplesperpixel, 1)
     # It names pages by their number, which would change if a thumbnail lay between them.
@@ -116,6 +118,14 @@ def read_ome(text: bytes, pages: list[TiffPage], keep_metadata: bool) -> Stack:
 
 def _side(described: Element, axis: str) -> int:
     return int(described.attrib[f"Size{axis}"])
+
+
+def _is_too_deep(root: Element) -> bool:
+    """Copying and writing a tree recurse."""
+    level = [root]
+    for _ in range(_MOST_LEVELS):
+        level = [child for element in level for child in element]
+    return bool(level)
 
 
 def _keep_own_images(root: Element) -> None:

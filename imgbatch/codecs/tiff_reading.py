@@ -114,10 +114,12 @@ class TiffReader(Reader):
     def _calibration(self, picture: Picture) -> Calibration | None:
         first, pixels = self._pages[0], picture.pixels
         stack = self._stack if self.header.calibrated else None
+        # tifffile writes this where it was given none.
+        stated = stack and (stack.has_unit or self._resolution != (1, 1, tags.NO_UNIT))
         calibration = Calibration(
             place=self._place,
             stack=stack,
-            resolution=self._resolution if stack else None,
+            resolution=self._resolution if stated else None,
             no_data=first.no_data() if self._alike else None,
             gdal_items=tiff_geo.read_items(first.stored, self._data, self._keep_metadata),
             extra_samples=first.extra_samples if first.mode.color == "bands" else None,

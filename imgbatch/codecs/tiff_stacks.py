@@ -35,6 +35,7 @@ class Stack:
     has_axes: bool = False  # more than a plain list of pages can say
     planar: bool = False  # each page's bands lie apart, which gives its array another shape
     has_bands: bool = False  # a page's samples are channels, none of which is alpha
+    has_unit: bool = False  # for a resolution whose own tags name none
     matrix: Affine = Affine()  # noqa: RUF009 (it is immutable)
 
     def moved(self, matrix: Affine) -> Self:
@@ -124,6 +125,7 @@ def _read_imagej(text: bytes, page: TiffPage, page_count: int) -> Stack:
     return _ImageJ(
         planes=planes,
         has_axes=channels * slices * frames > 1,
+        has_unit="unit" in entries,
         entries=entries,
         extras=_imagej_extras(page),
     )

@@ -30,8 +30,9 @@ def prepared(picture: Picture, target: str | None, settings: Settings) -> Pictur
         picture = picture._replace(missing=masked)
     picture = picture._replace(missing=no_data.find(picture, calibration.no_data))
     flattens = settings.color in ("rgb", "gray") or (target and not FORMATS[target].holds_alpha)
-    extra_band = len(calibration.extra_samples or ()) == 1 and picture.mode.color == "bands"
-    if flattens and extra_band and see_through is None:
+    extra_band = picture.mode.color == "bands" and picture.mode.channels in (2, 4)
+    plain_alpha = _has_alpha_band(picture) and not (calibration.place or calibration.stack)
+    if flattens and extra_band and see_through is None and not plain_alpha:
         # Infrared, say. Taken for alpha, it would wash the colours out.
         colors = [*range(picture.mode.channels - 1)]
         mode = direct_mode(len(colors), picture.mode.dtype)
@@ -123,9 +124,9 @@ def _missing_fitted(picture: Picture) -> Picture:
     missing = picture.missing
     if missing is None or missing.shape[-1] in (1, picture.mode.channels):
         return picture
-    # Where no-data is 0, a pure colour has such a channel. Any other value would spoil the mix.
-    black = picture.calibration and picture.calibration.no_data == 0
-    return picture._replace(missing=(np.all if black else np.any)(missing, -1, keepdims=True))
+    # A pure colour has channels that are black or white. Any other value would spoil the mix.
+    is_color = picture.calibration and picture.calibration.no_data in (0, 255)
+    return picture._replace(missing=(np.all if is_color else np.any)(missing, -1, keepdims=True))
 
 
 def _with_fill_for_bands(operation: Operation, picture: Picture) -> Operation:

@@ -145,9 +145,12 @@ def test_a_fourth_band_is_resampled_like_the_others(imgbatch, device):
         assert after.colorinterp == before.colorinterp
 
 
+@pytest.mark.parametrize("marks", ["rgb", "minisblack"])
 @pytest.mark.parametrize("option", ["--format jpeg", "--format png --color rgb"])
-def test_another_format_says_what_it_lost_and_is_not_washed_out(imgbatch, option):
-    put("in/a.tif", by_gdal(np.full((16, 16, 4), (40, 90, 130, 60), "u1"), nodata=0, **ON_THE_MAP))
+def test_another_format_says_what_it_lost_and_is_not_washed_out(imgbatch, option, marks):
+    bands = np.full((16, 16, 4), (40, 90, 130, 60), "u1")
+    alpha = "yes" if marks == "rgb" else "unspecified"
+    put("in/a.tif", by_gdal(bands, nodata=0, photometric=marks, alpha=alpha, **ON_THE_MAP))
     [record] = imgbatch(f"resize --size 8 {option} --json in out").records
     lost = ["extra band dropped", "place on the map dropped", "no-data value dropped"]
     assert record["notes"] == lost

@@ -115,8 +115,18 @@ def test_ome_says_nothing_of_old_regions_or_other_files(imgbatch):
     assert not any(word in text for word in ("Stale", "Secret", "Ref", "Image:2"))
 
 
+NESTED = b"<a>" * 50_000 + b"</a>" * 50_000
+
+
 def test_a_description_of_other_pages_is_dropped(imgbatch):
-    texts = [ome([1]), ome([2]), "ImageJ=1.54f\nimages=6\nslices=6\n", '{"shape": [6, 40, 60]}']
+    nested = ome([1]).replace(b'Z="3"', b'Z="2"').replace(b"<Channel", NESTED + b"<Channel")
+    texts = [
+        nested,
+        ome([1]),
+        ome([2]),
+        "ImageJ=1.54f\nimages=6\nslices=6\n",
+        '{"shape": [6, 40, 60]}',
+    ]
     for number, text in enumerate(texts):
         put(f"in/{number}.tif", described(STACK[0, 0], text))
     for record in imgbatch("flip --vertical --keep-metadata --json in out").records:
@@ -124,6 +134,13 @@ def test_a_description_of_other_pages_is_dropped(imgbatch):
         with tifffile.TiffFile(f"out/{record['output']}") as file:
             assert not file.pages.first.description
             np.testing.assert_array_equal(file.asarray(), STACK[0, 0, :, ::-1])
+
+
+def test_no_spacing_is_made_up(imgbatch):
+    put("in/a.tif", by_tifffile(BYTES[0, 0, 0]))
+    imgbatch("resize --size 16 in square")
+    imgbatch("flip --vertical --format png square out")
+    assert Image.open("out/a.png").size == (16, 16)
 
 
 def test_another_format_says_that_it_lost_the_axes(imgbatch):

@@ -1,11 +1,14 @@
+import io
+
 import imagecodecs
 import numpy as np
 import pytest
 import pyvips
-from PIL import Image
+from PIL import Image, ImageCms, features
 
 from imgbatch.errors import SampleError
 from tests.codecs.files import (
+    SRGB,
     as_pillow,
     assert_same,
     builtin_profile,
@@ -83,6 +86,13 @@ def test_cmyk_goes_through_its_profile(depth, most):
     )
     assert inks.get("icc-profile-data") == builtin_profile("cmyk")
     expected = inks.icc_transform("srgb", intent="perceptual", depth=depth).numpy()
+    # Releases of Little CMS differ by two levels, so the oracle must hold one like ours.
+    if depth == 16 and features.version("littlecms2") in imagecodecs.cms_version():
+        narrowed = np.rint(inks.numpy() / 257).astype(np.uint8)
+        profiles = io.BytesIO(builtin_profile("cmyk")), io.BytesIO(SRGB)
+        exactly = {"outputMode": "RGB", "flags": ImageCms.Flags.NOOPTIMIZE}
+        image = Image.frombytes("CMYK", (inks.width, inks.height), narrowed.tobytes())
+        expected = np.asarray(ImageCms.profileToProfile(image, *profiles, **exactly)) * 257.0
     picture = decoded(inks.write_to_buffer(".tif"))
     assert distance(picture.pixels[0], expected) < most
 
@@ -179,7 +189,7 @@ def test_reads_what_gdal_writes_as_gdal_does(dtype, bands, coding, layout):
     if "nbits" in coding and array.dtype.kind == "u":
         array >>= 8 * array.itemsize - coding["nbits"]
     data = by_gdal(array, **coding, **GDAL_LAYOUTS[layout])
-    assert_same(decoded(data).pixels[0], read_by_gdal(data))
+    assert_same(decoded(data).pixels[0], read_by_gdal(data).astype(dtype))
 
 
 @pytest.mark.parametrize(
