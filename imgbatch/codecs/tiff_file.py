@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import tifffile
-from tifffile import TiffPage
+from tifffile import TiffPage, TiffTag
 
 from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.failures import damaged, truncated
@@ -56,6 +56,7 @@ def read_pages(data: bytes) -> list[TiffPage]:
             pages.append(TiffPage(file, len(pages)))
     for page, (_, tag_count) in zip(pages, directories, strict=True):
         _check_types(page)
+        _check_repeated_tags(page, data)
         if len(page.tags) < tag_count:
             _check_lost_tags(page, tag_count, data)
     return pages
@@ -77,7 +78,11 @@ def numbers(page: TiffPage, tag: int) -> tuple[float, ...]:
 def blob(page: TiffPage, tag: int, data: bytes) -> bytes | None:
     """A tag's bytes as stored, since tifffile would trim and decode a text."""
     found = page.tags.get(tag)
-    return found and data[found.valueoffset : found.valueoffset + found.valuebytecount]
+    return found and _stored(found, data)
+
+
+def _stored(tag: TiffTag, data: bytes) -> bytes:
+    return data[tag.valueoffset : tag.valueoffset + tag.valuebytecount]
 
 
 class _Metered(io.BytesIO):
@@ -125,6 +130,18 @@ def _check_types(page: TiffPage) -> None:
         whole = isinstance(table, tuple) and all(isinstance(each, int) for each in table[:1])
         if not whole or min(table, default=0) < 0:
             raise damaged("TIFF", "a table in it does not hold whole numbers")
+
+
+def _check_repeated_tags(page: TiffPage, data: bytes) -> None:
+    """Libraries differ in which of two they believe."""
+    for tag in page.tags:
+        first = page.tags[tag.code]
+        if (
+            tag is not first
+            and tag.code in tags.ESSENTIAL
+            and _stored(tag, data) != _stored(first, data)
+        ):
+            raise damaged("TIFF", f"tag {tag.code} has two values")
 
 
 def _check_lost_tags(page: TiffPage, tag_count: int, data: bytes) -> None:

@@ -165,7 +165,6 @@ def _is_better_in_libtiff(page: TiffPage, data: bytes) -> bool:
         page.photometric in (tags.WHITE_IS_ZERO, tags.BLACK_IS_ZERO, tags.RGB)
         and page.bitspersample in ((1,) if fax else (8, 16))
         and page.sampleformat == page.imagedepth == page.shaped[0] == 1
-        and len({tag.code for tag in page.tags}) == len(page.tags)  # it takes the other of two
         and page.index < _LIBTIFF_FINDS_QUICKLY
         and all(
             offset and (fax or any(data[offset + size - 2 : offset + size]))

@@ -127,6 +127,7 @@ STRIP = zlib.compress(bytes(100))
     [
         (by_hand([STRIP], 10, 20, DEFLATE | {278: [10]}), "does not list all 2"),
         (by_hand([STRIP], 10, 10, {259: [6], 273: [], 277: [1]}), "does not list all 1"),
+        (by_hand([bytes(100)], 5, 10).replace(b"\x16\1\4\0", b"\0\1\4\0"), "256 has two values"),
         (by_hand([STRIP], 10, 11, DEFLATE), "does not hold all its pixels"),
         (by_hand([STRIP, b""], 10, 20, DEFLATE | {278: [10]}), "damaged"),
         (by_hand([bytes(90)], 10, 10), "truncated"),
