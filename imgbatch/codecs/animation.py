@@ -25,8 +25,7 @@ class Patch(NamedTuple):
 
 def composite(patches: Iterable[Patch], frames: Pixels) -> None:
     """Fill RGBA `frames` with what a viewer shows, starting from a transparent canvas."""
-    canvas = frames[0] if len(frames) == 1 else np.empty_like(frames[0])
-    canvas[...] = 0
+    canvas = np.zeros(frames.shape[1:], frames.dtype)  # takes no memory until it is drawn on
     for frame, (left, top, pixels, blend, disposal) in zip(frames, patches, strict=False):
         area = canvas[top : top + pixels.shape[0], left : left + pixels.shape[1]]
         pixels = pixels[: area.shape[0], : area.shape[1]]
@@ -35,10 +34,9 @@ def composite(patches: Iterable[Patch], frames: Pixels) -> None:
             _blend(pixels, area)
         else:
             area[...] = pixels
-        if len(frames) > 1:
-            frame[...] = canvas
-            if disposal != "keep":
-                area[...] = before
+        frame[...] = canvas
+        if disposal != "keep":
+            area[...] = before
 
 
 def without_opaque_alpha(picture: Picture) -> Picture:

@@ -1,4 +1,4 @@
-"""BMP. Written here, as Pillow would give every palette 8 bits, and store alpha as padding."""
+"""BMP. Read by Pillow. Written here, as Pillow would give every palette 8 bits, and no profile."""
 
 import io
 import struct
@@ -8,7 +8,7 @@ import numpy as np
 from PIL import BmpImagePlugin, ImageFile
 
 from imgbatch.codecs import pillow_bridge
-from imgbatch.codecs.failures import truncated
+from imgbatch.codecs.failures import damaged, truncated
 from imgbatch.codecs.packing import choose_packing
 from imgbatch.codecs.picture import (
     BLACK_AND_WHITE,
@@ -17,7 +17,6 @@ from imgbatch.codecs.picture import (
     Header,
     Metadata,
     Picture,
-    Pixels,
     Reader,
     ReadOptions,
     WriteOptions,
@@ -25,7 +24,7 @@ from imgbatch.codecs.picture import (
     fresh,
     name_mode,
 )
-from imgbatch.codecs.samples import pack_bits, pick_channels, strips, unpack_bits
+from imgbatch.codecs.samples import pack_bits, pick_channels, strips
 from imgbatch.errors import SampleError
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode, Palette
@@ -35,21 +34,49 @@ _INFO = struct.Struct("<IiiHHIIiiI4x")
 # Version 5 adds channel masks, a colour space, an intent and the place of a profile.
 _INFO_V5 = struct.Struct("<4I4s48xIII4x")
 _V5_START = _FILE_HEADER.size + _INFO.size
+_MASKS = struct.Struct("<4I")
+_INFO_SIZE_AT = _FILE_HEADER.size
 _OS2_INFO_SIZE = 12
 _EMBEDDED_PROFILE, _SRGB = b"DEBM", b"BGRs"
-_PLAIN, _MASKED = 0, 3
+_PLAIN, _MASKED, _MASKED_WITH_ALPHA = 0, 3, 6
 _BGRA_MASKS = (0xFF0000, 0xFF00, 0xFF, 0xFF000000)
+_USUAL_MASKS = (
+    (16, (0x7C00, 0x3E0, 0x1F, 0)),
+    (16, (0xF800, 0x7E0, 0x1F, 0)),
+    (32, (0, 0, 0, 0)),
+    (32, (*_BGRA_MASKS[:3], 0)),
+    (32, _BGRA_MASKS),
+)
 _PIXELS_PER_METRE = 3780
 _GRAYS = tuple((level, level, level, 255) for level in range(256))
 
 
-class BmpReader(Reader):
-    def __init__(self, data: bytes, options: ReadOptions) -> None:
+class _IndexedFile(BmpImagePlugin.BmpImageFile):
+    """Pillow takes a short palette of greys for none, and then misreads the indices."""
+
+    def _open(self) -> None:
+        super()._open()
+        assert self.fp
+        self.fp.seek(0)
+        bits = _bits_of(self.fp.read(_V5_START))
+        [tile] = self.tile
+        assert isinstance(tile.args, tuple)
+        self._mode = "P"
+        self.tile = [tile._replace(args=("P" if bits == 8 else f"P;{bits}", *tile.args[1:]))]
+
+
+def open_bmp(data: bytes, options: ReadOptions) -> Reader:
+    if len(data) < _FILE_HEADER.size + data[_INFO_SIZE_AT]:
+        raise truncated("BMP")
+    masks = _masks_of(data)
+    return _PillowReader(data) if masks is None else _MaskedReader(data, masks)
+
+
+class _PillowReader(Reader):
+    def __init__(self, data: bytes) -> None:
         self._data = data
-        if len(data) < _FILE_HEADER.size + data[14]:
-            raise truncated("BMP")
+        self._bits = _bits_of(data)
         image = self._open()
-        self._bits = data[24 if data[14] == _OS2_INFO_SIZE else 28]
         self._palette: Palette | None = self._read_palette() if self._bits <= 8 else None
         if self._palette in (None, _GRAYS):
             self._palette, mode = None, direct_mode(len(image.getbands()))
@@ -62,50 +89,87 @@ class BmpReader(Reader):
     def decode(
         self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
     ) -> Picture:
-        image = self._open()
         pixels = allocate(self._buffer())
-        codec, _, offset, settings = image.tile[0]
-        if codec == "raw" and self._bits in (1, 4, 8, 24) and isinstance(settings, tuple):
-            self._read_rows(pixels[0], offset, *settings[1:])
-        else:
-            pillow_bridge.load_into(image, pixels[0], "BMP")
-        metadata, bits = Metadata(self._profile()), min(self._bits, 8)
+        pillow_bridge.load_into(self._open(), pixels[0], "BMP")
+        metadata, bits = Metadata(_profile_of(self._data)), min(self._bits, 8)
         return Picture(pixels, self.header.mode, "bmp", self._palette, metadata=metadata, bits=bits)
 
     def _open(self) -> ImageFile.ImageFile:
-        return pillow_bridge.open_as(BmpImagePlugin.BmpImageFile, self._data, "BMP")
-
-    def _read_rows(self, plane: Pixels, offset: int, stride: int, direction: int) -> None:
-        """Quicker than Pillow, which also misreads grey palettes that are shorter than 256."""
-        height, width, channels = plane.shape
-        used = -(-width * self._bits // 8)
-        if offset + (height - 1) * stride + used > len(self._data):
-            raise truncated("BMP")
-        rows = np.ndarray((height, used), np.uint8, self._data, offset, (stride, 1))[::direction]
-        if channels == 1:
-            plane[..., 0] = unpack_bits(rows, self._bits, width)
-        else:
-            for channel in range(3):
-                plane[..., channel] = rows[:, 2 - channel :: 3]
+        plugin = _IndexedFile if self._bits <= 8 else BmpImagePlugin.BmpImageFile
+        return pillow_bridge.open_as(plugin, self._data, "BMP")
 
     def _read_palette(self) -> Palette:
         data, most = self._data, 2**self._bits
-        if data[14] == _OS2_INFO_SIZE:
+        if data[_INFO_SIZE_AT] == _OS2_INFO_SIZE:
             step, count = 3, most
         else:
             step, count = 4, min(_INFO.unpack_from(data, _FILE_HEADER.size)[-1] or most, most)
-        start = _FILE_HEADER.size + data[14]
+        start = _FILE_HEADER.size + data[_INFO_SIZE_AT]
         table = data[start : start + step * count]
         if len(table) < step * count:
             raise truncated("BMP")
         return tuple(zip(table[2::step], table[1::step], table[::step], repeat(255)))
 
-    def _profile(self) -> bytes | None:
-        if self._data[14] < _INFO.size + _INFO_V5.size:
-            return None
-        *_, space, _, offset, size = _INFO_V5.unpack_from(self._data, _V5_START)
-        start = _FILE_HEADER.size + offset
-        return self._data[start : start + size] if space == _EMBEDDED_PROFILE else None
+
+class _MaskedReader(Reader):
+    """For channels in any bits of a pixel. Pillow knows only the usual places."""
+
+    def __init__(self, data: bytes, masks: tuple[int, ...]) -> None:
+        self._data = data
+        self._masks = masks if masks[3] else masks[:3]
+        _, width, height, _, bits, *_ = _INFO.unpack_from(data, _FILE_HEADER.size)
+        self._pixel_bytes, self._top_down = bits // 8, height < 0
+        if max(masks) >> bits:
+            raise damaged("BMP", "a channel lies outside its pixel")
+        deep = max(mask.bit_count() for mask in masks) > 8
+        mode = direct_mode(len(self._masks), "uint16" if deep else "uint8")
+        self.header = Header("bmp", Size(width, abs(height)), mode, name_mode(mode))
+
+    def decode(
+        self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
+    ) -> Picture:
+        data, step, (width, height, _) = self._data, self._pixel_bytes, self.header.size
+        start, stride = _FILE_HEADER.unpack_from(data)[-1], _stride(width, 8 * step)
+        if start + (height - 1) * stride + width * step > len(data):
+            raise truncated("BMP")
+        stored = np.ndarray((height, width), f"<u{step}", data, start, (stride, step))
+        stored = stored if self._top_down else stored[::-1]
+        pixels = allocate(self._buffer())
+        peak = np.iinfo(pixels.dtype).max
+        for rows in strips(height, stride):
+            for channel, mask in enumerate(self._masks):
+                level = (stored[rows] & mask).astype(np.uint64)
+                pixels[0, rows, :, channel] = level * peak // max(mask, 1)
+        return Picture(pixels, self.header.mode, "bmp", metadata=Metadata(_profile_of(data)))
+
+
+def _bits_of(data: bytes) -> int:
+    return data[24 if data[_INFO_SIZE_AT] == _OS2_INFO_SIZE else 28]
+
+
+def _stride(width: int, bits: int) -> int:
+    return -(-width * bits // 32) * 4
+
+
+def _masks_of(data: bytes) -> tuple[int, ...] | None:
+    """Red, green, blue and alpha; None if there are none, or Pillow reads them."""
+    if data[_INFO_SIZE_AT] < _INFO.size:
+        return None
+    info_size, _, _, _, bits, compression, *_ = _INFO.unpack_from(data, _FILE_HEADER.size)
+    if compression not in (_MASKED, _MASKED_WITH_ALPHA) or bits not in (16, 32):
+        return None
+    masks = _MASKS.unpack(data[_V5_START : _V5_START + _MASKS.size].ljust(_MASKS.size, b"\0"))
+    if compression == _MASKED and info_size < _INFO.size + _MASKS.size:
+        masks = (*masks[:3], 0)
+    return None if compression == _MASKED and (bits, masks) in _USUAL_MASKS else masks
+
+
+def _profile_of(data: bytes) -> bytes | None:
+    if data[_INFO_SIZE_AT] < _INFO.size + _INFO_V5.size:
+        return None
+    *_, space, _, offset, size = _INFO_V5.unpack_from(data, _V5_START)
+    start = _FILE_HEADER.size + offset
+    return data[start : start + size] if space == _EMBEDDED_PROFILE else None
 
 
 def write(picture: Picture, options: WriteOptions) -> Encoded:
@@ -116,7 +180,7 @@ def write(picture: Picture, options: WriteOptions) -> Encoded:
         bits = 8 * len(order)
     else:
         palette = palette or _GRAYS[:: 255 // (2**bits - 1)]
-    stride = -(-width * bits // 32) * 4
+    stride = _stride(width, bits)
     colors = b"".join(bytes((blue, green, red, 0)) for red, green, blue, _ in palette or ())
     profile = picture.metadata.profile or b""
     extended = bits == 32 or bool(profile)

@@ -4,6 +4,7 @@ from typing import Literal
 
 import numpy as np
 
+from imgbatch.codecs import hdr
 from imgbatch.codecs.picture import BLACK_AND_WHITE, Picture, Pixels, as_palette, direct_mode
 from imgbatch.codecs.samples import map_pixels, pick_channels
 from imgbatch.errors import SampleError
@@ -110,6 +111,8 @@ def to_dtype(picture: Picture, dtype: str) -> Picture:
 
 def to_srgb(picture: Picture) -> Picture:
     """Convert through the picture's colour description, and drop it. Without one, it is sRGB."""
+    if hdr.is_hdr(picture.metadata):
+        return tone_map(picture)
     picture = drop_unfit_profile(picture)
     metadata = picture.metadata
     if not (metadata.profile or metadata.color_chunks):
@@ -126,6 +129,14 @@ def to_srgb(picture: Picture) -> Picture:
         colors = profiles.to_srgb(np.array(picture.palette, np.uint8), profile)
         picture = picture._replace(palette=as_palette(colors))
     return picture.noting("converted to sRGB")
+
+
+def tone_map(picture: Picture) -> Picture:
+    """HDR to sRGB, at the same depth."""
+    picture = expand(picture)
+    pixels = hdr.to_srgb(picture.pixels, picture.metadata)
+    metadata = picture.metadata._replace(profile=None, color_chunks=())
+    return picture._replace(pixels=pixels, metadata=metadata).noting("HDR tone-mapped to sRGB")
 
 
 def drop_unfit_profile(picture: Picture) -> Picture:

@@ -27,6 +27,6 @@ def blaming_file(title: str, *errors: type[Exception]) -> Iterator[None]:
         detail = str(error).lower()
         if any(sign in detail for sign in ("truncated", "end of file", "not enough", "read error")):
             raise truncated(title) from error
-        if detail.startswith("unsupported"):
+        if detail.startswith("unsupported") or detail.endswith("not implemented"):
             raise unsupported(f"a rare kind of {title} ({error})") from error
         raise damaged(title, str(error) or type(error).__name__) from error

@@ -22,6 +22,8 @@ class Format(NamedTuple):
     holds_16_bits: bool = False
     holds_indices: bool = False
     holds_any_samples: bool = False  # float, signed and 32-bit, in any number of channels
+    holds_color_codes: bool = False  # which alone can say that a picture is HDR
+    can_be_lossless: bool = True
 
 
 DEFAULT_QUALITY, DEFAULT_SUBSAMPLING = 95, "420"
@@ -32,10 +34,28 @@ _JPEG_EXTENSIONS = (".jpg", ".jpeg", ".jpe", ".jfif", ".jif", ".mpo")
 FORMATS = {
     known.name: known
     for known in (
-        Format("jpeg", "JPEG", _JPEG_EXTENSIONS, 65500, holds_frames=False, holds_alpha=False),
-        Format("png", "PNG", (".png", ".apng"), _LONGEST, holds_16_bits=True, holds_indices=True),
+        Format(
+            "jpeg",
+            "JPEG",
+            _JPEG_EXTENSIONS,
+            65500,
+            holds_frames=False,
+            holds_alpha=False,
+            can_be_lossless=False,
+        ),
+        Format(
+            "png",
+            "PNG",
+            (".png", ".apng"),
+            _LONGEST,
+            holds_16_bits=True,
+            holds_indices=True,
+            holds_color_codes=True,
+        ),
         Format("webp", "WebP", (".webp",), 16383),
-        Format("avif", "AVIF", (".avif", ".avifs"), 32768, holds_16_bits=True),
+        Format(
+            "avif", "AVIF", (".avif", ".avifs"), 32768, holds_16_bits=True, holds_color_codes=True
+        ),
         Format(
             "tiff",
             "TIFF",
@@ -45,7 +65,7 @@ FORMATS = {
             holds_indices=True,
             holds_any_samples=True,
         ),
-        Format("gif", "GIF", (".gif",), 65535),
+        Format("gif", "GIF", (".gif",), 65535, can_be_lossless=False),
         Format("bmp", "BMP", (".bmp",), _LONGEST, holds_frames=False, holds_indices=True),
         Format(
             "heif", "HEIF", (".heic", ".heif", ".hif"), 32768, writable=False, holds_frames=False

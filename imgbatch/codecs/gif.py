@@ -1,4 +1,8 @@
-"""GIF. Pillow does the compression; frames are composited here, as browsers do it."""
+"""GIF. Pillow does the compression; frames are composited here, as browsers do it.
+
+Pillow's own reader paints a colour where a browser clears, lets the canvas grow from frame to
+frame, and takes a file that was cut between two frames for a shorter animation.
+"""
 
 import re
 import struct
@@ -18,6 +22,7 @@ from imgbatch.codecs.animation import (
     without_opaque_alpha,
 )
 from imgbatch.codecs.failures import damaged, truncated
+from imgbatch.codecs.limits import MOST_FRAMES, MOST_PARTS, too_many
 from imgbatch.codecs.picture import (
     Allocate,
     Encoded,
@@ -43,6 +48,7 @@ _LOOPING = b"!\xff\x0bNETSCAPE2.0\3\1"
 _DISPOSALS: dict[int, Disposal] = {2: "clear", 3: "restore", 4: "restore"}
 _KEEP, _CLEAR = 1, 2
 _INTERLACED = 0x40
+_LARGEST_OVERHANG = 1 << 24  # pixels of a frame that --max-pixels has not counted
 
 
 class _Frame(NamedTuple):
@@ -88,10 +94,12 @@ class GifReader(Reader):
         data = self._data
         position = _SCREEN.size + _table_size(screen_flags)
         shared_colors = data[_SCREEN.size : position]
-        control = None
+        control, blocks = None, 0
         # Stray bytes between blocks, and a missing trailer, are common and harmless.
         while (found := _BLOCK_START.search(data, position)) and found[0] != b";":
-            start = found.start()
+            start, blocks = found.start(), blocks + 1
+            if blocks > MOST_PARTS:
+                raise too_many("blocks", MOST_PARTS)
             if found[0] == b"!":
                 position = _skip_sub_blocks(data, start + 2)
                 if data[start + 1] == _CONTROL_LABEL and data[start + 2] >= _CONTROL.size:
@@ -118,7 +126,10 @@ class GifReader(Reader):
                 )
             )
             control = None
-        if not self._frames or (control and not found):
+            if len(self._frames) > MOST_FRAMES:
+                raise too_many("frames", MOST_FRAMES)
+        # Zeros pass for the end of a frame, and then for stray bytes.
+        if not self._frames or (not found and (control or data.endswith(bytes(8), position))):
             raise truncated("GIF")
 
     def _patch(self, frame: _Frame) -> Patch:
@@ -128,6 +139,8 @@ class GifReader(Reader):
         # A code of 12 bits stands for at most 4,096 pixels.
         if width * height > 4096 * len(compressed):
             raise damaged("GIF", "a frame is larger than its data")
+        if width * height > max(self.header.size.pixels, _LARGEST_OVERHANG):
+            raise damaged("GIF", "a frame is far larger than the canvas")
         with pillow_bridge.decoding("GIF"):
             settings = (compressed[0], frame.interlaced, -1)
             image = Image.frombytes("P", (width, height), compressed[1:], "gif", *settings)

@@ -1,15 +1,22 @@
 """The boxes of a HEIF or AVIF file: what its libraries apply unasked, or do not report."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from imgbatch.codecs.failures import truncated
+from imgbatch.codecs.hdr import HDR_CURVES
+from imgbatch.codecs.limits import MOST_PARTS, too_many
+from imgbatch.codecs.picture import Metadata, Picture
+from imgbatch.errors import SampleError
 
 # The orientation after a further quarter turn anticlockwise, or a flip, by the one before.
 _TURNED = {1: 8, 8: 3, 3: 6, 6: 1, 2: 5, 5: 4, 4: 7, 7: 2}
 _FLIPPED_VERTICALLY = {1: 4, 4: 1, 2: 3, 3: 2, 5: 8, 8: 5, 6: 7, 7: 6}
-_TO_ASCII = bytes(range(128)).ljust(256, b"?")
-_TURNS = (b"irot", b"imir")
+_SAMPLE_ENTRY_SIZE = 78  # before its properties
+_LONGEST_PROPERTY = 16  # of those that are read here
+_SUSPECT_ZEROS = 4
 
 
 class Box(NamedTuple):
@@ -18,59 +25,60 @@ class Box(NamedTuple):
     end: int
 
 
-class _Link(NamedTuple):
-    """Ties a property to an item."""
+_NO_BOX = Box(b"", 0, 0)
 
-    item: int
+
+class _Property(NamedTuple):
     kind: bytes
     body: bytes
-    place: slice
 
 
 class Container:
     def __init__(self, data: bytes, title: str) -> None:
         self._data = data
-        whole = Box(b"", 0, len(data))
-        self._movie = self._find(whole, b"moov")
-        needed = (b"meta", b"mdat", b"moov")
-        if any(box.end > len(data) and box.kind in needed for box in self._children(whole)):
+        self._title = title
+        self._steps = 0
+        boxes = list(self._children(Box(b"", 0, len(data))))
+        if any(box.end > len(data) and box.kind in (b"meta", b"mdat", b"moov") for box in boxes):
             raise truncated(title)
-        meta = self._find(whole, b"meta")
-        meta = self._meta = meta._replace(start=meta.start + 4)
-        primary = self._body(self._find(meta, b"pitm"))
-        self._links = list(self._read_links(self._find(meta, b"iprp")))
-        self._own = [link for link in self._links if link.item == int.from_bytes(primary[4:])]
+        first = {box.kind: box for box in reversed(boxes)}
+        self._coded = [box for box in boxes if box.kind == b"mdat"]
+        self._track = self._find(first.get(b"moov", _NO_BOX), b"trak")
+        meta = first.get(b"meta", _NO_BOX)
+        meta = meta._replace(start=meta.start + 4)
+        primary = int.from_bytes(self._body(self._find(meta, b"pitm"))[4:])
+        links = list(self._item_properties(self._find(meta, b"iprp")))
+        self._all = [each for _, each in links]
+        self._own = [each for item, each in links if item == primary] or self._track_properties()
 
-    def with_ascii_names(self) -> bytes:
-        """The file with plain item types and names: pi-heif crashes on those that are not UTF-8."""
-        data = bytearray(self._data)
-        items = self._find(self._meta, b"iinf")
-        count_size = 4 if any(self._body(items)[:1]) else 2
-        for item in self._children(items._replace(start=items.start + 4 + count_size)):
-            names = slice(item.start + (10 if self._body(item)[:1] == b"\3" else 8), item.end)
-            data[names] = data[names].translate(_TO_ASCII)
-        return bytes(data)
+    def decode_whole(self, decode: Callable[[bytes], Picture]) -> Picture:
+        """An interrupted download leaves zeros, which decode as if they were data.
 
-    def without_orientation(self) -> tuple[bytes, int]:
-        """The file with its turns and flips unlinked, and the orientation that they add up to."""
-        kinds = [link.kind for link in self._own if link.kind in (*_TURNS, b"clap")]
-        # A crop that follows a turn cannot do without it.
-        if not kinds or b"clap" in kinds[1:]:
-            return self._data, 1
-        data = bytearray(self._data)
-        for link in self._links:
-            if link.kind in _TURNS:
-                data[link.place] = bytes(len(data[link.place]))
-        return bytes(data), self.orientation()
+        Coded data ends in a set bit, but metadata or padding may follow it. So the zeros are lost
+        data if other bytes in their place change the picture.
+        """
+        data = self._data
+        _, start, end = self._coded[-1] if self._coded else _NO_BOX
+        if not data.endswith(bytes(_SUSPECT_ZEROS), start, end):
+            return decode(data)
+        zeros = start + len(data[start:end].rstrip(b"\0"))
+        try:
+            other = decode(data[:zeros].ljust(end, b"\xa5") + data[end:])
+            picture = decode(data)
+        except SampleError as error:
+            raise truncated(self._title) from error
+        if not np.array_equal(picture.pixels, other.pixels):
+            raise truncated(self._title)
+        return picture
 
     def orientation(self) -> int:
         orientation = 1
-        for link in self._own:
-            value = int.from_bytes(link.body[:1])
+        for kind, body in self._own:
+            value = int.from_bytes(body[:1])
             turns = 0
-            if link.kind == b"irot":
+            if kind == b"irot":
                 turns = value & 3
-            elif link.kind == b"imir":
+            elif kind == b"imir":
                 # A flip from left to right is one from top to bottom, and half a turn.
                 orientation, turns = _FLIPPED_VERTICALLY[orientation], 2 * (value & 1)
             for _ in range(turns):
@@ -79,31 +87,27 @@ class Container:
 
     def color_codes(self) -> tuple[int, int, int] | None:
         """Primaries, transfer curve and matrix, as ITU-T H.273 numbers them."""
-        for link in self._own:
-            if link.kind == b"colr" and link.body.startswith(b"nclx") and len(link.body) >= 10:
-                return link.body[5], link.body[7], link.body[9]
+        for kind, body in self._own:
+            if kind == b"colr" and body.startswith(b"nclx") and len(body) >= 10:
+                return body[5], body[7], body[9]
         return None
 
-    def color_chunks(self) -> tuple[tuple[bytes, bytes], ...]:
-        """The same as PNG's cICP chunk, unless it is sRGB, or what viewers take for it."""
-        primaries, transfer, _ = self.color_codes() or (1, 13, 0)
-        primaries = 1 if primaries in (0, 2) else primaries
-        transfer = 13 if transfer in (0, 1, 2, 6) else transfer
-        if (primaries, transfer) == (1, 13):
-            return ()
-        return ((b"cICP", bytes((primaries, transfer, 0, 1))),)
-
     def av1_bits(self) -> int:
-        for link in self._own + self._links:  # a grid has no configuration of its own
-            if link.kind == b"av1C" and len(link.body) > 2:
-                return {0x40: 10, 0x60: 12}.get(link.body[2] & 0x60, 8)
+        for kind, body in self._own + self._all:  # a grid has no configuration of its own
+            if kind == b"av1C" and len(body) > 2:
+                return {0x40: 10, 0x60: 12}.get(body[2] & 0x60, 8)
         return 8
+
+    def pixel_count(self) -> int:
+        for kind, body in self._own:
+            if kind == b"ispe":
+                return int.from_bytes(body[4:8]) * int.from_bytes(body[8:12])
+        return 0
 
     def plays(self) -> int:
         """How often a sequence plays; 0 is for ever."""
-        track = self._find(self._movie, b"trak")
-        edits = self._body(self._find(self._find(track, b"edts"), b"elst"))
-        header = self._body(self._find(track, b"tkhd"))
+        edits = self._body(self._find(self._track, b"edts", b"elst"))
+        header = self._body(self._find(self._track, b"tkhd"))
         if len(edits) < 12 or not header:
             return 0
         if not edits[3] & 1:
@@ -114,35 +118,25 @@ class Container:
             return 0
         return min(-(-int.from_bytes(total) // once), 2**31 - 1)
 
-    def with_plays(self, plays: int) -> bytes:
-        """Give libavif's sequence, which loops for ever, an end; and take the clock's time out."""
-        data = bytearray(self._data)
-        movie_header = self._find(self._movie, b"mvhd")
-        for track in self._children(self._movie):
-            if track.kind != b"trak":
-                continue
-            header = self._find(track, b"tkhd")
-            for box in (movie_header, header, self._find(self._find(track, b"mdia"), b"mdhd")):
-                data[box.start + 4 : box.start + 20] = bytes(16)
-            if plays:
-                edits = self._find(self._find(track, b"edts"), b"elst").start
-                total = (plays * int.from_bytes(data[edits + 8 : edits + 16])).to_bytes(8)
-                data[header.start + 28 : header.start + 36] = total
-                data[movie_header.start + 24 : movie_header.start + 32] = total
-                data[edits + 3] = plays > 1
-        return bytes(data)
-
     def _body(self, box: Box) -> bytes:
         return self._data[box.start : box.end]
 
-    def _find(self, parent: Box, kind: bytes) -> Box:
+    def _find(self, box: Box, *path: bytes) -> Box:
         """An empty box if there is none."""
-        return next((box for box in self._children(parent) if box.kind == kind), Box(b"", 0, 0))
+        for kind in path:
+            box = next((child for child in self._children(box) if child.kind == kind), _NO_BOX)
+        return box
+
+    def _count_step(self) -> None:
+        self._steps += 1
+        if self._steps > MOST_PARTS:
+            raise too_many("boxes", MOST_PARTS)
 
     def _children(self, parent: Box) -> Iterator[Box]:
         data, position = self._data, parent.start
         limit = min(parent.end, len(data))
         while position + 8 <= limit:
+            self._count_step()
             size, start = int.from_bytes(data[position : position + 4]), position + 8
             if size == 1:
                 size, start = int.from_bytes(data[start : start + 8]), start + 8
@@ -152,9 +146,20 @@ class Container:
             yield Box(data[position + 4 : position + 8], start, end)
             position = end
 
-    def _read_links(self, container: Box) -> Iterator[_Link]:
+    def _properties_in(self, parent: Box) -> list[_Property]:
+        return [
+            _Property(kind, self._data[start : min(end, start + _LONGEST_PROPERTY)])
+            for kind, start, end in self._children(parent)
+        ]
+
+    def _track_properties(self) -> list[_Property]:
+        entries = self._find(self._track, b"mdia", b"minf", b"stbl", b"stsd")
+        entry = self._find(entries._replace(start=entries.start + 8), b"av01")
+        return self._properties_in(entry._replace(start=entry.start + _SAMPLE_ENTRY_SIZE))
+
+    def _item_properties(self, container: Box) -> Iterator[tuple[int, _Property]]:
         data = self._data
-        properties = list(self._children(self._find(container, b"ipco")))
+        properties = self._properties_in(self._find(container, b"ipco"))
         for table in self._children(container):
             end = min(table.end, len(data))
             if table.kind != b"ipma" or table.start + 8 > end:
@@ -162,13 +167,23 @@ class Container:
             item_size, link_size = 4 if data[table.start] else 2, 1 + (data[table.start + 3] & 1)
             position = table.start + 8
             while position + item_size < end:
+                self._count_step()
                 item = int.from_bytes(data[position : position + item_size])
                 first = position + item_size + 1
                 position = first + data[first - 1] * link_size
                 for start in range(first, min(position, end), link_size):
-                    place = slice(start, start + link_size)
+                    self._count_step()
                     # The highest bit says whether a reader must understand the property.
-                    index = int.from_bytes(data[place]) % (1 << (8 * link_size - 1))
-                    if 0 < index <= len(properties):
-                        kind, body, body_end = properties[index - 1]
-                        yield _Link(item, kind, data[body : min(body_end, body + 16)], place)
+                    link = int.from_bytes(data[start : start + link_size])
+                    if 0 < (index := link % (1 << (8 * link_size - 1))) <= len(properties):
+                        yield item, properties[index - 1]
+
+
+def color_metadata(profile: bytes | None, codes: tuple[int, ...] | None) -> Metadata:
+    """The codes become PNG's cICP chunk, unless they say sRGB, or what viewers take for it."""
+    primaries, transfer = (codes or (1, 13))[:2]
+    primaries = 1 if primaries in (0, 2) else primaries
+    transfer = 13 if transfer in (0, 1, 2, 6) else transfer
+    if (primaries, transfer) == (1, 13) or (profile and transfer not in HDR_CURVES):
+        return Metadata(profile)
+    return Metadata(profile, ((b"cICP", bytes((primaries, transfer, 0, 1))),))

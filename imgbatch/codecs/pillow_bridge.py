@@ -5,6 +5,7 @@ import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import ModuleType
 
 import numpy as np
 from PIL import Image, ImageFile
@@ -26,14 +27,24 @@ _DECODER_ERRORS = (
 
 
 @contextmanager
-def decoding(title: str) -> Iterator[None]:
-    """Lifts Pillow's size limit for a moment only: it belongs to the program that imported us."""
-    limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+def overriding(module: ModuleType, **settings: object) -> Iterator[None]:
+    """For a moment only: a library's global settings belong to the program that imported us."""
+    before = {name: getattr(module, name) for name in settings}
+    vars(module).update(settings)
     try:
-        with blaming_file(title, *_DECODER_ERRORS), warnings.catch_warnings(action="ignore"):
-            yield
+        yield
     finally:
-        Image.MAX_IMAGE_PIXELS = limit
+        vars(module).update(before)
+
+
+@contextmanager
+def decoding(title: str) -> Iterator[None]:
+    with (
+        overriding(Image, MAX_IMAGE_PIXELS=None),
+        blaming_file(title, *_DECODER_ERRORS),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        yield
 
 
 def open_as(plugin: type[ImageFile.ImageFile], data: bytes, title: str) -> ImageFile.ImageFile:

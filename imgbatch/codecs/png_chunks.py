@@ -7,7 +7,8 @@ from typing import NamedTuple
 from isal import isal_zlib
 
 from imgbatch.codecs.deflate import deflate
-from imgbatch.codecs.failures import damaged, truncated
+from imgbatch.codecs.failures import truncated
+from imgbatch.codecs.limits import MOST_PARTS, too_many
 from imgbatch.codecs.picture import Metadata
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -49,11 +50,11 @@ def read_chunks(data: bytes) -> list[Chunk]:
         chunks.append(Chunk(kind, view[position:end]))
         if kind == b"IEND":
             break
+        if len(chunks) > MOST_PARTS:
+            raise too_many("chunks", MOST_PARTS)
         position = end
     if not chunks:
         raise truncated("PNG")
-    if chunks[0].kind != b"IHDR" or len(chunks[0].body) != IHDR.size or not chunks[0].intact:
-        raise damaged("PNG", "it has a bad header")
     return chunks
 
 

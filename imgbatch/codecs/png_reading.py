@@ -27,7 +27,8 @@ from imgbatch.codecs.picture import (
     fresh,
     name_mode,
 )
-from imgbatch.codecs.samples import key_to_alpha, unpack_bits
+from imgbatch.codecs.png_checks import check_rows, follows_the_standard
+from imgbatch.codecs.samples import key_to_alpha, pick_channels, unpack_bits, unpremultiply
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode, Palette
 
@@ -41,7 +42,8 @@ _COLOR_TYPES = {
 }
 _KORNIA_MODES = {1: "mono", 3: "rgb", 4: "rgba"}
 _DISPOSALS: tuple[Disposal, ...] = ("keep", "clear", "restore")
-_COPIED_CHUNKS = (b"PLTE", b"tRNS", b"sBIT", b"pHYs", b"IDAT", b"acTL", b"fcTL", b"fdAT")
+_OPTIONAL_CHUNKS = (b"sBIT", b"pHYs")
+_COPIED_CHUNKS = (*_OPTIONAL_CHUNKS, b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT")
 _END = png.pack_chunk(b"IEND")
 _BEST_DEFLATE_RATIO = 1032
 
@@ -53,13 +55,26 @@ class _Frame(NamedTuple):
     data: list[png.Chunk]
 
 
+class _Place(NamedTuple):
+    left: int
+    top: int
+    size: Size
+    blend: bool
+    disposal: Disposal
+
+
 class PngReader(Reader):
     def __init__(self, data: bytes, options: ReadOptions) -> None:
         self._keep_metadata = options.keep_metadata
         self._chunks = png.read_chunks(data)
         self._closed = self._chunks[-1].kind == b"IEND"
         self._first = {chunk.kind: chunk for chunk in reversed(self._chunks)}
-        width, height, bits, color_type, *methods = png.IHDR.unpack(self._chunks[0].body)
+        self._apples = self._chunks[0].kind == b"CgBI"  # which iOS apps and their icons hold
+        if b"IHDR" not in self._first and not self._closed:
+            raise truncated("PNG")
+        if len(header := self._essential(b"IHDR")) != png.IHDR.size:
+            raise damaged("PNG", "it has a bad header")
+        width, height, bits, color_type, *methods = png.IHDR.unpack(header)
         channels, depths = _COLOR_TYPES.get(color_type, (0, ()))
         if bits not in depths or methods not in ([0, 0, 0], [0, 0, 1]):
             raise damaged("PNG", "it has a bad header")
@@ -94,7 +109,7 @@ class PngReader(Reader):
         self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
     ) -> Picture:
         if not self._frames:
-            data = [chunk.whole for chunk in self._chunks if chunk.kind == b"IDAT"]
+            data = [chunk.whole for chunk in self._all(b"IDAT")]
             return self._decode_image(self.header.size, data)._replace(metadata=self._metadata())
         frames = self._frames[:1] if first_only else self._frames
         pixels = allocate(self._buffer(len(frames)))
@@ -109,21 +124,30 @@ class PngReader(Reader):
 
     def copy(self) -> bytes | None:
         kept = [chunk for chunk in self._chunks if chunk.kind in _COPIED_CHUNKS]
-        _check(kept)
-        if not self._looks_whole():
-            self.decode()
+        _check([chunk for chunk in kept if chunk.kind not in _OPTIONAL_CHUNKS])
+        if self._apples or not follows_the_standard(self._first[b"IHDR"], kept):
+            return None  # other readers are stricter, and encoding it afresh loses nothing
         described = Picture(np.empty(0), self._stored, "png", metadata=self._metadata())
         metadata = png.pack_metadata(drop_unfit_profile(described).metadata)
         wholes = (chunk.whole for chunk in kept)
-        return b"".join((png.SIGNATURE, self._chunks[0].whole, metadata, *wholes, _END))
+        return b"".join((png.SIGNATURE, self._first[b"IHDR"].whole, metadata, *wholes, _END))
 
-    def _looks_whole(self) -> bool:
-        """A file cut between two chunks and closed again ends on a full one, like those before."""
-        sizes = [len(chunk.body) for chunk in self._chunks if chunk.kind == b"IDAT"]
-        raw_bits = self.header.size.pixels * self._stored.channels * self._bits
-        plausible = sum(sizes) * _BEST_DEFLATE_RATIO * 8 >= raw_bits
-        ends_short = sizes[-1] < sizes[-2] if len(sizes) > 1 else sizes[0] % 1024 != 0
-        return self._closed and plausible and ends_short
+    def verify(self) -> None:
+        if self._apples:
+            super().verify()
+            return
+        # An animation's fallback picture is all that some readers show.
+        fallback = (self.header.size, self._all(b"IDAT"))
+        images = [(self._place(frame).size, frame.data) for frame in self._frames]
+        if fallback not in images[:1]:
+            images.append(fallback)
+        for size, data in images:
+            _check(data)
+            stream = b"".join(chunk.body[4 * (chunk.kind == b"fdAT") :] for chunk in data)
+            check_rows(stream, size, self._stored.channels * self._bits, bool(self._interlaced))
+
+    def _all(self, kind: bytes) -> list[png.Chunk]:
+        return [chunk for chunk in self._chunks if chunk.kind == kind]
 
     def _essential(self, kind: bytes) -> bytes:
         if kind not in self._first:
@@ -189,28 +213,38 @@ class PngReader(Reader):
         comments = tuple(entry for entry in texts.items() if not entry[0].startswith(repeats))
         return kept_metadata(metadata, self._exif, xmp, comments)
 
-    def _patches(self, frames: list[_Frame]) -> Iterator[Patch]:
+    def _place(self, frame: _Frame) -> _Place:
+        _check([frame.control])
+        _, width, height, left, top, _, _, disposal, blend = png.FCTL.unpack(frame.control.body)
         canvas = self.header.size
-        for control, data in frames:
-            _check([control, *data])
-            _, width, height, left, top, _, _, disposal, blend = png.FCTL.unpack(control.body)
-            inside = 0 < width <= canvas.width - left and 0 < height <= canvas.height - top
-            if not inside or disposal >= len(_DISPOSALS):
-                raise damaged("PNG", "a frame has a bad header")
+        inside = 0 < width <= canvas.width - left and 0 < height <= canvas.height - top
+        if not inside or disposal >= len(_DISPOSALS):
+            raise damaged("PNG", "a frame has a bad header")
+        return _Place(left, top, Size(width, height), bool(blend), _DISPOSALS[disposal])
+
+    def _patches(self, frames: list[_Frame]) -> Iterator[Patch]:
+        for frame in frames:
+            left, top, size, blend, disposal = self._place(frame)
+            _check(frame.data)
             wholes = [
                 chunk.whole if chunk.kind == b"IDAT" else png.pack_chunk(b"IDAT", chunk.body[4:])
-                for chunk in data
+                for chunk in frame.data
             ]
-            picture = expand(self._decode_image(Size(width, height), wholes))
+            picture = expand(self._decode_image(size, wholes))
             pixels = promote(picture, rgb=True, alpha=True).pixels[0]
-            yield Patch(left, top, pixels, bool(blend), _DISPOSALS[disposal])
+            yield Patch(left, top, pixels, blend, disposal)
 
     def _decode_image(self, size: Size, data: _Chunks) -> Picture:
         mode, bits = self._stored, self._bits
         raw_bits = size.pixels * mode.channels * bits
         if sum(map(len, data)) * _BEST_DEFLATE_RATIO * 8 < raw_bits:
             raise truncated("PNG")
+        if self._apples:  # bare deflate; the decoder wants room for a checksum, but ignores it
+            data = [png.pack_chunk(b"IDAT", b"\x78\x9c"), *data, png.pack_chunk(b"IDAT", bytes(4))]
         pixels = self._samples(size, data).reshape(1, size.height, size.width, mode.channels)
+        if self._apples and mode.channels >= 3:  # blue first, and premultiplied
+            pixels = pick_channels(pixels, [2, 1, 0, 3][: mode.channels])
+            pixels = unpremultiply(pixels) if mode.has_alpha else pixels
         if self._key is not None:
             pixels = key_to_alpha(pixels, self._key)
             mode = mode._replace(channels=mode.channels + 1)

@@ -14,9 +14,11 @@ from imgbatch.codecs.samples import map_pixels, pick_channels
 from imgbatch.errors import SampleError
 
 _PILLOW_MODES = {1: "L", 3: "RGB", 4: "CMYK"}
+_DATE = slice(24, 36)  # of a profile's making, which must not change an output's bytes
+_FIXED_DATE = struct.pack(">6H", 1980, 1, 1, 0, 0, 0)
 
 # The x and y of white, red, green and blue, by their code in ITU-T H.273.
-_PRIMARIES = {
+PRIMARIES = {
     1: (0.3127, 0.3290, 0.640, 0.330, 0.300, 0.600, 0.150, 0.060),
     5: (0.3127, 0.3290, 0.640, 0.330, 0.290, 0.600, 0.150, 0.060),
     6: (0.3127, 0.3290, 0.630, 0.340, 0.310, 0.595, 0.155, 0.070),
@@ -55,15 +57,15 @@ def source_profile(metadata: Metadata, *, gray: bool) -> bytes | None:
     if metadata.profile:
         return metadata.profile
     chunks = dict(metadata.color_chunks)
-    primaries: tuple[float, ...] = _PRIMARIES[1]
+    primaries: tuple[float, ...] = PRIMARIES[1]
     gamma = None
     if codes := chunks.get(b"cICP"):
-        if codes[0] not in _PRIMARIES or codes[1] not in _GAMMAS:
+        if codes[0] not in PRIMARIES or codes[1] not in _GAMMAS:
             raise SampleError(
-                "is HDR or in a rare colour space, which --to-srgb cannot convert",
-                "leave out --to-srgb",
+                "is in a rare colour space, which imgbatch cannot convert",
+                "keep it as PNG or AVIF, without --to-srgb",
             )
-        primaries, gamma = _PRIMARIES[codes[0]], _GAMMAS[codes[1]]
+        primaries, gamma = PRIMARIES[codes[0]], _GAMMAS[codes[1]]
     elif b"sRGB" not in chunks:
         if b"cHRM" in chunks:
             primaries = tuple(value / 1e5 for value in struct.unpack(">8I", chunks[b"cHRM"]))
@@ -71,7 +73,7 @@ def source_profile(metadata: Metadata, *, gray: bool) -> bytes | None:
         # Writers put 1/2.2 to mean sRGB.
         if exponent and abs(exponent - 45455) > 100:
             gamma = 1e5 / exponent
-    if gamma is None and (gray or np.allclose(primaries, _PRIMARIES[1], atol=1e-3)):
+    if gamma is None and (gray or np.allclose(primaries, PRIMARIES[1], atol=1e-3)):
         return None
     return _build_profile(primaries, gamma, gray=gray)
 
@@ -109,7 +111,7 @@ def _build_profile(primaries: tuple[float, ...], gamma: float | None, *, gray: b
         curve = levels**gamma
     points = [(*primaries[start : start + 2], 1.0) for start in range(0, 8, 2)]
     try:
-        return imagecodecs.cms_profile(
+        profile = imagecodecs.cms_profile(
             "gray" if gray else "rgb",
             whitepoint=points[0],
             primaries=None if gray else [value for point in points[1:] for value in point],
@@ -117,6 +119,7 @@ def _build_profile(primaries: tuple[float, ...], gamma: float | None, *, gray: b
         )
     except imagecodecs.CmsError as error:
         raise _bad_profile() from error
+    return profile[: _DATE.start] + _FIXED_DATE + profile[_DATE.stop :]
 
 
 # Linking two profiles can take longer than converting a picture, and a dataset repeats a few.
@@ -124,7 +127,7 @@ def _build_profile(primaries: tuple[float, ...], gamma: float | None, *, gray: b
 def _transform(profile: bytes, channels: int, dtype: str) -> Callable[[Pixels], Pixels]:
     """A function from (count, channels) samples to sRGB."""
     if channels == 1:
-        target = _build_profile(_PRIMARIES[1], None, gray=True)
+        target = _build_profile(PRIMARIES[1], None, gray=True)
     else:
         target = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     source_mode, target_mode = _PILLOW_MODES[channels], _PILLOW_MODES[min(channels, 3)]

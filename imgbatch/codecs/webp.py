@@ -12,6 +12,7 @@ from imgbatch.codecs import convert, pillow_bridge
 from imgbatch.codecs.animation import Patch, changes, composite, timing_of, without_opaque_alpha
 from imgbatch.codecs.failures import blaming_file, damaged, truncated
 from imgbatch.codecs.formats import DEFAULT_QUALITY
+from imgbatch.codecs.limits import MOST_PARTS, too_many
 from imgbatch.codecs.metadata import kept_metadata, orientation_of
 from imgbatch.codecs.picture import (
     Allocate,
@@ -37,6 +38,8 @@ _HAS_PROFILE, _HAS_ALPHA, _HAS_EXIF, _HAS_XMP, _ANIMATED = 0x20, 0x10, 0x08, 0x0
 _CLEAR, _REPLACE = 1, 2
 _FRAME_HEADER_SIZE = 16
 _LOSSLESS_EFFORT = 25
+_NO_CHUNK = b""  # stands for whatever follows the last chunk
+_SPARE_BYTES = 8  # more than an encoder leaves unused at the end of a coded image
 
 Chunk = tuple[bytes, memoryview]
 
@@ -59,6 +62,7 @@ class WebpReader(Reader):
         chunks = _read_chunks(memoryview(data)[12:end])
         self._first = dict(reversed(chunks))
         self._frames = [body for kind, body in chunks if kind == b"ANMF"]
+        self._check_nothing_is_lost()
         if self._frames:
             canvas = self._first.get(b"VP8X", b"")
             size, channels = Size(*(side + 1 for side in _numbers(canvas[4:], 2))), 4
@@ -99,6 +103,17 @@ class WebpReader(Reader):
         metadata = convert.drop_unfit_profile(described).metadata
         return _pack_file(chunks, self.header.size, has_alpha, metadata)
 
+    def verify(self) -> None:
+        for coded in map(self._read_frame, self._frames) if self._frames else [self._still]:
+            _decode(coded, np.empty((coded.size.height, coded.size.width, 4), np.uint8))
+
+    def _check_nothing_is_lost(self) -> None:
+        """What is no chunk may be padding, but not where frames or the orientation should be."""
+        flags = int.from_bytes(self._first.get(b"VP8X", b"")[:1])
+        lacks_exif = flags & _HAS_EXIF and b"EXIF" not in self._first
+        if _NO_CHUNK in self._first and (self._frames or flags & _ANIMATED or lacks_exif):
+            raise truncated("WebP")
+
     def _blob(self, kind: bytes) -> bytes | None:
         return bytes(self._first.get(kind, b"")) or None
 
@@ -134,10 +149,14 @@ def _pack_numbers(*numbers: int) -> bytes:
 
 
 def _read_chunks(data: memoryview) -> list[Chunk]:
-    chunks = []
+    chunks: list[Chunk] = []
     position = 0
     while position + _CHUNK_START.size <= len(data):
         kind, size = _CHUNK_START.unpack_from(data, position)
+        if not kind.replace(b" ", b"").isalnum():
+            return [*chunks, (_NO_CHUNK, data[position:])]
+        if len(chunks) == MOST_PARTS:
+            raise too_many("chunks", MOST_PARTS)
         position += _CHUNK_START.size
         if position + size > len(data):
             raise truncated("WebP")
@@ -162,7 +181,7 @@ def _read_bitstream(chunks: list[Chunk]) -> _Bitstream:
         if width and height:
             coded = alpha + _pack_chunk(_LOSSY, body)
             return _Bitstream(coded, Size(width, height), bool(alpha), False)
-    raise damaged("WebP", "it holds no coded image")
+    raise truncated("WebP") if _NO_CHUNK in first else damaged("WebP", "it holds no coded image")
 
 
 def _pack_file(chunks: bytes, size: Size, has_alpha: bool, metadata: Metadata) -> bytes:
@@ -195,6 +214,23 @@ def _pack_animation(
 
 
 def _decode(coded: _Bitstream, plane: Pixels) -> None:
+    """An interrupted download leaves zeros, which decode as if they were data.
+
+    A flat picture can end in zeros too, but it needs every one of them.
+    """
+    if coded.chunks.endswith(bytes(_SPARE_BYTES)):
+        *alpha, (kind, body) = _read_chunks(memoryview(coded.chunks))
+        shortened = b"".join(_pack_chunk(*each) for each in (*alpha, (kind, body[:-_SPARE_BYTES])))
+        try:
+            _libwebp(coded._replace(chunks=shortened), plane)
+        except SampleError:
+            pass
+        else:
+            raise truncated("WebP")
+    _libwebp(coded, plane)
+
+
+def _libwebp(coded: _Bitstream, plane: Pixels) -> None:
     stream = _pack_file(coded.chunks, coded.size, coded.has_alpha, Metadata())
     with blaming_file("WebP", imagecodecs.WebpError, ValueError):
         imagecodecs.webp_decode(stream, hasalpha=plane.shape[-1] == 4, out=plane)

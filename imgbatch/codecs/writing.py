@@ -6,6 +6,7 @@ from importlib import import_module
 
 from imgbatch.codecs import convert
 from imgbatch.codecs.formats import FORMATS, Format, check_writable
+from imgbatch.codecs.hdr import is_hdr
 from imgbatch.codecs.jpeg_writing import add_metadata
 from imgbatch.codecs.picture import FIRST_FRAME_ONLY, Encoded, Picture, WriteOptions
 from imgbatch.errors import SampleError
@@ -28,12 +29,26 @@ _WRITERS = {
 def encode(picture: Picture, format_name: str, options: WriteOptions) -> Encoded:
     """The result's notes name the conversions made here, not those already in `picture.notes`."""
     check_writable(format_name, picture.size, picture.mode)
+    target = FORMATS[format_name]
+    if options.lossless:
+        _check_lossless(picture, target)
     if picture.notes:
         picture = picture._replace(notes=())
+    picture = fit_light(picture, format_name, lossless=options.lossless)
     if format_name != "npy":
-        picture = _fit(picture, FORMATS[format_name], options)
+        picture = _fit(picture, target, options)
     encoded = _writer_of(format_name)(picture, options)
     return Encoded(encoded.data, picture.notes + encoded.notes)
+
+
+def fit_light(picture: Picture, format_name: str, *, lossless: bool) -> Picture:
+    """HDR values look flat and grey wherever nothing says what they are."""
+    target = FORMATS[format_name]
+    if target.holds_color_codes or not is_hdr(picture.metadata):
+        return picture
+    if lossless:
+        raise SampleError(f"is HDR, which {target.title} cannot hold", "use --format png")
+    return convert.tone_map(picture)
 
 
 def finish_jpeg(bare: bytes, picture: Picture) -> Encoded:
@@ -47,6 +62,14 @@ def finish_jpeg(bare: bytes, picture: Picture) -> Encoded:
 def _writer_of(format_name: str) -> _Write:
     write: _Write = import_module(f"imgbatch.codecs.{_WRITERS[format_name]}").write
     return write
+
+
+def _check_lossless(picture: Picture, target: Format) -> None:
+    remedy = "use --format webp or --format png, or leave out --lossless"
+    if not target.can_be_lossless:
+        raise SampleError(f"would be a {target.title}, which cannot be lossless", remedy)
+    if not target.holds_frames and (len(picture.pixels) > 1 or FIRST_FRAME_ONLY in picture.notes):
+        raise SampleError(f"has frames, which {target.title} cannot hold", remedy)
 
 
 def _fit(picture: Picture, target: Format, options: WriteOptions) -> Picture:
@@ -65,7 +88,29 @@ def _fit(picture: Picture, target: Format, options: WriteOptions) -> Picture:
                 f"has 16-bit values, which {target.title} cannot hold", "store it as PNG or TIFF"
             )
         picture = convert.to_dtype(picture, "uint8")
+    if options.lossless and target.name in ("webp", "avif"):
+        picture = _keep_colors(picture, target)
     return _fit_metadata(picture, target)
+
+
+def _keep_colors(picture: Picture, target: Format) -> Picture:
+    """Describe the colours in a way that WebP or AVIF can hold."""
+    picture = convert.drop_unfit_profile(picture)
+    metadata, channels = picture.metadata, picture.mode.channels
+    stays_gray = channels == 1 and target.name == "avif"
+    if metadata.profile and channels < 3 and not stays_gray:
+        raise SampleError(
+            f"has a grey colour profile, which {target.title} cannot hold",
+            "use --format png, or --to-srgb",
+        )
+    chunks = dict(metadata.color_chunks)
+    if not chunks or (b"cICP" in chunks and target.holds_color_codes):
+        return picture
+    from imgbatch.codecs.profiles import source_profile
+
+    picture = convert.promote(picture, rgb=not stays_gray, alpha=False)
+    profile = source_profile(metadata, gray=stays_gray)
+    return picture._replace(metadata=metadata._replace(profile=profile, color_chunks=()))
 
 
 def _holds_palette(target: Format, picture: Picture) -> bool:
@@ -97,5 +142,5 @@ def _fit_metadata(picture: Picture, target: Format) -> Picture:
     else:
         # sRGB is what a file without a description is taken for, so only other codes are a loss.
         codes = dict(metadata.color_chunks).get(b"cICP", b"\1\x0d")
-        lost = codes[:2] != b"\1\x0d" and target.name not in ("png", "avif")
+        lost = codes[:2] != b"\1\x0d" and not target.holds_color_codes
     return picture.noting(convert.PROFILE_DROPPED) if lost else picture

@@ -4,6 +4,7 @@ import functools
 import itertools
 from collections.abc import Iterable, Iterator
 
+from imgbatch.codecs.signatures import LARGE_BYTES, START_BYTES, format_of_content
 from imgbatch.jobs.chunks import chunked
 from imgbatch.jobs.committing import Committer
 from imgbatch.jobs.devices import open_backend
@@ -13,7 +14,7 @@ from imgbatch.options.settings import Settings
 from imgbatch.runner.memory_gate import MemoryGate
 from imgbatch.runner.runner import Runner
 from imgbatch.samples.handfuls import handfuls
-from imgbatch.samples.sample import Outcome, Sample, failure
+from imgbatch.samples.sample import Outcome, Part, Sample, failure
 from imgbatch.storage.store import reason
 
 Group = list[tuple[Sample, Outcome]]
@@ -75,14 +76,20 @@ class Worker:
         for position, part in enumerate(parts):
             if part.data is None and not sample.error:
                 try:
-                    parts[position] = part._replace(
-                        data=self._job.inputs[part.root].read(part.name)
-                    )
+                    parts[position] = part._replace(data=self._read(part))
                 except (OSError, MemoryError) as error:
                     cause = reason(error) if isinstance(error, OSError) else "out of memory"
                     which = f"{part.name} " if position else ""
                     return sample._replace(error=f"{which}cannot be read: {cause}")
         return sample._replace(parts=tuple(parts))
+
+    def _read(self, part: Part) -> bytes:
+        store = self._job.inputs[part.root]
+        if part.size >= LARGE_BYTES and part.role in ("image", "mask"):
+            start = store.read_start(part.name, START_BYTES)
+            if format_of_content(start) is None:
+                return start  # which is enough to fail it, and to say what it is instead
+        return store.read(part.name)
 
 
 def _groups(samples: list[Sample], outcomes: Iterable[Outcome]) -> Iterator[Group]:

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 
+from imgbatch.codecs.signatures import START_BYTES, format_of_content
 from imgbatch.errors import UsageError
 from imgbatch.jobs.dataset import Dataset
 from imgbatch.jobs.session import Session
@@ -88,13 +89,13 @@ def _from_stream(session: Session, target: str | None) -> Iterator[Record]:
     refuse_options(
         settings, "when IN is standard input", *_LABEL_FOLDERS, "files_from", "shard", "shard_size"
     )
-    start = sys.stdin.buffer.read(512)
+    start = sys.stdin.buffer.read(START_BYTES)
     if starts_like_tar(start):
         refuse_options(settings, "with a tar on standard input", "preview")
         return _from_tars(session, [Shard("-", "", 0, "-", start)], None, target)
     if target is not None and not is_one_file(target):
         raise UsageError("an image from standard input has no name", "give a file as OUT")
-    data = start + sys.stdin.buffer.read()
+    data = start + sys.stdin.buffer.read() if format_of_content(start) else start
     image = Entry("-", len(data), identity=_stdin().pop())
     return _one_image(session, image, data, target or "-")
 

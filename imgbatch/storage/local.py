@@ -79,6 +79,10 @@ class LocalStore(Store):
         with open(self._prefix + name, "rb", buffering=0) as file:
             return file.readall()
 
+    def read_start(self, name: str, count: int) -> bytes:
+        with self.open(name) as file:
+            return file.read(count)
+
     def draft(self, name: str, owner: str) -> "LocalDraft":
         return LocalDraft(self._prefix + name, self.describe(name), owner)
 

@@ -130,6 +130,10 @@ class RemoteStore(Store):
         with _reading(self.describe(name)):
             return bytes(self._system.cat_file(self._path(name), **self._one_request))
 
+    def read_start(self, name: str, count: int) -> bytes:
+        with _reading(self.describe(name)):
+            return bytes(self._system.cat_file(self._path(name), start=0, end=count))
+
     def draft(self, name: str, owner: str) -> "RemoteDraft":
         path, shown = self._path(name), self.describe(name)
         try:

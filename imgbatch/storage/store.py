@@ -73,6 +73,9 @@ class Store(ABC):
     def read(self, name: str) -> bytes: ...
 
     @abstractmethod
+    def read_start(self, name: str, count: int) -> bytes: ...
+
+    @abstractmethod
     def draft(self, name: str, owner: str) -> Draft: ...
 
     def remove_drafts(self, folders: Iterable[str], owner: str) -> None:  # noqa: B027

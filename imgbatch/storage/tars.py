@@ -8,6 +8,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
+from imgbatch.codecs.formats import format_of_name
+from imgbatch.codecs.signatures import LARGE_BYTES, START_BYTES, explain_unknown, format_of_content
 from imgbatch.errors import SampleError
 from imgbatch.storage.lists import leads_outside
 from imgbatch.storage.store import reason
@@ -65,10 +67,20 @@ class _Forward:
         self._position += len(data)
         return data
 
+    def peek(self, size: int) -> bytes:
+        data = self.read(size)
+        self._start = io.BytesIO(data + self._start.read())
+        self._position -= len(data)
+        return data
+
     def tell(self) -> int:
         return self._position
 
     def seek(self, position: int) -> None:
+        gap, stream = position - self._position, self._stream
+        if gap > _PIECE_BYTES and not isinstance(stream, gzip.GzipFile) and stream.seekable():
+            stream.seek(gap - len(self._start.read()), io.SEEK_CUR)
+            self._position = position
         while (gap := position - self._position) > 0 and self.read(min(gap, _PIECE_BYTES)):
             pass
 
@@ -116,10 +128,20 @@ def _member(name: str, header: tarfile.TarInfo, source: _Forward) -> Member:
         return Member(name, b"", error="is stored sparse; make the tar without --sparse")
     if not header.isreg():
         return Member(name, b"", error="is a link or a special file, and is not followed")
+    if header.size >= LARGE_BYTES and _is_named_as_picture(name):
+        start = source.peek(START_BYTES)
+        if format_of_content(start) is None:
+            return Member(name, b"", error=str(explain_unknown(start)))
     data = source.read(header.size)
     if len(data) < header.size:
         raise tarfile.ReadError(f"it ends inside {name}")
     return Member(name, data)
+
+
+def _is_named_as_picture(name: str) -> bool:
+    """An array may be a sidecar, which is copied whatever it holds."""
+    named = format_of_name(name)
+    return named is not None and named.name != "npy"
 
 
 class TarWriter:

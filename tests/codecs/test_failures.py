@@ -1,57 +1,30 @@
 """Whatever is wrong with a file is a SampleError, and nothing else is ever raised or printed."""
 
-import os
-import random
-import struct
-import zlib
-from contextlib import suppress
+import ctypes
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ImageSequence
 
 from imgbatch.codecs.formats import FORMATS, check_writable, format_of_name
 from imgbatch.errors import SampleError
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode
+from tests.codecs.damage import FILES, SMALL, mutations
 from tests.codecs.files import (
-    SRGB,
     as_pillow,
+    by_pillow,
     decoded,
+    distance,
     encoded,
     exif_with,
     noise,
     opened,
     photo,
     picture_of,
-    png_chunk,
     saved,
-    saved_array,
 )
-
-MUTATIONS = int(os.environ.get("IMGBATCH_MUTATIONS", "150"))
-
-SMALL = as_pillow(photo(24, 16))
-TAGS = {"exif": exif_with(6), "xmp": b"<x/>", "icc_profile": SRGB[:132]}
-FRAMES = {"save_all": True, "append_images": [as_pillow(photo(24, 16, seed=1))]}
-FILES = {
-    "jpeg": saved(SMALL, "jpeg", **TAGS),
-    "progressive jpeg": saved(SMALL, "jpeg", progressive=True, restart_marker_blocks=1),
-    "png": saved(SMALL.convert("LA"), "png", **TAGS),
-    "palette png": saved(SMALL.quantize(4), "png", transparency=1),
-    "apng": saved(SMALL.resize((24, 16)).quantize(2), "png", **FRAMES),
-    "webp": saved(SMALL, "webp", **TAGS),
-    "animated webp": saved(SMALL, "webp", **FRAMES),
-    "gif": saved(SMALL.quantize(4), "gif", comment="hello", loop=0, duration=50, **FRAMES),
-    "tiff": saved(SMALL.resize((4, 4)), "tiff", **TAGS),
-    "paged tiff": saved(SMALL.convert("1"), "tiff", compression="tiff_lzw", **FRAMES),
-    "tiff of jpeg": saved(SMALL.convert("CMYK"), "tiff", compression="jpeg"),
-    "bmp": saved(SMALL.quantize(4).resize((8, 4)), "bmp"),
-    "avif": saved(SMALL, "avif", **TAGS),
-    "animated avif": saved(SMALL, "avif", **FRAMES),
-    "heif": saved(SMALL, "heif", **TAGS),
-    "npy": saved_array(noise(height=5, width=2)),
-}
 
 
 @pytest.mark.parametrize(
@@ -86,28 +59,12 @@ def test_a_cut_file_fails_or_has_lost_nothing(kind, capfd):
     assert capfd.readouterr() == ("", "")
 
 
-def with_png_checksums(data):
-    """Or no mutation would get past them."""
-    position = 8
-    while (end := position + 8 + int.from_bytes(data[position : position + 4])) + 4 <= len(data):
-        data[end : end + 4] = zlib.crc32(data[position + 4 : end]).to_bytes(4)
-        position = end + 4
-
-
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", FILES)
 def test_mutated_files_decode_as_their_header_says_or_fail(kind, capfd, caplog):
-    rng = random.Random(kind)
-    for _ in range(MUTATIONS):
-        data = bytearray(FILES[kind])
-        for _ in range(rng.randint(1, 3)):
-            position = rng.randrange(len(data))
-            value = rng.choice([0, 1, 2, 255, rng.randrange(256), data[position] ^ 1])
-            data[position : position + rng.choice([1] * 8 + [0, 5])] = bytes((value,))
-        if "png" in kind:
-            with_png_checksums(data)
+    for data in mutations(kind):
         with suppress(SampleError):
-            reader = opened(bytes(data), keep_metadata=True)
+            reader = opened(data, keep_metadata=True)
             header = reader.header
             if header.size.pixels * header.frames * header.mode.channels > 1_000_000:
                 continue
@@ -122,20 +79,89 @@ def test_mutated_files_decode_as_their_header_says_or_fail(kind, capfd, caplog):
     assert (capfd.readouterr(), caplog.text) == (("", ""), "")
 
 
-def huge_files():
-    jpeg, png, gif, bmp = (FILES[kind] for kind in ("progressive jpeg", "png", "gif", "bmp"))
-    frame = jpeg.index(b"\xff\xc2") + 5
-    yield jpeg[:frame] + struct.pack(">HH", 60000, 60000) + jpeg[frame + 4 :]
-    yield png[:8] + png_chunk(b"IHDR", struct.pack(">II", 60000, 60000) + png[24:29]) + png[33:]
-    yield gif[:6] + struct.pack("<HH", 60000, 60000) + gif[10:]
-    yield bmp[:18] + struct.pack("<ii", 60000, 60000) + bmp[26:]
+@contextmanager
+def new_memory_full_of(byte):
+    """Libraries have buffers of their own, which glibc can fill as it hands them out."""
+    perturb, mallopt = -6, getattr(ctypes.CDLL(None), "mallopt", lambda *_: None)
+    mallopt(perturb, byte)
+    try:
+        yield
+    finally:
+        mallopt(perturb, 0)
 
 
-@pytest.mark.parametrize("data", list(huge_files()), ids=["jpeg", "png", "gif", "bmp"])
-def test_a_huge_claim_is_reported_from_the_header(data):
-    limit = Image.MAX_IMAGE_PIXELS
-    assert opened(data).header.size == Size(60000, 60000)
-    assert limit == Image.MAX_IMAGE_PIXELS
+def decoded_over(byte, data):
+    def allocate(buffer):
+        pixels = np.empty(buffer.shape, buffer.dtype)
+        pixels.view(np.uint8)[...] = byte
+        return pixels
+
+    try:
+        reader = opened(data)
+        if reader.header.size.pixels * reader.header.frames > 1_000_000:
+            return None
+        with new_memory_full_of(byte):
+            return [reader.decode(allocate, reduction=by).pixels for by in reader.reductions]
+    except SampleError:
+        return None
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_nothing_shows_of_what_memory_held_before(kind):
+    whole = FILES[kind]
+    assert decoded_over(0x11, whole)
+    cuts = [whole[:cut] for cut in range(20, len(whole), len(whole) // 20)]
+    for data in (whole, *cuts, *(cut.ljust(len(whole), b"\0") for cut in cuts), *mutations(kind)):
+        np.testing.assert_equal(decoded_over(0x11, data), decoded_over(0xDD, data))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", [k for k in FILES if opened(FILES[k]).copy()])
+def test_whatever_is_copied_loads_in_pillow(kind):
+    copies = []
+    for data in (FILES[kind], *mutations(kind)):
+        with suppress(SampleError):
+            reader = opened(data)
+            if reader.header.size.pixels < 1_000_000 and (copy := reader.copy()):
+                reader.verify()
+                copies.append(copy)
+    assert copies
+    for copy in copies:
+        for frame in ImageSequence.Iterator(by_pillow(copy)):
+            frame.convert("RGBA")
+
+
+def large_files():
+    first, *rest = (
+        as_pillow(photo(96, 64, seed) ^ noise(height=64, width=96) // 32) for seed in range(3)
+    )
+    frames = {"save_all": True, "append_images": rest}
+    yield from (pytest.param(saved(first, name), id=name) for name in ("webp", "avif", "heif"))
+    for name in ("webp", "avif", "gif", "png"):
+        yield pytest.param(saved(first, name, **frames), id=f"animated {name}")
+    yield pytest.param(saved(first, "webp", lossless=True), id="lossless webp")
+    yield pytest.param(saved(first, "webp", exif=exif_with(6), **frames), id="webp with EXIF")
+
+
+@pytest.mark.parametrize("whole", list(large_files()))
+def test_a_download_that_ends_in_zeros_fails_or_has_lost_nothing(whole):
+    expected = decoded(whole).pixels
+    # WebP has no checksum: a few zeros can, by chance, code just the pixels that were left.
+    for cut in range(64, len(whole) - (256 if b"VP8 " in whole else 8), len(whole) // 60):
+        with suppress(SampleError):
+            pixels = decoded(whole[:cut].ljust(len(whole), b"\0")).pixels
+            np.testing.assert_array_equal(pixels, expected, strict=True)
+
+
+def test_zeros_that_belong_to_a_file_pass():
+    letterbox = np.pad(photo(), ((0, 900), (0, 400), (0, 0)))
+    avif = saved(photo(), "avif")
+    size = avif.index(b"mdat") - 4
+    padded = avif[:size] + bytes(4) + avif[size + 4 :] + bytes(40)  # its last box has no end
+    heif = saved(photo(), "heif", exif=exif_with(1) + bytes(40))
+    for data in (saved(letterbox, "webp"), padded, heif):
+        assert data.endswith(bytes(16))
+        assert distance(decoded(data).pixels[0, :64, :80], photo()) < 8
 
 
 @pytest.mark.parametrize(

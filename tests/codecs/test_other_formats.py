@@ -8,15 +8,20 @@ import imagecodecs
 import numpy as np
 import pillow_heif
 import pytest
+import pyvips
 
+from imgbatch.codecs.picture import Metadata, Timing
 from imgbatch.errors import SampleError
+from tests.codecs.damage import masked_bmp
 from tests.codecs.files import (
+    SRGB,
     assert_same,
     by_pillow,
     by_vips,
     decoded,
     distance,
     encoded,
+    exif_with,
     noise,
     opened,
     photo,
@@ -70,6 +75,27 @@ def test_deep_avif_stays_deep(channels):
     assert written.notes == ("16-bit reduced to 10-bit",)
 
 
+@pytest.mark.parametrize("frames", [1, 3])
+@pytest.mark.parametrize("channels", [3, 4])
+def test_deep_avif_keeps_its_depth_beside_its_metadata(channels, frames):
+    pixels = np.stack([np.roll(translucent()[..., :channels], n, 0) for n in range(frames)])
+    metadata = Metadata(SRGB, exif=exif_with(1)[6:], xmp=b"<x/>")
+    timing = Timing((30, 250, 70), 2) if frames > 1 else None
+    picture = picture_of(pixels * np.uint16(257), metadata=metadata, timing=timing)
+    data = encoded(picture, "avif", subsampling="444").data
+    levels = imagecodecs.avif_decode(data).reshape(pixels.shape)
+    assert levels.dtype == np.uint16
+    assert distance(levels / 1023, pixels / 255) < 0.005
+    image = by_pillow(data)
+    assert (image.info["icc_profile"], image.info["xmp"]) == (SRGB, b"<x/>")
+    assert image.getexif()[271] == "SecretMaker"
+    still = data.replace(b"ftypavis", b"ftypavif")  # what libheif reads of a sequence
+    assert pyvips.Image.new_from_buffer(still, "").get("icc-profile-data") == SRGB
+    again = decoded(data)
+    assert (again.timing, again.metadata) == (timing, Metadata(SRGB))
+    np.testing.assert_array_equal(again.pixels >> 6, levels)
+
+
 @pytest.mark.parametrize(
     "array", [photo(81, 67), translucent(), photo()[..., :1].copy()], ids=np.shape
 )
@@ -85,6 +111,24 @@ def test_heif_with_a_garbled_metadata_type_keeps_its_picture():
     garbled = data.replace(b"application/rdf", b"application\xffrdf")
     assert garbled != data
     assert_same(decoded(garbled).pixels[0], decoded(data).pixels[0])
+
+
+@pytest.mark.parametrize("orientation", [3, 6, 7])
+def test_heif_may_list_its_turn_before_its_decoder_settings(orientation):
+    last = saved(photo(), "heif", exif=exif_with(orientation))
+    start = last.index(b"ipma") + 15
+    end = start + last[start - 1]
+    turns = end - last.count(b"irot") - last.count(b"imir")
+    first = last[:start] + last[turns:end] + last[start:turns] + last[end:]
+    assert first != last
+    assert opened(first).header == opened(last).header
+    assert distance(decoded(first).pixels[0], photo()) < 6
+
+
+def test_libheif_is_past_its_known_flaws_and_keeps_its_settings():
+    assert tuple(map(int, pillow_heif.libheif_version().split("."))) > (1, 23, 0)
+    decoded(saved(photo(), "heif"))
+    assert pillow_heif.options.THUMBNAILS
 
 
 def test_deep_heif_stays_deep():
@@ -141,6 +185,28 @@ def test_top_down_bmp():
     data = bytearray(saved(noise(), "bmp"))
     data[22:26] = struct.pack("<i", -29)
     assert_same(decoded(bytes(data)).pixels[0], noise()[::-1])
+
+
+@pytest.mark.parametrize("top_down", [False, True])
+@pytest.mark.parametrize(
+    ("bits", "places"),
+    [
+        (32, [(24, 8), (4, 8), (16, 8)]),
+        (32, [(20, 10), (10, 10), (0, 10), (30, 2)]),
+        (16, [(8, 4), (4, 4), (0, 4), (12, 4)]),
+        (16, [(10, 5), (5, 5), (0, 5), (15, 1)]),
+        (16, [(11, 5), (5, 6), (0, 5)]),
+    ],
+    ids=str,
+)
+def test_bmp_with_channels_in_any_bits(bits, places, top_down):
+    shifts, widths = np.array(places).T
+    levels = noise(len(places), "uint16") >> (16 - widths)
+    masks = (2**widths - 1 << shifts).tolist()
+    data = masked_bmp((levels << shifts).sum(axis=2), bits, masks, top_down=top_down)
+    pixels = decoded(data).pixels[0]
+    peak = 65535 if widths.max() > 8 else 255
+    assert np.abs(pixels - levels / (2**widths - 1) * peak).max() < 1
 
 
 def test_run_length_bmp():

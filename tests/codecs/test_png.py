@@ -35,6 +35,7 @@ class TestDirectColor:
         array = noise(channels, dtype)
         data = saved_by_vips(array, f".png[interlace={interlace},filter=all]")
         assert_same(decoded(data).pixels[0], array)
+        opened(data).verify()
 
     @pytest.mark.parametrize("size", [(1, 1), (37, 29)], ids=str)
     def test_writes(self, channels, dtype, size):
@@ -57,6 +58,7 @@ def test_packed_grey_keeps_its_values_and_depth(bits, interlace):
     data = saved_by_vips(noise(1), f".png[bitdepth={bits},interlace={interlace}]")
     picture = decoded(data)
     assert_same(convert.expand(picture).pixels[0], by_vips(data))
+    opened(data).verify()
     written = encoded(picture, "png").data
     assert written[24:26] == bytes((bits, 0))
     assert_same(by_vips(written), by_vips(data))
@@ -110,9 +112,29 @@ def test_flipped_bit_fails(mode):
 def test_cut_between_chunks_and_closed_again_fails():
     data = pyvips.Image.new_from_array(noise(height=100, width=100)).write_to_buffer(".png")
     cut = data[: data.rindex(b"IDAT") - 4] + png_chunk(b"IEND")
-    for use in (opened(cut).decode, opened(cut).copy):
+    for use in (opened(cut).decode, opened(cut).verify):
         with pytest.raises(SampleError):
             use()
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_apples_png_is_read_and_written_as_an_ordinary_one(channels):
+    image = as_pillow(noise(channels))
+    stored = np.array(image.convert("RGBa") if channels == 4 else image)
+    rows = b"".join(b"\0" + row.tobytes() for row in stored[..., [2, 1, 0, 3][:channels]])
+    plain = saved(image, "png")
+    idat = png_chunk(b"IDAT", zlib.compress(rows, wbits=-15))
+    data = plain[:8] + png_chunk(b"CgBI", b"\x50\0\x20\6") + plain[8:33] + idat + plain[-12:]
+    expected = image.convert("RGBa").convert("RGBA") if channels == 4 else image
+    assert_same(decoded(data).pixels[0], expected)
+    assert opened(data).copy() is None
+
+
+def test_a_damaged_density_is_left_out():
+    data = bytearray(saved(photo(), "png", dpi=(300, 300)))
+    data[data.index(b"pHYs") + 5] ^= 1
+    assert opened(bytes(data)).copy() is None
+    assert_same(decoded(bytes(data)).pixels[0], photo())
 
 
 def drawing(mode):

@@ -34,6 +34,16 @@ def test_each_bad_file_fails_alone_with_its_cause(imgbatch):
     assert list(tree("out")) == ["good.jpg"]
 
 
+def test_damage_fails_also_where_nothing_is_changed(imgbatch):
+    jpeg, webp = (save(photo(200, 200), f"a.{name}").read_bytes() for name in ("jpg", "webp"))
+    Path("in").mkdir()
+    Path("in/cut.jpg").write_bytes(jpeg[:-500] + b"\xff\xd9")
+    Path("in/zeros.webp").write_bytes(webp[:-500] + bytes(500))
+    records = imgbatch("pad-square --json in out", status=1).records
+    assert ["truncated" in record["error"] for record in records] == [True, True]
+    assert not tree("out")
+
+
 def test_a_file_that_vanishes_in_mid_run(tmp_path):
     paths = make_photos(tmp_path / "in", 3)
     run = Pipeline([PadSquare()]).run(tmp_path / "in", tmp_path / "out")
@@ -49,7 +59,7 @@ def test_limits_are_checked_from_the_header(imgbatch):
     data = bytearray(save(photo(8, 8), "in/small.png").read_bytes())
     data[16:24] = struct.pack(">II", 60_000, 60_000)
     data[29:33] = struct.pack(">I", zlib.crc32(data[12:29]))
-    Path("in/bomb.png").write_bytes(data)
+    Path("in/bomb.png").write_bytes(data.ljust(100_000, b"\0"))
     frames = [photo(8, 8, seed) for seed in range(4)]
     save(frames[0], "in/clip.gif", save_all=True, append_images=frames[1:])
 
@@ -57,7 +67,7 @@ def test_limits_are_checked_from_the_header(imgbatch):
         return [r["error"] for r in imgbatch(f"{options} --json in out", status=1).records]
 
     bomb, clip, small = errors("pad-square --max-pixels 200")
-    assert "is 60000x60000" in bomb
+    assert "is 60000x60000, more than" in bomb
     assert "in 4 frames" in clip
     assert small is None
     assert "would be 80000x80000" in errors("resize --scale 10000 --overwrite")[2]

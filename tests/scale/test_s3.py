@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from imgbatch.codecs.signatures import LARGE_BYTES
 from scripts.benchmark.s3 import BUCKET, serving
 from tests.scale.archives import RESIZE, captioned, failures, jpeg, put, statuses, tar_bytes
 from tests.scale.background import ending, running, side_by_side, wait_for
@@ -55,6 +56,16 @@ def test_a_store_gets_a_local_runs_bytes_and_resumes_from_listings(imgbatch, s3)
     requests = s3.requests_of(line)
     assert not [request for request in requests if ".jpg" in request]
     assert len(requests) < len(expected) / 5
+
+
+def test_a_large_object_that_is_no_image_is_not_fetched(imgbatch, s3, server):
+    s3.put("large/a.jpg", jpeg().ljust(LARGE_BYTES, b"\0"))
+    s3.put("large/b.jpg", b"%PDF".ljust(LARGE_BYTES, b"\0"))
+    image, other = imgbatch(f"{RESIZE} --json s3://bench/large out", status=1).records
+    assert (image["status"], "PDF" in other["error"]) == ("written", True)
+    log = (server[0] / "log").read_text().splitlines()
+    fetches = [line for line in log if "GET" in line and "large/" in line and ".jpg" in line]
+    assert sorted("a.jpg" in line for line in fetches) == [False, True, True]
 
 
 def test_a_rerun_redoes_what_changed_or_is_missing_and_spares_foreign_objects(imgbatch, s3):

@@ -1,0 +1,83 @@
+"""Prove that a PNG will load elsewhere, without making its pixels."""
+
+import re
+from collections.abc import Iterator
+
+from isal import igzip_lib
+
+from imgbatch.codecs import png_chunks as png
+from imgbatch.codecs.failures import damaged, truncated
+from imgbatch.codecs.samples import strips
+from imgbatch.plan.geometry import Size
+
+_ORDER = re.compile(
+    rb"(?:sBIT|pHYs|PLTE|tRNS)*(?:IDAT)++"
+    rb"|(?:sBIT|pHYs|PLTE|tRNS|acTL|fcTL)*(?:IDAT)++(?:fcTL(?:fdAT)++)*+"
+)
+_CHANNELS = {0: 1, 2: 3, png.PALETTE_TYPE: 3, 4: 2, 6: 4}  # by colour type, as sBIT counts them
+# The left, top, and steps across and down, of each pass of an interlaced picture.
+_ADAM7 = (
+    (0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4),
+    (1, 0, 2, 2), (0, 1, 1, 2),
+)  # fmt: skip
+_LAST_FILTER = 4
+
+
+def follows_the_standard(header: png.Chunk, chunks: list[png.Chunk]) -> bool:
+    """Whether the chunks that decoding needs have their due order, sizes and numbers."""
+    kinds = [chunk.kind for chunk in chunks]
+    before = {chunk.kind: chunk for chunk in chunks[: kinds.index(b"IDAT")]}
+    if len(before) < kinds.index(b"IDAT") or not _ORDER.fullmatch(b"".join(kinds)):
+        return False
+    width, height, bits, color_type, *_ = png.IHDR.unpack(header.body)
+    indexed = color_type == png.PALETTE_TYPE
+    colors = len(before[b"PLTE"].body) // 3 if b"PLTE" in before else 0
+    sizes = {
+        b"sBIT": [_CHANNELS[color_type]],
+        b"pHYs": [9],
+        b"PLTE": range(3, (3 << bits if indexed else 768) + 1, 3) if color_type & 2 else [],
+        b"tRNS": range(1, colors + 1) if indexed else {0: [2], 2: [6]}.get(color_type, []),
+        b"acTL": [8],
+        b"fcTL": [png.FCTL.size],
+    }
+    if not all(len(chunk.body) in sizes[kind] and chunk.intact for kind, chunk in before.items()):
+        return False
+    if colors and b"tRNS" in kinds[: kinds.index(b"PLTE")]:
+        return False
+    if b"acTL" not in before:
+        return b"fcTL" not in kinds
+    if b"fcTL" in before and png.FCTL.unpack(before[b"fcTL"].body)[1:5] != (width, height, 0, 0):
+        return False
+    numbers = [int.from_bytes(each.body[:4]) for each in chunks if each.kind in (b"fcTL", b"fdAT")]
+    return (
+        0 < kinds.count(b"fcTL") == int.from_bytes(before[b"acTL"].body[:4])
+        and numbers == list(range(len(numbers)))
+        and all(len(chunk.body) >= 4 for chunk in chunks if chunk.kind == b"fdAT")
+    )
+
+
+def check_rows(stream: bytes, size: Size, pixel_bits: int, interlaced: bool) -> None:
+    """Undoing the filters cannot fail, so it is enough that every row is there and names one."""
+    inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
+    try:
+        for width, height in _passes(size, interlaced):
+            row_bytes = 1 + -(-width * pixel_bits // 8)
+            for rows in strips(height, row_bytes):
+                wanted = (rows.stop - rows.start) * row_bytes
+                strip = b"" if inflater.eof else inflater.decompress(stream, wanted)
+                stream = b""  # the inflater keeps what it has not used
+                if len(strip) < wanted:
+                    raise truncated("PNG")
+                if max(strip[::row_bytes]) > _LAST_FILTER:
+                    raise damaged("PNG", "a row has an unknown filter")
+        if not inflater.eof:
+            inflater.decompress(b"", 1)  # reaches the checksum
+    except igzip_lib.IsalError as error:  # type: ignore[misc]  # its stub is wrong
+        raise damaged("PNG", error) from error
+
+
+def _passes(size: Size, interlaced: bool) -> Iterator[tuple[int, int]]:
+    for left, top, across, down in _ADAM7 if interlaced else [(0, 0, 1, 1)]:
+        width, height = len(range(left, size.width, across)), len(range(top, size.height, down))
+        if width and height:
+            yield width, height
