@@ -2,7 +2,7 @@
 
 import io
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 
 import imagecodecs
@@ -17,6 +17,7 @@ from imgbatch.codecs.samples import pack_bits, strips
 
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 _LARGEST_SEARCHED = 1 << 27  # the thorough deflate needs a whole copy at once
+_BAND_ROWS, _BAND_STEP = 4, 64
 
 
 def write(picture: Picture, options: WriteOptions) -> Encoded:
@@ -74,10 +75,7 @@ def _compress(plane: Pixels, bits: int) -> Iterator[bytes]:
     )
     if flat and rows.nbytes <= _LARGEST_SEARCHED:
         # Drawings and masks have long repeats, which only a thorough search finds.
-        whole = bytearray()
-        for strip in filtered:
-            whole += strip.data
-        yield bytes(imagecodecs.deflate_encode(whole, level=6))
+        yield _deflate_thoroughly(filtered)
     else:
         yield from deflate_in_parts(strip.data for strip in filtered)
 
@@ -94,7 +92,25 @@ def _choose_filter(rows: Pixels, stride: int) -> tuple[int, bool]:
     # Paeth takes longest, so it has to earn its place.
     if min(sizes[:_PAETH]) < 1.02 * sizes[_PAETH]:
         sizes.pop()
-    return sizes.index(min(sizes)), min(sizes) < 0.25 * sample.size
+    best, flat = sizes.index(min(sizes)), min(sizes) < 0.25 * sample.size
+    if flat and best != _NONE:
+        # Scattered rows hide how much of a drawing repeats the row above, which needs no filter.
+        best = min(_NONE, best, key=lambda method: _packed_size(rows, method, stride))
+    return best, flat
+
+
+def _packed_size(rows: Pixels, method: int, stride: int) -> int:
+    """Of a few bands of neighbouring rows, after the thorough deflate."""
+    tops = range(min(_BAND_STEP, len(rows)) // 2, len(rows), _BAND_STEP)
+    bands = (_filter_strip(rows, slice(top, top + _BAND_ROWS), method, stride) for top in tops)
+    return len(_deflate_thoroughly(bands))
+
+
+def _deflate_thoroughly(parts: Iterable[Pixels]) -> bytes:
+    whole = bytearray()
+    for part in parts:
+        whole += part.data
+    return bytes(imagecodecs.deflate_encode(whole, level=6))
 
 
 def _as_bytes(rows: Pixels) -> Pixels:
