@@ -1,13 +1,15 @@
 """Prove that a PNG will load elsewhere, without making its pixels."""
 
 import re
+import zlib
 from collections.abc import Iterator
 
-from isal import igzip_lib
+import imagecodecs
+import numpy as np
 
 from imgbatch.codecs import png_chunks as png
-from imgbatch.codecs.failures import damaged, truncated
-from imgbatch.codecs.samples import strips
+from imgbatch.codecs.failures import blaming_file, damaged, truncated
+from imgbatch.codecs.picture import Pixels
 from imgbatch.plan.geometry import Size
 
 _ORDER = re.compile(
@@ -58,22 +60,25 @@ def follows_the_standard(header: png.Chunk, chunks: list[png.Chunk]) -> bool:
 
 def check_rows(stream: bytes, size: Size, pixel_bits: int, interlaced: bool) -> None:
     """Undoing the filters cannot fail, so it is enough that every row is there and names one."""
-    inflater = igzip_lib.IgzipDecompressor(igzip_lib.DECOMP_ZLIB)
+    passes = [(1 + -(-width * pixel_bits // 8), rows) for width, rows in _passes(size, interlaced)]
+    rest = _inflate(stream, sum(row_bytes * rows for row_bytes, rows in passes))
+    for row_bytes, rows in passes:
+        if len(rest) < row_bytes * rows:
+            raise truncated("PNG")
+        if rest[: row_bytes * rows : row_bytes].max() > _LAST_FILTER:
+            raise damaged("PNG", "a row has an unknown filter")
+        rest = rest[row_bytes * rows :]
+
+
+def _inflate(stream: bytes, length: int) -> Pixels:
+    """With zlib-ng, as Pillow does: quicker inflaters let pass some streams that it refuses."""
     try:
-        for width, height in _passes(size, interlaced):
-            row_bytes = 1 + -(-width * pixel_bits // 8)
-            for rows in strips(height, row_bytes):
-                wanted = (rows.stop - rows.start) * row_bytes
-                strip = b"" if inflater.eof else inflater.decompress(stream, wanted)
-                stream = b""  # the inflater keeps what it has not used
-                if len(strip) < wanted:
-                    raise truncated("PNG")
-                if max(strip[::row_bytes]) > _LAST_FILTER:
-                    raise damaged("PNG", "a row has an unknown filter")
-        if not inflater.eof:
-            inflater.decompress(b"", 1)  # reaches the checksum
-    except igzip_lib.IsalError as error:  # type: ignore[misc]  # its stub is wrong
-        raise damaged("PNG", error) from error
+        inflated = imagecodecs.zlibng_decode(stream, out=np.empty(length, np.uint8).data)
+    except imagecodecs.ZlibngError:
+        # Readers forgive a stream that has all its rows, and then runs on or lacks its end.
+        with blaming_file("PNG", zlib.error):
+            inflated = zlib.decompressobj().decompress(stream, length + 1)
+    return np.frombuffer(inflated, np.uint8)
 
 
 def _passes(size: Size, interlaced: bool) -> Iterator[tuple[int, int]]:

@@ -1,5 +1,6 @@
 import struct
 import zlib
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -128,6 +129,27 @@ def test_apples_png_is_read_and_written_as_an_ordinary_one(channels):
     expected = image.convert("RGBa").convert("RGBA") if channels == 4 else image
     assert_same(decoded(data).pixels[0], expected)
     assert opened(data).copy() is None
+
+
+@pytest.mark.parametrize(
+    ("spoil", "loads"),
+    [
+        (lambda rows: zlib.compress(rows + bytes(99)), True),
+        (lambda rows: zlib.compress(rows)[:-4], True),
+        (lambda rows: zlib.compress(rows)[:-4] + bytes(4), False),
+        (lambda rows: zlib.compress(rows[:-1]), False),
+        (lambda rows: zlib.compress(b"\5" + rows[1:]), False),
+        (lambda rows: b"", False),
+    ],
+    ids=["runs on", "no end", "wrong sum", "short", "unknown filter", "empty"],
+)
+def test_verify_agrees_with_pillow(spoil, loads):
+    plain = saved(photo(), "png")
+    rows = b"".join(b"\0" + row.tobytes() for row in photo())
+    data = plain[:33] + png_chunk(b"IDAT", spoil(rows)) + plain[-12:]
+    for load, error in ((by_pillow(data).load, OSError), (opened(data).verify, SampleError)):
+        with nullcontext() if loads else pytest.raises(error):
+            load()
 
 
 def test_a_damaged_density_is_left_out():
