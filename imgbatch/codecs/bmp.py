@@ -39,6 +39,8 @@ _INFO_SIZE_AT = _FILE_HEADER.size
 _OS2_INFO_SIZE = 12
 _EMBEDDED_PROFILE, _SRGB = b"DEBM", b"BGRs"
 _PLAIN, _MASKED, _MASKED_WITH_ALPHA = 0, 3, 6
+_RUN_LENGTH = (1, 2)
+_END_OF_RUNS, _SKIP_255_ROWS = b"\0\1", b"\0\2\0\xff"
 _BGRA_MASKS = (0xFF0000, 0xFF00, 0xFF, 0xFF000000)
 _USUAL_MASKS = (
     (16, (0x7C00, 0x3E0, 0x1F, 0)),
@@ -74,7 +76,7 @@ def open_bmp(data: bytes, options: ReadOptions) -> Reader:
 
 class _PillowReader(Reader):
     def __init__(self, data: bytes) -> None:
-        self._data = data
+        self._data = _with_skipped_rows(data)
         self._bits = _bits_of(data)
         image = self._open()
         self._palette: Palette | None = self._read_palette() if self._bits <= 8 else None
@@ -149,6 +151,16 @@ def _bits_of(data: bytes) -> int:
 
 def _stride(width: int, bits: int) -> int:
     return -(-width * bits // 32) * 4
+
+
+def _with_skipped_rows(data: bytes) -> bytes:
+    """Run-length data may end before the picture does, which Pillow takes for a cut file."""
+    if data[_INFO_SIZE_AT] < _INFO.size or _FILE_HEADER.unpack_from(data)[1] != len(data):
+        return data
+    _, _, height, _, _, compression, *_ = _INFO.unpack_from(data, _FILE_HEADER.size)
+    if compression not in _RUN_LENGTH or not data.endswith(_END_OF_RUNS):
+        return data
+    return data.removesuffix(_END_OF_RUNS) + _SKIP_255_ROWS * (abs(height) // 255 + 1)
 
 
 def _masks_of(data: bytes) -> tuple[int, ...] | None:

@@ -31,7 +31,7 @@ def follows_the_standard(header: png.Chunk, chunks: list[png.Chunk]) -> bool:
     before = {chunk.kind: chunk for chunk in chunks[: kinds.index(b"IDAT")]}
     if len(before) < kinds.index(b"IDAT") or not _ORDER.fullmatch(b"".join(kinds)):
         return False
-    width, height, bits, color_type, *_ = png.IHDR.unpack(header.body)
+    bits, color_type = png.IHDR.unpack(header.body)[2:4]
     indexed = color_type == png.PALETTE_TYPE
     colors = len(before[b"PLTE"].body) // 3 if b"PLTE" in before else 0
     sizes = {
@@ -48,8 +48,6 @@ def follows_the_standard(header: png.Chunk, chunks: list[png.Chunk]) -> bool:
         return False
     if b"acTL" not in before:
         return b"fcTL" not in kinds
-    if b"fcTL" in before and png.FCTL.unpack(before[b"fcTL"].body)[1:5] != (width, height, 0, 0):
-        return False
     numbers = [int.from_bytes(each.body[:4]) for each in chunks if each.kind in (b"fcTL", b"fdAT")]
     return (
         0 < kinds.count(b"fcTL") == int.from_bytes(before[b"acTL"].body[:4])

@@ -8,7 +8,7 @@ from isal import isal_zlib
 
 from imgbatch.codecs.deflate import deflate
 from imgbatch.codecs.failures import truncated
-from imgbatch.codecs.limits import MOST_PARTS, too_many
+from imgbatch.codecs.limits import MOST_FRAMES, MOST_PARTS, too_many
 from imgbatch.codecs.picture import Metadata
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -41,7 +41,7 @@ def read_chunks(data: bytes) -> list[Chunk]:
     """Every whole chunk up to IEND. A file that lacks only IEND may still hold all its pixels."""
     chunks = []
     view = memoryview(data)
-    position = len(SIGNATURE)
+    position, frames = len(SIGNATURE), 0
     while position + 12 <= len(data):
         length, kind = _CHUNK_START.unpack_from(data, position)
         end = position + 12 + length
@@ -50,6 +50,8 @@ def read_chunks(data: bytes) -> list[Chunk]:
         chunks.append(Chunk(kind, view[position:end]))
         if kind == b"IEND":
             break
+        if kind == b"fcTL" and (frames := frames + 1) > MOST_FRAMES:
+            raise too_many("frames", MOST_FRAMES)
         if len(chunks) > MOST_PARTS:
             raise too_many("chunks", MOST_PARTS)
         position = end

@@ -217,8 +217,10 @@ class PngReader(Reader):
         _check([frame.control])
         _, width, height, left, top, _, _, disposal, blend = png.FCTL.unpack(frame.control.body)
         canvas = self.header.size
-        inside = 0 < width <= canvas.width - left and 0 < height <= canvas.height - top
-        if not inside or disposal >= len(_DISPOSALS):
+        fits = 0 < width <= canvas.width - left and 0 < height <= canvas.height - top
+        if any(chunk.kind == b"IDAT" for chunk in frame.data):  # also the picture of a plain PNG
+            fits &= Size(width, height) == canvas
+        if not fits or disposal >= len(_DISPOSALS):
             raise damaged("PNG", "a frame has a bad header")
         return _Place(left, top, Size(width, height), bool(blend), _DISPOSALS[disposal])
 

@@ -24,7 +24,8 @@ MUTATIONS = int(os.environ.get("IMGBATCH_MUTATIONS", "150"))
 
 def bmp(width, height, bits, compression, table, body, colors=0):
     info = struct.pack("<IiiHHI12xI4x", 40, width, height, 1, bits, compression, colors)
-    return struct.pack("<2s8xI", b"BM", 54 + len(table)) + info + table + body
+    start = 54 + len(table)
+    return struct.pack("<2sI4xI", b"BM", start + len(body), start) + info + table + body
 
 
 def masked_bmp(values, bits, masks, top_down=False):

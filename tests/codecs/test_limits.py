@@ -55,12 +55,18 @@ def test_a_later_frame_cannot_be_huge_either():
         decoded(DOT[:-1] + frame + b";")
 
 
+def test_an_apngs_first_picture_must_fill_the_canvas():
+    with pytest.raises(SampleError, match="a frame has a bad header"):
+        decoded(declaring("apng", b"IHDR", 4, ">II", 100, 100))
+
+
 def test_frames_are_counted():
     assert opened(DOT[:-1] + DOT_FRAME * (MOST_FRAMES - 1) + b";").header.frames == MOST_FRAMES
-    webp = FILES["animated webp"]
+    apng, webp = FILES["apng"][:-12], FILES["animated webp"]
     body = webp[8:] + webp[webp.rindex(b"ANMF") :] * MOST_FRAMES
     for data, layout in (
         (DOT[:-1] + DOT_FRAME * 200_000 + b";", None),
+        (apng + apng[apng.rindex(b"fcTL") - 4 :] * MOST_FRAMES, None),
         (b"RIFF" + struct.pack("<I", len(body)) + body, None),
         (saved_array(np.zeros((MOST_FRAMES + 1, 1, 1, 1), np.uint8)), "FHWC"),
     ):

@@ -12,7 +12,7 @@ import pyvips
 
 from imgbatch.codecs.picture import Metadata, Timing
 from imgbatch.errors import SampleError
-from tests.codecs.damage import masked_bmp
+from tests.codecs.damage import bmp, masked_bmp
 from tests.codecs.files import (
     SRGB,
     assert_same,
@@ -207,6 +207,13 @@ def test_bmp_with_channels_in_any_bits(bits, places, top_down):
     pixels = decoded(data).pixels[0]
     peak = 65535 if widths.max() > 8 else 255
     assert np.abs(pixels - levels / (2**widths - 1) * peak).max() < 1
+
+
+def test_run_length_bmp_may_end_early_unless_it_was_cut():
+    data = bmp(3, 2, 8, 1, bytes(range(8)), b"\2\1\0\1", colors=2)
+    assert decoded(data).pixels[0, ..., 0].tolist() == [[0, 0, 0], [1, 1, 0]]
+    with pytest.raises(SampleError, match="truncated"):
+        decoded(data[:-2])
 
 
 def test_run_length_bmp():
