@@ -160,7 +160,8 @@ def _with_skipped_rows(data: bytes) -> bytes:
     _, _, height, _, _, compression, *_ = _INFO.unpack_from(data, _FILE_HEADER.size)
     if compression not in _RUN_LENGTH or not data.endswith(_END_OF_RUNS):
         return data
-    return data.removesuffix(_END_OF_RUNS) + _SKIP_255_ROWS * (abs(height) // 255 + 1)
+    skips: int = min(abs(height), 1 << 24) // 255 + 1
+    return data.removesuffix(_END_OF_RUNS) + _SKIP_255_ROWS * skips
 
 
 def _masks_of(data: bytes) -> tuple[int, ...] | None:

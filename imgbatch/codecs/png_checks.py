@@ -1,15 +1,12 @@
 """Prove that a PNG will load elsewhere, without making its pixels."""
 
 import re
-import zlib
 from collections.abc import Iterator
 
 import imagecodecs
 import numpy as np
 
 from imgbatch.codecs import png_chunks as png
-from imgbatch.codecs.failures import blaming_file, damaged, truncated
-from imgbatch.codecs.picture import Pixels
 from imgbatch.plan.geometry import Size
 
 _ORDER = re.compile(
@@ -56,27 +53,21 @@ def follows_the_standard(header: png.Chunk, chunks: list[png.Chunk]) -> bool:
     )
 
 
-def check_rows(stream: bytes, size: Size, pixel_bits: int, interlaced: bool) -> None:
-    """Undoing the filters cannot fail, so it is enough that every row is there and names one."""
+def has_every_row(stream: bytes, size: Size, pixel_bits: int, interlaced: bool) -> bool:
+    """Whether it inflates to just the rows, each with a known filter. Undoing those cannot fail."""
     passes = [(1 + -(-width * pixel_bits // 8), rows) for width, rows in _passes(size, interlaced)]
-    rest = _inflate(stream, sum(row_bytes * rows for row_bytes, rows in passes))
-    for row_bytes, rows in passes:
-        if len(rest) < row_bytes * rows:
-            raise truncated("PNG")
-        if rest[: row_bytes * rows : row_bytes].max() > _LAST_FILTER:
-            raise damaged("PNG", "a row has an unknown filter")
-        rest = rest[row_bytes * rows :]
-
-
-def _inflate(stream: bytes, length: int) -> Pixels:
-    """With zlib-ng, as Pillow does: quicker inflaters let pass some streams that it refuses."""
+    rest = np.empty(sum(row_bytes * rows for row_bytes, rows in passes), np.uint8)
     try:
-        inflated = imagecodecs.zlibng_decode(stream, out=np.empty(length, np.uint8).data)
+        # zlib-ng is Pillow's. Quicker inflaters let pass some streams that it refuses.
+        if len(imagecodecs.zlibng_decode(stream, out=rest.data)) < len(rest):
+            return False
     except imagecodecs.ZlibngError:
-        # Readers forgive a stream that has all its rows, and then runs on or lacks its end.
-        with blaming_file("PNG", zlib.error):
-            inflated = zlib.decompressobj().decompress(stream, length + 1)
-    return np.frombuffer(inflated, np.uint8)
+        return False
+    for row_bytes, rows in passes:
+        if rest[: row_bytes * rows : row_bytes].max() > _LAST_FILTER:
+            return False
+        rest = rest[row_bytes * rows :]
+    return True
 
 
 def _passes(size: Size, interlaced: bool) -> Iterator[tuple[int, int]]:

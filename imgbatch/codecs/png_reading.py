@@ -27,7 +27,7 @@ from imgbatch.codecs.picture import (
     fresh,
     name_mode,
 )
-from imgbatch.codecs.png_checks import check_rows, follows_the_standard
+from imgbatch.codecs.png_checks import follows_the_standard, has_every_row
 from imgbatch.codecs.samples import key_to_alpha, pick_channels, unpack_bits, unpremultiply
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode, Palette
@@ -141,10 +141,15 @@ class PngReader(Reader):
         images = [(self._place(frame).size, frame.data) for frame in self._frames]
         if fallback not in images[:1]:
             images.append(fallback)
+        channels, bits = self._stored.channels, self._bits
         for size, data in images:
             _check(data)
             stream = b"".join(chunk.body[4 * (chunk.kind == b"fdAT") :] for chunk in data)
-            check_rows(stream, size, self._stored.channels * self._bits, bool(self._interlaced))
+            if has_every_row(stream, size, channels * bits, bool(self._interlaced)):
+                continue
+            # It is damaged, or only runs on or lacks its end, which some readers forgive.
+            self._decode_image(size, _as_idat(data))
+            _load_in_pillow(self._stream(size, bits, png.COLOR_TYPES[channels], _as_idat(data)))
 
     def _all(self, kind: bytes) -> list[png.Chunk]:
         return [chunk for chunk in self._chunks if chunk.kind == kind]
@@ -228,11 +233,7 @@ class PngReader(Reader):
         for frame in frames:
             left, top, size, blend, disposal = self._place(frame)
             _check(frame.data)
-            wholes = [
-                chunk.whole if chunk.kind == b"IDAT" else png.pack_chunk(b"IDAT", chunk.body[4:])
-                for chunk in frame.data
-            ]
-            picture = expand(self._decode_image(size, wholes))
+            picture = expand(self._decode_image(size, _as_idat(frame.data)))
             pixels = promote(picture, rgb=True, alpha=True).pixels[0]
             yield Patch(left, top, pixels, blend, disposal)
 
@@ -258,7 +259,7 @@ class PngReader(Reader):
         """The stored numbers. Filters see only bytes a pixel, so the header may be relabelled."""
         channels, bits = self._stored.channels, self._bits
         if bits < 8 and self._interlaced:
-            return _decode_with_pillow(self._stream(size, bits, png.PALETTE_TYPE, data), size)
+            return _load_in_pillow(self._stream(size, bits, png.PALETTE_TYPE, data))
         if bits < 8:
             packed = self._unfilter(Size(-(-size.width * bits // 8), size.height), 1, 8, data)
             return unpack_bits(packed[..., 0], bits, size.width)
@@ -289,13 +290,20 @@ def _check(chunks: list[png.Chunk]) -> None:
             raise damaged("PNG", f"its {chunk.kind.decode()} chunk fails its checksum")
 
 
-def _decode_with_pillow(stream: bytes, size: Size) -> Pixels:
+def _as_idat(chunks: list[png.Chunk]) -> _Chunks:
+    return [
+        chunk.whole if chunk.kind == b"IDAT" else png.pack_chunk(b"IDAT", chunk.body[4:])
+        for chunk in chunks
+    ]
+
+
+def _load_in_pillow(stream: bytes) -> Pixels:
     from PIL import PngImagePlugin
 
     from imgbatch.codecs import pillow_bridge
 
     _check(png.read_chunks(stream))
-    samples = np.empty((size.height, size.width, 1), np.uint8)
     image = pillow_bridge.open_as(PngImagePlugin.PngImageFile, stream, "PNG")
-    pillow_bridge.load_into(image, samples, "PNG")
-    return samples
+    with pillow_bridge.decoding("PNG"):
+        image.load()
+    return np.array(image)

@@ -94,7 +94,7 @@ class WebpReader(Reader):
             coded = [self._read_frame(frame) for frame in self._frames]
             has_alpha = any(one.has_alpha for one in coded)
             has_alpha |= bool(self._first[b"VP8X"][0] & _HAS_ALPHA)
-            headers = [bytes(frame[:_FRAME_HEADER_SIZE]) for frame in self._frames]
+            headers = list(map(_true_header, self._frames, coded))
             background = (self._blob(b"ANIM") or b"")[:4].ljust(4, b"\0")
             chunks = _pack_animation(background, self._plays(), headers, coded)
         else:
@@ -146,6 +146,13 @@ def _numbers(body: bytes | memoryview, count: int) -> list[int]:
 
 def _pack_numbers(*numbers: int) -> bytes:
     return b"".join(number.to_bytes(3, "little") for number in numbers)
+
+
+def _true_header(frame: memoryview, coded: _Bitstream) -> bytes:
+    """A frame's header repeats the size of its coded image, and may have it wrong."""
+    left, top, _, _, duration = _numbers(frame, 5)
+    numbers = _pack_numbers(left, top, coded.size.width - 1, coded.size.height - 1, duration)
+    return numbers + frame[len(numbers) : _FRAME_HEADER_SIZE]
 
 
 def _read_chunks(data: memoryview) -> list[Chunk]:

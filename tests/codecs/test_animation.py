@@ -126,6 +126,12 @@ def test_copy_plays_the_same(format_name):
     assert by_pillow(copy).info["loop"] == 2
 
 
+def test_a_copied_webp_frame_states_its_true_size():
+    data = bytearray(whole := animated(clip(3), "webp"))
+    data[data.rindex(b"ANMF") + 14 : data.rindex(b"ANMF") + 20] = b"\xff" * 6
+    np.testing.assert_equal(played(opened(bytes(data)).copy(), 3), played(whole, 3))
+
+
 @pytest.mark.parametrize("plays", [0, 1, 3])
 def test_avif_sequence(plays):
     frames = np.stack([photo(32, 24, seed) for seed in range(4)])
