@@ -38,8 +38,10 @@ def open_npy(data: bytes, options: ReadOptions) -> Reader:
     count = math.prod(shape)
     if stream.tell() + count * dtype.itemsize > len(data):
         raise truncated(_TITLE)
-    array = np.frombuffer(data, dtype, count, stream.tell())
-    return ArrayReader(array.reshape(shape, order="F" if fortran else "C"), options.layout)
+    with blaming_file(_TITLE, TypeError, ValueError):
+        array = np.frombuffer(data, dtype, count, stream.tell())
+        array = array.reshape(shape, order="F" if fortran else "C")
+    return ArrayReader(array, options.layout)
 
 
 def write(picture: Picture, options: WriteOptions) -> Encoded:

@@ -86,6 +86,14 @@ def test_arrays_that_are_not_pixels_fail(array, message):
         decoded(saved_array(array))
 
 
+@pytest.mark.parametrize("shape", [(2, True, 3), (0, 2**30, 2**30, 2**30)], ids=str)
+def test_a_shape_that_no_array_can_have_fails(shape):
+    header = {"descr": "|u1", "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(stream := io.BytesIO(), header)
+    with pytest.raises(SampleError, match="damaged"):
+        opened(stream.getvalue() + bytes(6))
+
+
 def test_an_image_gets_the_axes_that_it_needs():
     assert loaded(picture_of(noise(1))).shape == (29, 37)
     assert loaded(picture_of(noise(3))).shape == (29, 37, 3)
