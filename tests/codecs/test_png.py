@@ -1,5 +1,6 @@
 import struct
 import zlib
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -35,6 +36,7 @@ class TestDirectColor:
         array = noise(channels, dtype)
         data = saved_by_vips(array, f".png[interlace={interlace},filter=all]")
         assert_same(decoded(data).pixels[0], array)
+        opened(data).verify()
 
     @pytest.mark.parametrize("size", [(1, 1), (37, 29)], ids=str)
     def test_writes(self, channels, dtype, size):
@@ -57,6 +59,7 @@ def test_packed_grey_keeps_its_values_and_depth(bits, interlace):
     data = saved_by_vips(noise(1), f".png[bitdepth={bits},interlace={interlace}]")
     picture = decoded(data)
     assert_same(convert.expand(picture).pixels[0], by_vips(data))
+    opened(data).verify()
     written = encoded(picture, "png").data
     assert written[24:26] == bytes((bits, 0))
     assert_same(by_vips(written), by_vips(data))
@@ -110,9 +113,50 @@ def test_flipped_bit_fails(mode):
 def test_cut_between_chunks_and_closed_again_fails():
     data = pyvips.Image.new_from_array(noise(height=100, width=100)).write_to_buffer(".png")
     cut = data[: data.rindex(b"IDAT") - 4] + png_chunk(b"IEND")
-    for use in (opened(cut).decode, opened(cut).copy):
+    for use in (opened(cut).decode, opened(cut).verify):
         with pytest.raises(SampleError):
             use()
+
+
+@pytest.mark.parametrize("channels", [3, 4])
+def test_apples_png_is_read_and_written_as_an_ordinary_one(channels):
+    image = as_pillow(noise(channels))
+    stored = np.array(image.convert("RGBa") if channels == 4 else image)
+    rows = b"".join(b"\0" + row.tobytes() for row in stored[..., [2, 1, 0, 3][:channels]])
+    plain = saved(image, "png")
+    idat = png_chunk(b"IDAT", zlib.compress(rows, wbits=-15))
+    data = plain[:8] + png_chunk(b"CgBI", b"\x50\0\x20\6") + plain[8:33] + idat + plain[-12:]
+    expected = image.convert("RGBa").convert("RGBA") if channels == 4 else image
+    assert_same(decoded(data).pixels[0], expected)
+    assert opened(data).copy() is None
+
+
+@pytest.mark.parametrize(
+    ("spoil", "loads"),
+    [
+        (lambda rows: zlib.compress(rows + bytes(99)), True),
+        (lambda rows: zlib.compress(rows)[:-4], True),
+        (lambda rows: zlib.compress(rows)[:-4] + bytes(4), False),
+        (lambda rows: zlib.compress(rows[:-1]), False),
+        (lambda rows: zlib.compress(b"\5" + rows[1:]), False),
+        (lambda rows: b"", False),
+    ],
+    ids=["runs on", "no end", "wrong sum", "short", "unknown filter", "empty"],
+)
+def test_verify_agrees_with_pillow(spoil, loads):
+    plain = saved(photo(), "png")
+    rows = b"".join(b"\0" + row.tobytes() for row in photo())
+    data = plain[:33] + png_chunk(b"IDAT", spoil(rows)) + plain[-12:]
+    for load, error in ((by_pillow(data).load, OSError), (opened(data).verify, SampleError)):
+        with nullcontext() if loads else pytest.raises(error):
+            load()
+
+
+def test_a_damaged_density_is_left_out():
+    data = bytearray(saved(photo(), "png", dpi=(300, 300)))
+    data[data.index(b"pHYs") + 5] ^= 1
+    assert opened(bytes(data)).copy() is None
+    assert_same(decoded(bytes(data)).pixels[0], photo())
 
 
 def drawing(mode):
