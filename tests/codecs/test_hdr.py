@@ -71,3 +71,9 @@ def test_formats_that_can_say_hdr_keep_it(format_name, frames):
     again = decoded(data)
     assert again.metadata == source.metadata
     np.testing.assert_array_equal(again.pixels, source.pixels)
+
+
+def test_a_fill_is_not_tone_mapped(imgbatch, tmp_path):
+    (tmp_path / "a.avif").write_bytes(avif(PQ))
+    imgbatch("pad-square --fill 114,114,114 a.avif a.bmp")
+    assert by_pillow((tmp_path / "a.bmp").read_bytes()).getpixel((0, 0)) == (114, 114, 114)

@@ -175,7 +175,7 @@ def test_mpo_gives_its_main_picture():
 
 @pytest.mark.parametrize("stored", ["CMYK", "YCCK"])
 def test_cmyk_without_a_profile_matches_pillow(stored):
-    data = bytes(imagecodecs.jpeg8_encode(noise(4), 95, colorspace="CMYK", outcolorspace=stored))
+    data = bytes(imagecodecs.jpeg_encode(noise(4), 95, colorspace="CMYK", outcolorspace=stored))
     picture = decoded(data)
     assert_same(picture.pixels[0], by_pillow(data).convert("RGB"))
     assert picture.notes == ("CMYK converted to RGB",)

@@ -93,9 +93,9 @@ def convert(source, target, job):
         resize_volume(source, target, job["steps"][0][1])
         return
     if source.endswith(".heic"):
-        import pi_heif
+        import pillow_heif
 
-        pi_heif.register_heif_opener()
+        pillow_heif.register_heif_opener()
     image = Image.open(source)
     if job.get("draft"):
         image.draft(None, fitted(*job["steps"][0], *image.size))
