@@ -78,7 +78,6 @@ def _transformed(
     def finish(results: Results) -> Iterator[Any]:
         name, as_array, staged = queue.popleft()
         for each, pixels in zip(staged, results, strict=True):
-            assert not isinstance(pixels, bytes)
             with _naming(name):
                 picture = finish_image(each.picture._replace(pixels=pixels), settings)
                 result = memory.to_array(picture) if as_array else _to_pillow(picture)

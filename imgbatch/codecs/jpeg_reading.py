@@ -11,6 +11,7 @@ from imgbatch.codecs.convert import drop_unfit_profile
 from imgbatch.codecs.failures import damaged, truncated, unsupported
 from imgbatch.codecs.jpeg_scan import Scan, plain_scan
 from imgbatch.codecs.jpeg_writing import pack_metadata
+from imgbatch.codecs.limits import MOST_JPEG_PIXELS_A_BYTE, SMALL_ARITHMETIC_JPEG_PIXELS
 from imgbatch.codecs.metadata import kept_metadata, orientation_of
 from imgbatch.codecs.picture import (
     Allocate,
@@ -32,10 +33,6 @@ _COLORSPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
 _STORED_MODES = {1: "grey", 3: "RGB", 4: "CMYK"}
 _HUFFMAN_MARKERS = (0xC0, 0xC1, 0xC2)
 _DCT_MARKERS = (*_HUFFMAN_MARKERS, 0xC9, 0xCA)
-# With Huffman codes, every block of 64 pixels takes at least one bit.
-_MOST_PIXELS_A_BYTE = 512
-# Arithmetic codes have no such floor, so a larger picture is held to Huffman's.
-_MOST_SPARSE_PIXELS = 50_000_000
 
 _ENDS_EARLY = re.compile("premature end|found marker 0xd9", re.IGNORECASE)
 _HARMLESS = re.compile("extraneous bytes|Inconsistent progression|Unknown Adobe color")
@@ -57,12 +54,12 @@ class JpegReader(Reader):
             raise unsupported(f"a {kind}JPEG with {count} channels of {precision} bits")
         self._components = components
         self._progressive = marker in jpeg.PROGRESSIVE_MARKERS
-        self._least_bytes = width * height // _MOST_PIXELS_A_BYTE
+        self._least_bytes = width * height // MOST_JPEG_PIXELS_A_BYTE
         if marker not in _HUFFMAN_MARKERS:
-            if width * height > _MOST_SPARSE_PIXELS and len(data) < self._least_bytes:
+            if width * height > SMALL_ARITHMETIC_JPEG_PIXELS and len(data) < self._least_bytes:
                 raise SampleError(
-                    f"is an arithmetic-coded JPEG that claims {width}x{height} pixels in "
-                    f"{len(data):,} bytes, which is past the limit"
+                    f"is {width}x{height} but only {len(data):,} bytes, over the limit of "
+                    f"{MOST_JPEG_PIXELS_A_BYTE} pixels a byte for an arithmetic-coded JPEG"
                 )
             self._least_bytes = 0
         exif = next(iter(self._bodies(jpeg.APP1, b"Exif\0")), None)

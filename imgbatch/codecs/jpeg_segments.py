@@ -5,8 +5,7 @@ import struct
 from typing import NamedTuple
 
 from imgbatch.codecs.failures import damaged, truncated
-from imgbatch.codecs.limits import MOST_SCANS
-from imgbatch.errors import SampleError
+from imgbatch.codecs.limits import MOST_SCANS, too_many
 
 START, END = b"\xff\xd8", b"\xff\xd9"
 SOI, EOI, SOS = 0xD8, 0xD9, 0xDA
@@ -97,7 +96,7 @@ def read_body(data: bytes, first_scan: Segment) -> Body:
         segment = (marker, position + 4, end)
         # Each scan may take a pass over the whole picture, in a dozen bytes.
         if (scans := scans + (marker == SOS)) > MOST_SCANS:
-            raise SampleError(f"is a JPEG of more than {MOST_SCANS} scans, which is the limit")
+            raise too_many("scans", MOST_SCANS)
     parts.append((segment, len(data) if segment[0] == SOS else segment[2]))
     return Body(parts, False)
 

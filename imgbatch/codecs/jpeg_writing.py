@@ -20,10 +20,10 @@ def write(picture: Picture, options: WriteOptions) -> Encoded:
         subsampling=subsampling if picture.mode.channels == 3 else None,
         optimize=False,
     )
-    return add_metadata(bytes(bare), picture.metadata)
+    return _add_metadata(bytes(bare), picture.metadata)
 
 
-def add_metadata(bare: bytes, metadata: Metadata) -> Encoded:
+def _add_metadata(bare: bytes, metadata: Metadata) -> Encoded:
     if metadata == _NO_METADATA:
         return Encoded(bare)
     segments = pack_metadata(metadata)

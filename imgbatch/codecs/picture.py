@@ -137,10 +137,6 @@ class Reader(ABC):
         `allocate` offers memory that spares a copy; a decoder that cannot use it need not.
         """
 
-    def undecoded(self) -> Picture | None:
-        """For an 8-bit grey or YCbCr JPEG, what `decode` would give, but with no pixels."""
-        return None
-
     def copy(self) -> bytes | None:
         """The file less its metadata, checked but not re-encoded; None if that cannot be done."""
         return None

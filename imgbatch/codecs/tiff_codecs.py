@@ -15,7 +15,7 @@ from tifffile import TIFF, TiffPage
 
 from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.failures import damaged, unsupported
-from imgbatch.codecs.limits import MOST_SCANS
+from imgbatch.codecs.limits import MOST_SCANS, too_many
 from imgbatch.codecs.picture import Pixels
 from imgbatch.codecs.tiff_fax import decode_fax
 from imgbatch.errors import SampleError
@@ -137,7 +137,7 @@ def _decode_fax(page: TiffPage, chunk: bytes, shape: Shape) -> Pixels:
 
 def _decode_jpeg(page: TiffPage, chunk: bytes, shape: Shape) -> Pixels:
     if chunk.count(_JPEG_SCAN) > MOST_SCANS:
-        raise SampleError(f"has more scans than the limit of {MOST_SCANS}")
+        raise too_many("scans", MOST_SCANS)
     samples, room = shape[-1], _room(page)
     stores_rgb = samples == 3 and page.photometric != tags.YCBCR
     tables = (page.jpegtables or b"").rstrip(b"\0")[2:].removesuffix(_JPEG_END)

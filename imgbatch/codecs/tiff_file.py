@@ -14,7 +14,7 @@ from tifffile import TiffPage, TiffTag
 
 from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.failures import damaged, truncated
-from imgbatch.codecs.limits import MOST_FRAMES
+from imgbatch.codecs.limits import MOST_FRAMES, too_many
 from imgbatch.errors import SampleError
 
 # tifffile mends these dialects by reading every page its own way, which nothing here could bound.
@@ -111,7 +111,7 @@ def _directories(data: bytes) -> list[tuple[int, int]]:
             if offset in tag_counts:
                 raise damaged("TIFF", "its pages form a loop")
             if len(tag_counts) == MOST_FRAMES:
-                raise SampleError(f"has more pages than the limit of {MOST_FRAMES:,}")
+                raise too_many("pages", MOST_FRAMES)
             (tag_counts[offset],) = count.unpack_from(data, offset)
             position = offset + count.size + tag_counts[offset] * (4 + 2 * link.size)
     except (struct.error, OverflowError):

@@ -7,16 +7,12 @@ import imagecodecs
 import numpy as np
 from tifffile import TiffPage
 
-from imgbatch.codecs import tiff_codecs, tiff_file
+from imgbatch.codecs import limits, tiff_codecs, tiff_file
 from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.failures import damaged, truncated, unsupported
-from imgbatch.codecs.limits import MOST_BANDS
 from imgbatch.codecs.picture import Pixels
 from imgbatch.errors import SampleError
 
-MOST_SPARE_BYTES = 1 << 28  # of tiles, which may reach past the picture but are decoded whole
-MOST_BYTES_A_BYTE = 65_536  # an empty sparse file in GDAL's usual tiles has half of that
-_SMALL_BYTES = 1 << 26  # a picture this small may have any ratio
 _DEFLATES_BEST_RATIO = 1032
 # The last imagecodecs for Python 3.11 decodes LZW and Group 4 at half the speed of the libtiff
 # inside it, and stops in the middle of some valid Group 4.
@@ -62,19 +58,19 @@ def check_limits(pages: list[TiffPage], file_bytes: int) -> None:
     for page in (page for page in pages if page.is_tiled):
         tile_bytes = math.prod(_segment_shape(page)) * np.dtype(page.dtype).itemsize
         spare += max(0, tile_bytes * math.prod(map(len, _corners(page))) - 4 * page.nbytes)
-        too_large = tile_bytes > max(MOST_SPARE_BYTES, 4 * page.nbytes)
-        if too_large or spare > MOST_SPARE_BYTES + _DEFLATES_BEST_RATIO * file_bytes:
+        too_large = tile_bytes > max(limits.MOST_SPARE_TILE_BYTES, 4 * page.nbytes)
+        if too_large or spare > limits.MOST_SPARE_TILE_BYTES + _DEFLATES_BEST_RATIO * file_bytes:
             raise SampleError(
                 f"has tiles of {page.tilewidth}x{page.tilelength} for a picture of "
                 f"{page.imagewidth}x{page.imagelength}, over the limit of "
-                f"{MOST_SPARE_BYTES >> 20} MB outside the picture"
+                f"{limits.MOST_SPARE_TILE_BYTES >> 20} MB outside the picture"
             )
     # Too many bands have a limit, and a message, of their own.
-    total = sum(page.nbytes for page in pages if page.samplesperpixel <= MOST_BANDS)
-    if total > max(_SMALL_BYTES, MOST_BYTES_A_BYTE * file_bytes):
+    total = sum(page.nbytes for page in pages if page.samplesperpixel <= limits.MOST_BANDS)
+    if total > max(limits.SMALL_TIFF_BYTES, limits.MOST_TIFF_BYTES_A_BYTE * file_bytes):
         raise SampleError(
             f"has {total >> 20:,} MB of pixels but only {file_bytes:,} bytes, "
-            f"over the limit of {MOST_BYTES_A_BYTE:,} to one"
+            f"over the limit of {limits.MOST_TIFF_BYTES_A_BYTE:,} to one"
         )
 
 

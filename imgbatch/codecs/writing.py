@@ -7,7 +7,6 @@ from importlib import import_module
 from imgbatch.codecs import convert
 from imgbatch.codecs.formats import FORMATS, Format, check_writable
 from imgbatch.codecs.hdr import is_hdr
-from imgbatch.codecs.jpeg_writing import add_metadata
 from imgbatch.codecs.picture import FIRST_FRAME_ONLY, Encoded, Picture, WriteOptions
 from imgbatch.errors import SampleError
 
@@ -49,13 +48,6 @@ def fit_light(picture: Picture, format_name: str, *, lossless: bool) -> Picture:
     if lossless:
         raise SampleError(f"is HDR, which {target.title} cannot hold", "use --format png")
     return convert.tone_map(picture)
-
-
-def finish_jpeg(bare: bytes, picture: Picture) -> Encoded:
-    """Add the picture's metadata to a JPEG that was encoded elsewhere."""
-    picture = _fit_metadata(picture._replace(notes=()), FORMATS["jpeg"])
-    encoded = add_metadata(bare, picture.metadata)
-    return Encoded(encoded.data, picture.notes + encoded.notes)
 
 
 @cache

@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from imgbatch.backends.base import Backend
 
 log = logging.getLogger(__name__)
-# With less input than this for each worker, a GPU takes longer to start than it saves.
+# Of JPEGs for each worker. A core takes some 8 s over them, of which a GPU saves 5 or more: enough
+# to repay a start of a few seconds. Other formats gain too little, as the host decodes them.
 _GPU_WORTH_BYTES = 512 << 20
 
 
@@ -26,17 +27,17 @@ def insists_on_gpu(settings: Settings) -> bool:
     return settings.device.startswith("cuda")
 
 
-def repays_gpu(settings: Settings, input_bytes: int, workers: int) -> bool:
+def repays_gpu(settings: Settings, jpeg_bytes: int, workers: int) -> bool:
     """--fast shrinks JPEGs in the host's decoder, which leaves a GPU little to do."""
     chooses = settings.device == "auto" and not settings.fast
-    return chooses and input_bytes >= workers * _GPU_WORTH_BYTES
+    return chooses and jpeg_bytes >= workers * _GPU_WORTH_BYTES
 
 
-def choose(settings: Settings, input_bytes: int) -> tuple[str, int]:
+def choose(settings: Settings, jpeg_bytes: int) -> tuple[str, int]:
     """The device of this machine to use, and by how many workers. Any others use the CPU."""
     jobs = settings.jobs or cores()
     insists = insists_on_gpu(settings)
-    if not (insists or (repays_gpu(settings, input_bytes, jobs) and driver_present())):
+    if not (insists or (repays_gpu(settings, jpeg_bytes, jobs) and driver_present())):
         return "cpu", jobs
     index = int(settings.device.partition(":")[2] or 0)
     try:

@@ -86,7 +86,7 @@ def _join(ray: Any, address: str) -> None:
 
 
 class RayPool:
-    def __init__(self, job: Job, input_bytes: int) -> None:
+    def __init__(self, job: Job, jpeg_bytes: int) -> None:
         try:
             import ray
         except ImportError:
@@ -101,7 +101,7 @@ class RayPool:
         self.width = settings.jobs or cpus
         self.device_use = DeviceUse()
         insists = devices.insists_on_gpu(settings)
-        on_gpu = insists or (gpus and devices.repays_gpu(settings, input_bytes, self.width))
+        on_gpu = insists or (gpus and devices.repays_gpu(settings, jpeg_bytes, self.width))
         if insists and not gpus:
             self.close()
             raise UsageError("the Ray cluster has no GPU", "use --device cpu")

@@ -36,16 +36,19 @@ class Session:
         self.on_progress: Callable[[int], object] = lambda images: None
         self.device_use = DeviceUse()
 
-    def open_pool(self, input_bytes: int) -> None:
-        """A GPU that was asked for is tried now, while the run can still be refused."""
+    def open_pool(self, jpeg_bytes: int) -> None:
+        """A GPU that was asked for is tried now, while the run can still be refused.
+
+        `jpeg_bytes` tells whether one is worth choosing. Tars are taken to hold JPEGs.
+        """
         settings = self.job.settings
         self.pool: Pool
         if settings.ray:
             from imgbatch.jobs.ray_pool import RayPool
 
-            self.pool = RayPool(self.job, input_bytes)
+            self.pool = RayPool(self.job, jpeg_bytes)
         else:
-            device, served = devices.choose(settings, input_bytes) if self.writes else ("cpu", 0)
+            device, served = devices.choose(settings, jpeg_bytes) if self.writes else ("cpu", 0)
             self.job = self.job._replace(device=device)
             self.pool = ProcessPool(self.job, settings.jobs or devices.cores(), served)
         self.device_use = self.pool.device_use

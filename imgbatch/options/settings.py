@@ -133,6 +133,8 @@ class Settings(Input, Output, Chance, Labels, Running, Reporting):
         self.refuse_together("shard_size", "unpack")
         self.refuse_together("lossless", "quality")
         self.refuse_together("lossless", "subsampling")
+        if self.lossless and self.format == "jpeg":
+            raise UsageError("--format jpeg cannot be --lossless", "use webp, avif or png")
         if self.masks and len(self.mask_suffix) not in (0, 1, len(self.masks)):
             raise UsageError("--mask-suffix is given too often", "give one, or one a --masks")
         if self.preview and not self.preview.lower().endswith(".png"):

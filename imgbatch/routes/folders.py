@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.jobs.dataset import Dataset
 from imgbatch.jobs.ledger import refuse_collisions
 from imgbatch.jobs.out_folder import OutFolder
@@ -51,7 +52,8 @@ def to_folder(session: Session, dataset: Dataset) -> Iterator[Record]:
 
     refuse_collisions(session.job.outputs, units)
     preview = Preview(session, dataset.identities)
-    session.open_pool(sum(image.size for image in images))
+    jpegs = (image for image in images if format_of_name(image.name) is FORMATS["jpeg"])
+    session.open_pool(sum(jpeg.size for jpeg in jpegs))
     done, pending = out.claim(survey)
     if dataset.is_whole:
         out.note_inputs(image.name for image in dataset.present)

@@ -157,6 +157,4 @@ def _run_on_numbers(
 
 def _run(operation: Operation, pixels: Pixels, content: Content) -> Pixels:
     program = lower((operation,), Buffer.of(pixels), content)
-    result = next(next(CpuBackend().submit([Work(pixels, program)])))
-    assert not isinstance(result, bytes)
-    return result
+    return CpuBackend().run(Work(pixels, program))

@@ -9,7 +9,7 @@ from pathlib import Path
 from gpu.session import ROOT
 
 # A GPU machine has the first three, and the check reads no HEIC.
-_LEFT_OUT = ("numpy", "numba", "llvmlite", "pillow_heif", "pi_heif")
+_LEFT_OUT = ("numpy", "numba", "llvmlite", "pillow_heif")
 
 
 def make(python: str, folder: Path) -> None:

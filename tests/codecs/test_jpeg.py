@@ -154,11 +154,11 @@ def test_the_quick_proof_has_the_decoders_verdict(kind):
 def test_scans_are_limited():
     data = KINDS["progressive"]
     last = data.rindex(b"\xff\xda")
-    with pytest.raises(SampleError, match="more than 100 scans"):
+    with pytest.raises(SampleError, match="more scans than the limit of 100"):
         decoded(data[:-2] + data[last : last + 14] * 100 + END)
 
 
-@pytest.mark.parametrize(("marker", "words"), [(b"\xc0", "truncated"), (b"\xc9", "past the limit")])
+@pytest.mark.parametrize(("marker", "words"), [(b"\xc0", "truncated"), (b"\xc9", "over the limit")])
 def test_a_few_bytes_cannot_claim_a_huge_picture(marker, words):
     data = KINDS["420"]
     at = data.index(b"\xff\xc0") + 1

@@ -139,7 +139,7 @@ def test_a_driver_older_than_the_compiler(counters, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("options", "input_bytes", "room", "chosen"),
+    ("options", "jpeg_bytes", "room", "chosen"),
     [
         ({}, 1 << 40, 9, ("cuda:0", 4)),
         ({}, 1 << 40, 3, ("cuda:0", 3)),
@@ -149,10 +149,10 @@ def test_a_driver_older_than_the_compiler(counters, monkeypatch, tmp_path):
         ({"device": "cuda"}, 0, 0, ("cuda:0", 1)),
     ],
 )
-def test_the_choice_of_device(counters, monkeypatch, options, input_bytes, room, chosen):
+def test_the_choice_of_device(counters, monkeypatch, options, jpeg_bytes, room, chosen):
     memory = counters("device_bytes") + room * devices.WORKER_BYTES
     monkeypatch.setenv("STANDIN_DEVICE_BYTES", str(memory))
-    assert choose(Settings(jobs=4, **options), input_bytes) == chosen
+    assert choose(Settings(jobs=4, **options), jpeg_bytes) == chosen
 
 
 def test_no_driver(monkeypatch):

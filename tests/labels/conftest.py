@@ -3,6 +3,7 @@ from concurrent.futures import Future
 import pytest
 
 from imgbatch.jobs import session
+from imgbatch.jobs.pool import DeviceUse
 from imgbatch.jobs.process_pool import ProcessPool
 from imgbatch.jobs.worker import Worker
 
@@ -13,7 +14,7 @@ class InlinePool:
     width = 1
 
     def __init__(self, job):
-        self.devices = {job.device}
+        self.device_use = DeviceUse({job.device})
         self._worker = Worker(job, job.writer)
 
     def submit(self, task, payload):
@@ -27,8 +28,8 @@ class InlinePool:
 
 @pytest.fixture(autouse=True)
 def quick_runs_in_an_empty_folder(tmp_path, monkeypatch):
-    def pool(job, width):
-        return InlinePool(job) if job.device == "cpu" else ProcessPool(job, width)
+    def pool(job, *workers):
+        return InlinePool(job) if job.device == "cpu" else ProcessPool(job, *workers)
 
     monkeypatch.setattr(session, "ProcessPool", pool)
     monkeypatch.chdir(tmp_path)

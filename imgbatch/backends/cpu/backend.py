@@ -29,7 +29,7 @@ class CpuBackend:
 
     def submit(self, sample: Sequence[Work]) -> Iterator[Results]:
         self._lent = 0
-        yield map(self._run, sample)
+        yield map(self.run, sample)
         for scratch in (*self._decoded, *self._results, self._strips):
             scratch.trim()
 
@@ -42,7 +42,8 @@ class CpuBackend:
     def close(self) -> None:
         self._decoded.clear()
 
-    def _run(self, work: Work) -> Pixels:
+    def run(self, work: Work) -> Pixels:
+        """The result is valid until the next."""
         pixels, (passes, result) = work.source, work.program
         assert isinstance(pixels, np.ndarray)
         if not passes:

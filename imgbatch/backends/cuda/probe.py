@@ -46,7 +46,7 @@ def check(ring: Ring, device_name: str) -> None:
 
 
 def _on_cpu(works: Sequence[Work]) -> bytes:
-    return b"".join(bytes(result) for results in CpuBackend().submit(works) for result in results)
+    return b"".join(bytes(CpuBackend().run(work)) for work in works)
 
 
 def _noise(buffer: Buffer) -> Pixels:
