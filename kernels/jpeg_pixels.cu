@@ -91,8 +91,8 @@ decode_blocks(const int* first_tiles, JpegJob* jobs, int job_count, const u8*) {
     for (int k = 1, end = job.end; k < COEFFICIENTS; k++) {
         reader.fill(file, end);
         Code code = reader.peek(ac[component]);
-        if (code.ends_block()) break;
-        k += code.zeros;  // index_blocks has seen that it stays in the block
+        k += code.zeros;
+        if (code.ends_block() || k >= COEFFICIENTS) break;
         coefficients[k][thread] = reader.take(code);
     }
 

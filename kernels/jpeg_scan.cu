@@ -10,9 +10,11 @@
 #include "jpeg.cuh"
 
 // A reader may stay out of step for ever, and the whole batch waits for its slowest tile.
-constexpr int MOST_ROUNDS = 128;
+constexpr int MOST_ROUNDS = 64;  // photos take about 6, and rarely over 15
 constexpr int RESTART_0 = 0xD0, END_OF_IMAGE = 0xD9;
 constexpr int LARGEST_DC_SIZE = 15;
+constexpr int BLANK_UNIT_BITS = 32;  // in 4:2:0, with the usual tables
+constexpr int BLANK_BLOCKS = 24;     // so many in a row are no coincidence
 
 // This thread's piece. The last runs into the end marker.
 struct Stretch {
@@ -25,6 +27,14 @@ struct Stretch {
 
     __device__ bool exists() const { return start < stop; }
 };
+
+// Every thread of the tile must call this.
+__device__ inline const Codebook& shared_codebook(const JpegJob& job) {
+    __shared__ Codebook book;
+    copy_together(book, *job.codebook);
+    __syncthreads();
+    return book;
+}
 
 // For a reading that only counts.
 struct Unobserved {
@@ -72,12 +82,42 @@ __device__ inline void read_piece(Cursor& cursor, Tally& tally, int stop, const 
     }
 }
 
-// Rereads the tile's stale pieces until each begins where the one before ends.
-__device__ inline void settle(Piece& piece, bool stale, Stretch stretch, const JpegJob& job) {
-    __shared__ Codebook book;
+// Whether blocks with nothing in them follow, from the start of a unit on.
+__device__ inline bool starts_blank_area(BitReader reader, const JpegJob& job,
+                                         const Codebook& book) {
+    auto takes_zero = [&](const Huffman& table) {
+        reader.fill(job.file, job.end);
+        Code code = reader.peek(table);
+        if (!code.valid || code.zeros || code.size || code.bits > reader.count) return false;
+        return reader.take(code), true;
+    };
+    for (int i = 0, block = 0; i < BLANK_BLOCKS; i++) {
+        int component = (block >= job.blocks_before(1)) + (block >= job.blocks_before(2));
+        if (!takes_zero(book.dc[component]) || !takes_zero(book.ac[component])) return false;
+        if (++block == job.unit_blocks()) block = 0;
+    }
+    return true;
+}
+
+// In a blank area the codes repeat, so a reader that is out of step stays so. But there the start
+// of a unit can be recognised: this moves `reader` to one in its first bits, if it can.
+__device__ inline bool find_blank_area(BitReader& reader, const JpegJob& job,
+                                       const Codebook& book) {
+    BitReader ahead = reader;
+    for (int skipped = 0; skipped < BLANK_UNIT_BITS; skipped++) {
+        ahead.fill(job.file, job.end);
+        if (ahead.count == 0) break;
+        if (starts_blank_area(ahead, job, book)) return reader = ahead, true;
+        ahead.bits <<= 1, ahead.count--;
+    }
+    return false;
+}
+
+// Rereads the tile's stale pieces until each begins where the one before ends. Blank pieces wait
+// for the others, or a passing wrong guess would run through all of them, ahead of its correction.
+__device__ inline void settle(Piece& piece, bool stale, bool blank, Stretch stretch,
+                              const JpegJob& job, const Codebook& book) {
     __shared__ Cursor endings[THREADS];
-    if (!__syncthreads_count(stale)) return;
-    copy_together(book, *job.codebook);
     for (int round = 0; round < MOST_ROUNDS && __syncthreads_count(stale); round++) {
         if (stale) {
             Unobserved nobody;
@@ -87,6 +127,7 @@ __device__ inline void settle(Piece& piece, bool stale, Stretch stretch, const J
         endings[threadIdx.x] = piece.ending;
         __syncthreads();
         stale = stretch.exists() && threadIdx.x > 0 && piece.beginning != endings[threadIdx.x - 1];
+        if (__syncthreads_count(stale && !blank) && blank) stale = false;
         if (stale) piece.beginning = endings[threadIdx.x - 1];
     }
 }
@@ -163,9 +204,11 @@ extern "C" __global__ void __launch_bounds__(THREADS, 4)
 guess_pieces(const int* first_tiles, const JpegJob* jobs, int job_count, const u8*) {
     Tile tile = find_tile(first_tiles, job_count);
     const JpegJob& job = jobs[tile.job];
+    const Codebook& book = shared_codebook(job);
     Stretch stretch(job, tile);
     Piece piece = {{{0, stretch.start}}};
-    settle(piece, stretch.exists(), stretch, job);
+    bool blank = stretch.index > 0 && find_blank_area(piece.beginning.reader, job, book);
+    settle(piece, stretch.exists(), blank, stretch, job, book);
     job.pieces[stretch.index] = piece;
     if (threadIdx.x == THREADS - 1) job.tiles[tile.index].ending = piece.ending;
 }
@@ -181,7 +224,7 @@ join_pieces(const int* first_tiles, const JpegJob* jobs, int job_count, const u8
     Piece piece = job.pieces[stretch.index];
     bool stale = thread == 0 && tile.index > 0 && stretch.exists();
     if (stale) piece.beginning = job.tiles[tile.index - 1].ending;
-    settle(piece, stale, stretch, job);
+    settle(piece, stale, false, stretch, job, shared_codebook(job));
 
     Tally total = totals[thread] = piece.tally;
     for (int reach = 1; reach < THREADS; reach *= 2) {
@@ -223,23 +266,21 @@ struct Indexer {
 // Result:  every block's start, or doubt.
 extern "C" __global__ void __launch_bounds__(THREADS, 4)
 index_blocks(const int* first_tiles, JpegJob* jobs, int job_count, const u8*) {
-    __shared__ Codebook book;
     Tile tile = find_tile(first_tiles, job_count);
     JpegJob& job = jobs[tile.job];
-    copy_together(book, *job.codebook);
-    __syncthreads();
+    const Codebook& book = shared_codebook(job);
     Stretch stretch(job, tile);
     if (!stretch.exists()) return;
 
     Tally tally = {};
     for (int i = 0; i < tile.index; i++) tally = tally.then(job.tiles[i].tally);
     tally = tally.then(job.pieces[stretch.index].tally);
-    Cursor cursor = job.pieces[stretch.index].beginning;
+    Cursor cursor = stretch.index ? job.pieces[stretch.index].beginning : Cursor{{0, job.start}};
     Indexer indexer = {job, job.blocks, u32(job.block_count()), true};
     read_piece(cursor, tally, stretch.stop, job, book, indexer);
 
     if (stretch.stop > job.end)
-        indexer.require(cursor.reader.at == job.end + 2);
+        indexer.require(cursor.reader.at == job.end + 2 && tally.blocks == indexer.block_count);
     else
         indexer.require(!(cursor != job.pieces[stretch.index + 1].beginning));
     if (!indexer.sound) doubt(job);

@@ -9,6 +9,7 @@ _BATCHES = 4  # enough to fill a GPU's ring
 _LEAST_REMOTE = 32  # each chunk waits for the store several times, and adds a journal object
 _LOCAL_BYTES = 4 << 20
 _DISTANT_BYTES = 24 << 20  # spreads the wait for a store, a cluster or a GPU over more work
+_GPU_BYTES = 96 << 20  # several batches of camera files, so that the host works while the GPU does
 
 
 def chunked(
@@ -21,6 +22,8 @@ def chunked(
     settings = job.settings
     remote = any(store.remote for store in (*job.inputs, *job.outputs))
     most_bytes = _DISTANT_BYTES if remote or settings.ray or job.device != "cpu" else _LOCAL_BYTES
+    if job.device != "cpu" and count is not None and not remote:  # files, read only as needed
+        most_bytes = _GPU_BYTES
     least = _LEAST_REMOTE if remote else 1
     most = _BATCHES * max(least, settings.batch_size)
     chunk: list[Sample] = []

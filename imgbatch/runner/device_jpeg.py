@@ -12,8 +12,8 @@ from imgbatch.runner.images import Chain, Staged, asks_for_conversion, result_of
 _LARGEST_FILE = 256 << 20  # each tile of a scan sums all the tiles before it
 
 
-def stage(reader: Reader, chains: list[Chain], settings: Settings) -> list[Staged] | None:
-    """None sends the image down the ordinary path."""
+def source_for(reader: Reader, chains: list[Chain], settings: Settings) -> CompressedJpeg | None:
+    """None leaves the image to the host."""
     mode = reader.header.mode
     if not isinstance(reader, JpegReader) or asks_for_conversion(mode, settings):
         return None
@@ -21,27 +21,23 @@ def stage(reader: Reader, chains: list[Chain], settings: Settings) -> list[Stage
         needs = needs_of(chain, mode, None)
         if needs.alpha or (needs.rgb and mode.color == "gray"):
             return None
-    if (source := _compressed(reader)) is None:
+    if len(reader.data) > _LARGEST_FILE or (scan := reader.plain_scan()) is None:
         return None
+    buffer = Buffer(1, reader.header.size.height, reader.header.size.width, mode.channels, "uint8")
+    return CompressedJpeg(reader.data, scan, buffer, lambda: reader.decode().pixels)
+
+
+def stage(reader: Reader, source: CompressedJpeg, chains: list[Chain]) -> list[Staged]:
+    assert isinstance(reader, JpegReader)
     picture, staged = reader.describe(), []
     for chain in chains:
-        program = lower(chain, source.buffer, Content(mode, 255))
+        program = lower(chain, source.buffer, Content(picture.mode, 255))
         staged.append(Staged(Work(source, program), result_of(picture, chain, program.result)))
     return staged
 
 
-def proof(reader: Reader) -> Work | None:
+def proof(source: CompressedJpeg) -> Work:
     """Work that has a result only if the file decodes: its first pixel."""
-    if not isinstance(reader, JpegReader) or (source := _compressed(reader)) is None:
-        return None
     pixel = source.buffer._replace(width=1, height=1)
     crop = PlacePass(source.buffer, pixel, (0, 0), (1, 1), False, (0, 0, 1, 1), None)
     return Work(source, Program((crop,), pixel))
-
-
-def _compressed(reader: JpegReader) -> CompressedJpeg | None:
-    if len(reader.data) > _LARGEST_FILE or (scan := reader.plain_scan()) is None:
-        return None
-    size, channels = reader.header.size, reader.header.mode.channels
-    buffer = Buffer(1, size.height, size.width, channels, "uint8")
-    return CompressedJpeg(reader.data, scan, buffer, lambda: reader.decode().pixels)

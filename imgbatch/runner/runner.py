@@ -5,10 +5,10 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeGuard
 
-from imgbatch.backends.base import Backend, Results, Work
+from imgbatch.backends.base import Backend, CompressedJpeg, Results, Work
 from imgbatch.chains.planner import Planner
 from imgbatch.codecs.formats import FORMATS, format_of_name
-from imgbatch.codecs.picture import Encoded, WriteOptions
+from imgbatch.codecs.picture import Encoded, Reader, WriteOptions
 from imgbatch.codecs.writing import encode
 from imgbatch.errors import SampleError
 from imgbatch.labels.yolo import Poses
@@ -115,9 +115,22 @@ class Runner:
     def _is_large(self, probed: Probed | Outcome) -> TypeGuard[Probed]:
         if not isinstance(probed, Probed) or probed.outline.memory < LARGE_BYTES:
             return False
-        # A GPU keeps a JPEG's pixels to itself, and camera files must share its batches.
-        on_device = self._backend.decodes_jpeg and probed.reader.header.format == "jpeg"
-        return not on_device or probed.outline.memory >= WORKER_SHARE_BYTES
+        # Camera files must share a GPU's batches, and only their results take the host's memory.
+        _, plans, _, memory = probed.outline
+        result_bytes = sum(plan.size.pixels for plan in plans) * probed.reader.header.mode.channels
+        if probed.masks or 2 * result_bytes >= LARGE_BYTES or memory >= WORKER_SHARE_BYTES:
+            return True
+        return self._for_device(probed.reader, [plan.from_stored for plan in plans]) is None
+
+    def _for_device(self, reader: Reader, chains: list[images.Chain]) -> CompressedJpeg | None:
+        if not self._backend.decodes_jpeg or self._reduction(reader, chains) > 1:
+            return None
+        return device_jpeg.source_for(reader, chains, self._settings)
+
+    def _reduction(self, reader: Reader, chains: list[images.Chain]) -> int:
+        if not (self._settings.fast and chains):
+            return 1
+        return min(largest_reduction(chain, reader.reductions) for chain in chains)
 
     def _room_for(self, probed: Probed) -> contextlib.AbstractContextManager[None]:
         if self._gate is None or not self._is_large(probed):
@@ -150,20 +163,18 @@ class Runner:
             return _failed(probed, error)
 
     def _stage_proof(self, probed: Probed) -> list[Work]:
-        if self._backend.decodes_jpeg and (proof := device_jpeg.proof(probed.reader)):
-            return [proof]
+        if source := self._for_device(probed.reader, []):
+            return [device_jpeg.proof(source)]
         probed.reader.verify()
         return []
 
     def _stage_image(self, probed: Probed, chains: list[images.Chain]) -> list[Staged]:
         reader, settings = probed.reader, self._settings
-        reduction = 1
+        if source := self._for_device(reader, chains):
+            return device_jpeg.stage(reader, source, chains)
+        reduction = self._reduction(reader, chains)
         if settings.fast:
-            reduction = min(largest_reduction(chain, reader.reductions) for chain in chains)
             chains = [reduced(chain, reader.header.size, reduction) for chain in chains]
-        on_device = self._backend.decodes_jpeg and reduction == 1
-        if on_device and (staged := device_jpeg.stage(reader, chains, settings)):
-            return staged
         first_only = not FORMATS[probed.outline.target].holds_frames
         picture = reader.decode(self._backend.allocate, reduction=reduction, first_only=first_only)
         return images.stage_image(picture, chains, probed.outline.target, settings)

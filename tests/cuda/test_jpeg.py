@@ -121,6 +121,14 @@ def test_large_flat_and_followed_files(backend, options):
     assert_decoded_on_gpu(backend, [large, flat, jpeg(photo(), **options) + large])
 
 
+@pytest.mark.parametrize("subsampling", ["4:2:0", "4:2:2"])
+def test_a_product_on_white(backend, subsampling):
+    pixels = np.full((1, 1500, 1600, 3), 255, np.uint8)
+    pixels[:, :30, :50] = photo(30, 50)  # so that the blank area starts at an odd bit
+    files = [jpeg(pixels, subsampling=subsampling, quality=quality) for quality in (70, 90)]
+    assert_decoded_on_gpu(backend, files)
+
+
 def test_decoding_is_as_stored(backend):
     exif = Image.Exif()
     exif[0x0112] = 6
@@ -141,6 +149,13 @@ def test_a_cut_scan_is_left_to_the_cpu_whatever_follows(backend, options):
     files += [data, data + bytes(40) + END_MARKER, data[:middle].ljust(len(data), b"\0")]
     files.append(data[:middle] + data[middle + 150 :] + END_MARKER)
     assert assert_cpus_verdicts(backend, files) == 0
+
+
+@pytest.mark.parametrize("tail", [b"", END_MARKER], ids=["bare", "ended"])
+def test_no_cut_of_a_file_with_restarts_passes(backend, tail):
+    data = jpeg(photo(16, 80), restart_marker_blocks=1, quality=30)
+    ends = range(compressed(data).scan.start, len(data) - len(END_MARKER))
+    assert assert_cpus_verdicts(backend, [data[:end] + tail for end in ends]) == 0
 
 
 @pytest.mark.parametrize("part", ["header", "scan"])
@@ -173,6 +188,7 @@ def test_no_file_makes_a_kernel_leave_its_arrays(context, options):
         start = compressed(data).scan.start
         head, scan = data[:start], data[start:-2]
         files += [data, data[:-2], head + b"\xff\xff", head + scan * 3 + END_MARKER]
+        files.append(data[: data.rindex(b"\xff", 0, -2) + 2])  # perhaps just after a restart
         files.append(head + rng.bytes(len(scan)).replace(b"\xff", b"\xff\xd3") + END_MARKER)
         files.append(head + rng.bytes(len(scan)).replace(b"\xff", b"\xff\0") + b"\xff")
     files.append(head + scan.ljust(70_000, b"\0") + END_MARKER)
