@@ -18,7 +18,7 @@ from imgbatch.steps.random_resized_crop import RandomResizedCrop
 from imgbatch.steps.resize import Resize
 from imgbatch.steps.rotate import Rotate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = [
     "Bucket",
     "ColorJitter",

@@ -88,8 +88,9 @@ class AvifReader(Reader):
 
     def _decode_deep(self, data: bytes, pixels: Pixels) -> None:
         with blaming_file("AVIF", imagecodecs.AvifError, ValueError):
-            decoded = imagecodecs.avif_decode(data, 0 if len(pixels) == 1 else None, numthreads=1)
-            decoded = decoded.reshape(*pixels.shape[:-1], -1)
+            # Every frame: asked for one of a sequence, imagecodecs 2026.3 writes past its buffer.
+            decoded = imagecodecs.avif_decode(data, numthreads=1)
+            decoded = decoded.reshape(self.header.frames, *pixels.shape[1:3], -1)[: len(pixels)]
             # Pillow's header calls grey with alpha RGBA.
             pixels[...] = decoded[..., [0, 0, 0, 1]] if decoded.shape[-1] == 2 else decoded
         widen_to_16_bits(pixels, self._bits)

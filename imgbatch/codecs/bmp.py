@@ -142,6 +142,8 @@ class _MaskedReader(Reader):
             for channel, mask in enumerate(self._masks):
                 level = (stored[rows] & mask).astype(np.uint64)
                 pixels[0, rows, :, channel] = level * peak // max(mask, 1)
+        if self.header.mode.has_alpha and not pixels[..., -1].any():
+            pixels[..., -1] = peak  # its writer left it unset, as browsers assume too
         return Picture(pixels, self.header.mode, "bmp", metadata=Metadata(_profile_of(data)))
 
 

@@ -101,7 +101,9 @@ class Picture(NamedTuple):
     metadata: Metadata = Metadata()
     notes: tuple[str, ...] = ()  # conversions made, in fixed words, so that they can be counted
     timing: Timing | None = None  # of an animation
-    bits: int = 8  # 1, 2 or 4 if the source packed its samples; they are packed again if they fit
+    # 1, 2 or 4 if the source packed its samples, which are packed again if they fit; 9 to 15 if
+    # 16-bit samples hold its values as stored.
+    bits: int = 8
     lossless: bool = False  # the source is a lossless WebP or AVIF
     uncompressed: bool = False  # the source is an uncompressed TIFF
     source_dtype: str | None = None  # of an array whose sample type no backend runs

@@ -36,8 +36,11 @@ _PACKED = (1, 2, 4)  # bits a sample that are widened to 0..255, and packed agai
 
 
 class Page:
-    def __init__(self, page: TiffPage, data: bytes, *, measured: bool) -> None:
-        """The last band of a `measured` page is a band like any other, even if marked as alpha."""
+    def __init__(self, page: TiffPage, data: bytes, *, measured: bool, on_map: bool) -> None:
+        """The last band of a `measured` page is a band like any other, even if marked as alpha.
+
+        Samples `on_map` are classes or heights, not shades, so they are taken as stored.
+        """
         self.stored, self._data = page, data
         self.size = Size(page.imagewidth, page.imagelength)
         self.planes = page.imagedepth
@@ -47,9 +50,12 @@ class Page:
         self._photometric = int(page.photometric)
         if tags.PHOTOMETRIC not in page.tags and page.compression != tags.OLD_JPEG:
             self._photometric = tags.RGB if self._samples > 2 else tags.BLACK_IS_ZERO
+        if on_map and self._bits != 1 and self._photometric == tags.WHITE_IS_ZERO:
+            self._photometric = tags.BLACK_IS_ZERO
         self._extra = (*page.extrasamples, tags.STRAIGHT_ALPHA)[0]
         self._dtype = self._read_dtype()
         self.mode = self._read_mode(measured)
+        self._packed = self._bits in _PACKED and (self.mode.indexed or not on_map)
         self.palette = self._read_palette()
         converted = {tags.CMYK: "CMYK", tags.LAB: "Lab"}.get(self._photometric)
         self.stored_mode = converted or name_mode(self.mode, self._bits)
@@ -61,7 +67,8 @@ class Page:
         """How the bands after the grey or RGB ones are marked."""
         count = self._samples - _COLOR_CHANNELS[self._photometric]
         marks = (*self.stored.extrasamples, *(tags.UNSPECIFIED,) * count)[:count]
-        return tuple(mark if mark == tags.STRAIGHT_ALPHA else tags.UNSPECIFIED for mark in marks)
+        alphas = (tags.STRAIGHT_ALPHA, tags.PREMULTIPLIED_ALPHA)
+        return tuple(mark if mark in alphas else tags.UNSPECIFIED for mark in marks)
 
     def no_data(self) -> np.generic | None:
         """The declared value as `decode` gives it, if any sample could have it."""
@@ -88,7 +95,7 @@ class Page:
             layout=None,
             palette=self.palette,
             metadata=Metadata(blob(page, tags.PROFILE, self._data) or None),
-            bits=self._bits if self._bits in _PACKED else 8,
+            bits=self._bits if self._packed or 8 < self._bits < 16 else 8,
             uncompressed=page.compression == tags.UNCOMPRESSED,
         )
         self._to_levels(picture.pixels)
@@ -103,7 +110,7 @@ class Page:
     def _to_levels(self, pixels: Pixels) -> None:
         if self._photometric == tags.WHITE_IS_ZERO and pixels.dtype.kind == "u":
             pixels[..., 0] ^= min(2**self._bits - 1, np.iinfo(pixels.dtype).max)
-        if self._bits in _PACKED and not self.mode.indexed:
+        if self._packed and not self.mode.indexed:
             pixels *= 255 // (2**self._bits - 1)
 
     def _stored_no_data(self) -> float | None:

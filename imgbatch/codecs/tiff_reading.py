@@ -42,7 +42,9 @@ class TiffReader(Reader):
         self._stack = tiff_stacks.read_stack(shown, data, options.keep_metadata)
         self._resolution = _read_resolution(shown[0])
         measured = bool(self._place or (self._stack and self._stack.has_bands))
-        self._pages = [Page(page, data, measured=measured) for page in shown]
+        self._pages = [
+            Page(page, data, measured=measured, on_map=bool(self._place)) for page in shown
+        ]
         if self._mask:
             tiff_samples.check_extent(self._mask, data)
         tiff_samples.check_limits([*shown, self._mask] if self._mask else shown, len(data))
@@ -74,7 +76,9 @@ class TiffReader(Reader):
         else:
             picture = self._decode_pages(allocate)
         if self._stack and self._stack.planes != 1 and not self.header.calibrated:
-            picture = picture.noting("stack description that does not fit its pages dropped")
+            picture = picture.noting(
+                "stack description dropped, as it tells of other planes than this file has"
+            )
         if self._keep_metadata:
             picture = picture._replace(metadata=self._kept_metadata(picture.metadata))
         if calibration := self._calibration(picture):

@@ -8,6 +8,7 @@ from imgbatch.codecs import convert
 from imgbatch.codecs.formats import FORMATS, Format, check_writable
 from imgbatch.codecs.hdr import is_hdr
 from imgbatch.codecs.picture import FIRST_FRAME_ONLY, Encoded, Picture, WriteOptions
+from imgbatch.codecs.samples import widen_to_16_bits
 from imgbatch.errors import SampleError
 
 _Write = Callable[[Picture, WriteOptions], Encoded]
@@ -38,6 +39,16 @@ def encode(picture: Picture, format_name: str, options: WriteOptions) -> Encoded
         picture = _fit(picture, target, options)
     encoded = _writer_of(format_name)(picture, options)
     return Encoded(encoded.data, picture.notes + encoded.notes)
+
+
+def fit_range(picture: Picture, format_name: str) -> Picture:
+    """12-bit values look nearly black in a format that does not keep numbers as they are."""
+    keeps_values = FORMATS[format_name].holds_16_bits and format_name != "avif"
+    if keeps_values or picture.bits <= 8 or picture.mode.dtype != "uint16":
+        return picture
+    pixels = picture.pixels.copy()
+    widen_to_16_bits(pixels, picture.bits)
+    return picture._replace(pixels=pixels, bits=8).noting(f"{picture.bits}-bit range stretched")
 
 
 def fit_light(picture: Picture, format_name: str, *, lossless: bool) -> Picture:

@@ -98,7 +98,7 @@ def finished(picture: Picture) -> Picture:
     elif missing is not None and (picture.mode.has_alpha or _has_alpha_band(picture)):
         pixels = pixels.copy()
         pixels[..., -1][missing[..., 0]] = 0
-        missing = None
+        missing = None if picture.mode.channels in (2, 4) else missing  # GDAL heeds no other alpha
     maskable = missing is not None and calibration.place and len(pixels) == 1
     mask = missing if maskable else None
     return picture._replace(pixels=pixels, calibration=calibration, missing=mask)
@@ -106,7 +106,7 @@ def finished(picture: Picture) -> Picture:
 
 def _has_alpha_band(picture: Picture) -> bool:
     marks = picture.calibration and picture.calibration.extra_samples
-    return picture.mode.color == "bands" and marks == (tags.STRAIGHT_ALPHA,)
+    return picture.mode.color == "bands" and (marks or ())[-1:] == (tags.STRAIGHT_ALPHA,)
 
 
 def _see_through(picture: Picture) -> Pixels | None:

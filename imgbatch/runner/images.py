@@ -8,7 +8,7 @@ from imgbatch.codecs import convert
 from imgbatch.codecs.formats import FORMATS
 from imgbatch.codecs.packing import whole_palette
 from imgbatch.codecs.picture import Picture
-from imgbatch.codecs.writing import fit_light
+from imgbatch.codecs.writing import fit_light, fit_range
 from imgbatch.errors import SampleError
 from imgbatch.options.settings import Settings
 from imgbatch.plan.fills import Needs, needs_of, with_zeros_spelled_out
@@ -63,7 +63,7 @@ def stage_image(
     if settings.to_srgb:
         picture = convert.to_srgb(picture)
     if target:  # before a fill, a colour step or a normalisation, which are all meant in sRGB
-        picture = fit_light(picture, target, lossless=settings.lossless)
+        picture = fit_light(fit_range(picture, target), target, lossless=settings.lossless)
     picture = _in_color(picture, settings)
     holds_indices = target is None or (target != "npy" and FORMATS[target].holds_indices)
     if not holds_indices or settings.dtype not in (None, "uint8"):

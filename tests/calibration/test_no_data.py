@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 from PIL import Image
-from rasterio.enums import Resampling
+from rasterio.enums import ColorInterp, Resampling
 from rasterio.transform import Affine
 from rasterio.vrt import WarpedVRT
 
@@ -154,3 +154,24 @@ def test_a_chain_equals_its_steps_on_any_device(imgbatch, device):
     imgbatch("resize --size 40 --device cpu turned apart")
     for name in tree("in"):
         np.testing.assert_array_equal(read_by_gdal(f"out/{name}"), read_by_gdal(f"apart/{name}"))
+
+
+@pytest.mark.parametrize("bands", [4, 5])
+def test_padding_is_missing_where_alpha_follows_bands_that_are_no_colours(imgbatch, bands):
+    roles = [ColorInterp.gray, *[ColorInterp.undefined] * (bands - 2), ColorInterp.alpha]
+    array = np.full((48, 64, bands), 900, "uint16")
+    array[..., -1:] = np.where(HOLE, 0, 65535)
+    put("a.tif", by_gdal(array, roles=roles, photometric="minisblack", **ON_THE_MAP))
+    imgbatch("letterbox --size 64 a.tif b.tif")
+    alpha = np.pad(array[..., -1], ((8, 8), (0, 0)))
+    np.testing.assert_array_equal(read_by_gdal("b.tif")[..., -1], alpha)
+    np.testing.assert_array_equal(masked("b.tif").mask[0], alpha == 0)
+
+
+@pytest.mark.parametrize("stored", [{"nbits": 2}, {"nbits": 4}, {"photometric": "miniswhite"}])
+def test_values_on_a_map_stay_as_stored(imgbatch, stored):
+    array = noise(1) % 4
+    put("a.tif", by_gdal(array, nodata=3, **ON_THE_MAP, **stored))
+    imgbatch("flip --horizontal a.tif b.tif")
+    np.testing.assert_array_equal(read_by_gdal("b.tif"), array[:, ::-1])
+    np.testing.assert_array_equal(masked("b.tif").mask[0], array[:, ::-1, 0] == 3)

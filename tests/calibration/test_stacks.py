@@ -130,7 +130,9 @@ def test_a_description_of_other_pages_is_dropped(imgbatch):
     for number, text in enumerate(texts):
         put(f"in/{number}.tif", described(STACK[0, 0], text))
     for record in imgbatch("flip --vertical --keep-metadata --json in out").records:
-        assert record["notes"] == ["stack description that does not fit its pages dropped"]
+        assert record["notes"] == [
+            "stack description dropped, as it tells of other planes than this file has"
+        ]
         with tifffile.TiffFile(f"out/{record['output']}") as file:
             assert not file.pages.first.description
             np.testing.assert_array_equal(file.asarray(), STACK[0, 0, :, ::-1])

@@ -1,5 +1,6 @@
 import zlib
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import ImageSequence
@@ -157,3 +158,9 @@ def test_first_only_says_so(format_name):
     picture = opened(animated(clip(3), format_name)).decode(first_only=True)
     np.testing.assert_array_equal(picture.pixels, clip(3)[:1])
     assert picture.notes == ("only the first frame kept",)
+
+
+def test_the_first_frame_of_a_deep_avif_sequence():
+    levels = np.stack([photo(32, 24, seed) for seed in range(5)]).astype(np.uint16) * 4
+    data = bytes(imagecodecs.avif_encode(levels, 100, speed=10, bitspersample=10))
+    np.testing.assert_array_equal(opened(data).decode(first_only=True).pixels >> 6, levels[:1])

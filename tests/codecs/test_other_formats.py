@@ -209,6 +209,11 @@ def test_bmp_with_channels_in_any_bits(bits, places, top_down):
     assert np.abs(pixels - levels / (2**widths - 1) * peak).max() < 1
 
 
+def test_bmp_whose_alpha_was_never_set_is_opaque():
+    data = masked_bmp(np.full((2, 3), 0x7C00), 16, [0x7C00, 0x3E0, 0x1F, 0x8000], top_down=False)
+    assert (decoded(data).pixels == (255, 0, 0, 255)).all()
+
+
 def test_run_length_bmp_may_end_early_unless_it_was_cut():
     data = bmp(3, 2, 8, 1, bytes(range(8)), b"\2\1\0\1", colors=2)
     assert decoded(data).pixels[0, ..., 0].tolist() == [[0, 0, 0], [1, 1, 0]]

@@ -4,6 +4,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import pyvips
+import tifffile
 from PIL import Image, ImageCms, features
 
 from imgbatch.errors import SampleError
@@ -24,7 +25,7 @@ from tests.codecs.files import (
     saved,
     saved_by_vips,
 )
-from tests.codecs.tiffs import by_gdal, by_tifffile, read_by_gdal, segments_of
+from tests.codecs.tiffs import by_gdal, by_tifffile, put, read_by_gdal, segments_of
 
 SAMPLES = [
     *((channels, dtype) for channels in (1, 2, 3, 4) for dtype in ("uint8", "uint16")),
@@ -263,3 +264,18 @@ def test_a_picture_too_large_for_tiff_is_written_as_bigtiff(monkeypatch):
     data = encoded(picture_of(noise()), "tiff").data
     assert data.startswith(b"II+\0")
     assert_same(read_by_gdal(data), noise())
+
+
+def test_12_bits_keep_their_values_in_png_and_their_brightness_in_bmp(imgbatch):
+    levels = noise(1, "uint16") >> 4
+    put("a.tif", by_gdal(levels, nbits=12))
+    imgbatch("flip --vertical a.tif b.png")
+    imgbatch("flip --vertical a.tif b.bmp")
+    np.testing.assert_array_equal(Image.open("b.png"), levels[::-1, :, 0])
+    np.testing.assert_allclose(Image.open("b.bmp"), levels[::-1, :, 0] / 4095 * 255, atol=0.51)
+
+
+def test_premultiplied_alpha_before_a_further_band_stays_marked():
+    data = by_tifffile(noise(5), photometric="rgb", planarconfig="contig", extrasamples=(1, 0))
+    written = encoded(decoded(data), "tiff").data
+    assert tifffile.TiffFile(io.BytesIO(written)).pages[0].extrasamples == (1, 0)

@@ -15,12 +15,14 @@ from rasterio.transform import Affine
 ON_THE_MAP = {"crs": "EPSG:32633", "transform": Affine(10, 0, 500_000, 0, -20, 4_000_000)}
 
 
-def by_gdal(array, then=None, **profile):
+def by_gdal(array, then=None, roles=None, **profile):
     """`array` is (height, width, bands). `then` may change the dataset before it is closed."""
     height, width, count = array.shape
     shape = {"height": height, "width": width, "count": count, "dtype": array.dtype}
     with warnings.catch_warnings(action="ignore"), MemoryFile() as file:
         with file.open(driver="GTiff", **shape, **profile) as dataset:
+            if roles:  # GDAL ignores them once there are pixels
+                dataset.colorinterp = roles
             dataset.write(array.transpose(2, 0, 1))
             if then:
                 then(dataset)
