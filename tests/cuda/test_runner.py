@@ -1,0 +1,37 @@
+"""How the runner shares large JPEGs between a GPU and the host's memory."""
+
+import contextlib
+
+import numpy as np
+import pytest
+
+from imgbatch import Resize
+from imgbatch.labels.yolo import Poses
+from imgbatch.options.settings import Settings
+from imgbatch.runner.runner import Runner
+from imgbatch.samples.sample import Part, Sample
+from tests.cuda.jpegs import jpeg
+
+
+class CountingGate:
+    held = 0
+
+    def holding(self, nbytes):
+        self.held += 1
+        return contextlib.nullcontext()
+
+
+@pytest.mark.parametrize(
+    ("options", "shorter", "on_host"),
+    [({}, 20, False), ({"progressive": True}, 20, True), ({}, 190, True)],
+    ids=["small-result", "host-decodes", "large-result"],
+)
+def test_a_jpeg_waits_for_memory_only_if_it_takes_the_hosts(
+    open_gpu, monkeypatch, options, shorter, on_host
+):
+    monkeypatch.setattr("imgbatch.runner.runner.LARGE_BYTES", 100_000)
+    data, gate = jpeg(np.zeros((1, 200, 200, 3), np.uint8), **options), CountingGate()
+    sample = Sample("a.jpg", (Part("image", 0, "a.jpg", ("a.jpg",), len(data), 0, data),))
+    runner = Runner([Resize(shorter=shorter)], Settings(), open_gpu(), Poses(), gate)
+    assert [outcome.failed for outcome in runner.process([sample] * 3)] == [False] * 3
+    assert gate.held == 3 * on_host
