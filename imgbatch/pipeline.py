@@ -7,12 +7,12 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from imgbatch.chains.parsing import parse_step
-from imgbatch.chains.presets import PRESETS
-from imgbatch.chains.recipes import read_recipe
 from imgbatch.errors import UsageError
 from imgbatch.options.settings import Settings
 from imgbatch.steps.base import Step
+from imgbatch.steps.parsing import parse_step
+from imgbatch.steps.presets import PRESETS
+from imgbatch.steps.recipes import read_recipe
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -55,7 +55,7 @@ class Pipeline(Settings):
 
         Chance is drawn from each image's name, by default its position. Raises SampleError.
         """
-        from imgbatch.in_memory import apply
+        from imgbatch.engine.in_memory import apply
 
         return apply(self._steps, self, images, names, as_arrays=False)
 
@@ -63,7 +63,7 @@ class Pipeline(Settings):
         self, images: Iterable[Image | NDArray[Any]], names: Iterable[str] | None = None
     ) -> list[NDArray[Any]]:
         """Like `apply`, but every result is an array, as one that Pillow cannot hold must be."""
-        from imgbatch.in_memory import apply
+        from imgbatch.engine.in_memory import apply
 
         return apply(self._steps, self, images, names, as_arrays=True)
 

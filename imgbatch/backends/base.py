@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from imgbatch.plan.passes import Buffer, Program
 
 if TYPE_CHECKING:
-    from imgbatch.codecs.jpeg_scan import Scan
+    from imgbatch.codecs.jpeg.scan import Scan
 
 Pixels = NDArray[Any]  # C-contiguous, shaped (planes, height, width, channels)
 

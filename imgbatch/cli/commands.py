@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-from imgbatch.chains.presets import PRESETS
 from imgbatch.cli import streams
 from imgbatch.cli.console import say, showing_notices
 from imgbatch.cli.help import GroupedCommand, Groups
@@ -21,6 +20,7 @@ from imgbatch.options.flags import as_click
 from imgbatch.pipeline import Pipeline
 from imgbatch.steps.base import Step
 from imgbatch.steps.bucket import Bucket
+from imgbatch.steps.presets import PRESETS
 from imgbatch.steps.resampling import Resampling
 
 _PLACES_HELP = "IN and OUT are each a folder, a file, tar shards, a URL, or - (the default)."

@@ -10,8 +10,8 @@ from imgbatch.plan.geometry import Affine
 if TYPE_CHECKING:
     import numpy as np
 
-    from imgbatch.codecs.tiff_geo import MapPlace
-    from imgbatch.codecs.tiff_stacks import Stack
+    from imgbatch.codecs.tiff.geo import MapPlace
+    from imgbatch.codecs.tiff.stacks import Stack
 
 # Under the first nobody could tell. Over the second, which no fax reaches, the tags are nonsense.
 _LEAST_STRETCH, _MOST_STRETCH = 1.01, 5.0

@@ -14,10 +14,10 @@ _Open = Callable[[bytes, ReadOptions], Reader]
 
 # Loaded on first use: a job pays only for the libraries of the formats that it meets.
 _READERS = {
-    "jpeg": ("jpeg_reading", "JpegReader"),
-    "png": ("png_reading", "PngReader"),
+    "jpeg": ("jpeg.reading", "JpegReader"),
+    "png": ("png.reading", "PngReader"),
     "webp": ("webp", "WebpReader"),
-    "tiff": ("tiff_reading", "TiffReader"),
+    "tiff": ("tiff.reading", "TiffReader"),
     "gif": ("gif", "GifReader"),
     "bmp": ("bmp", "open_bmp"),
     "npy": ("npy", "open_npy"),

@@ -15,11 +15,11 @@ _Write = Callable[[Picture, WriteOptions], Encoded]
 
 # Loaded on first use, like the readers.
 _WRITERS = {
-    "jpeg": "jpeg_writing",
-    "png": "png_writing",
+    "jpeg": "jpeg.writing",
+    "png": "png.writing",
     "webp": "webp",
     "avif": "avif",
-    "tiff": "tiff_writing",
+    "tiff": "tiff.writing",
     "gif": "gif",
     "bmp": "bmp",
     "npy": "npy",

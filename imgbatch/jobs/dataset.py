@@ -79,7 +79,7 @@ class Dataset:
             found = source.each(source.entry, names)
             return [e or Entry(n, error=MISSING) for n, e in zip(names, found, strict=True)]
         if listing is None:
-            return list(source.walk(self._closed))
+            return [e for e in source.walk(self._closed) if "/." not in f"/{e.name}"]
         data = sys.stdin.buffer.read() if listing == "-" else self._read(listing)
         return listed_entries(data, source, null=self._settings.null)
 

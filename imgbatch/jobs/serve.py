@@ -7,10 +7,10 @@ import queue
 import threading
 from typing import IO, Any
 
+from imgbatch.engine.memory_gate import MemoryGate
 from imgbatch.errors import ImgbatchError
 from imgbatch.jobs.pool import WorkerLost, internal_error
 from imgbatch.jobs.worker import Worker
-from imgbatch.runner.memory_gate import MemoryGate
 
 
 def _listen(incoming: IO[bytes], requests: "queue.SimpleQueue[Any]") -> None:

@@ -5,14 +5,14 @@ import itertools
 from collections.abc import Iterable, Iterator
 
 from imgbatch.codecs.signatures import LARGE_BYTES, START_BYTES, format_of_content
+from imgbatch.engine.engine import Engine
+from imgbatch.engine.memory_gate import MemoryGate
 from imgbatch.jobs.chunks import chunked
 from imgbatch.jobs.committing import Committer
 from imgbatch.jobs.devices import open_backend
 from imgbatch.jobs.job import Job
 from imgbatch.jobs.shards import Shard, write_shard
 from imgbatch.options.settings import Settings
-from imgbatch.runner.memory_gate import MemoryGate
-from imgbatch.runner.runner import Runner
 from imgbatch.samples.handfuls import handfuls
 from imgbatch.samples.sample import Outcome, Part, Sample, failure
 from imgbatch.storage.store import reason
@@ -25,7 +25,7 @@ class Worker:
         self._job = job
         self._journal = journal
         self.backend = open_backend(job.device, job.settings)
-        self._runner = Runner(job.steps, job.settings, self.backend, job.poses, gate)
+        self._runner = Engine(job.steps, job.settings, self.backend, job.poses, gate)
 
     def write(self, samples: list[Sample]) -> list[Outcome]:
         finished = itertools.chain.from_iterable(_groups(samples, self._processed(samples)))
@@ -52,12 +52,12 @@ class Worker:
         return write_shard(shard, self._job, convert, self._committer)
 
     def preview(self, samples: list[Sample]) -> bytes:
-        from imgbatch.runner.preview import draw_sheet
+        from imgbatch.engine.preview import draw_sheet
 
         job = self._job
         kept = ("auto_orient", "max_pixels", "layout", "label_frame")
         plain = Settings(**{name: getattr(job.settings, name) for name in kept})
-        before = Runner((), plain, self.backend, job.poses)
+        before = Engine((), plain, self.backend, job.poses)
         return draw_sheet(list(self._loaded(samples)), before, self._runner, job.settings.layout)
 
     @functools.cached_property
@@ -86,7 +86,7 @@ class Worker:
     def _read(self, part: Part) -> bytes:
         store = self._job.inputs[part.root]
         if part.size >= LARGE_BYTES and part.role in ("image", "mask"):
-            start = store.read_start(part.name, START_BYTES)
+            start = store.read_range(part.name, 0, START_BYTES)
             if format_of_content(start) is None:
                 return start  # which is enough to fail it, and to say what it is instead
         return store.read(part.name)

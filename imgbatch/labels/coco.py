@@ -3,25 +3,30 @@
 import json
 import math
 import re
-from collections.abc import Callable
 from typing import Any
 
 from imgbatch.errors import SampleError
 from imgbatch.labels.coco_file import Json, plain_id, plain_name
 from imgbatch.labels.mover import Clipped, Mover, mirror_order
+from imgbatch.labels.output import Output
 from imgbatch.plan.geometry import Box, Size, corners
-from imgbatch.samples.naming import numbered, split_extension
+from imgbatch.samples.naming import split_extension
 
 _ABSOLUTE = re.compile(r"/|\w+:/")  # a path, a drive or a URL
 
 
-def move_coco(
-    data: bytes, mover_for: Callable[[Size | None], Mover], image_name: str, copy: int, copies: int
-) -> Json:
+def move_coco(data: bytes, output: Output) -> Json:
     """`data` is what `coco_file` set aside for this image."""
     image, annotations, swaps = json.loads(data)
     sides = image.get("width"), image.get("height")
-    mover = mover_for(Size(*map(round, _numbers(list(sides), "its size"))) if all(sides) else None)
+    size = Size(*map(round, _numbers(list(sides), "its size"))) if all(sides) else None
+    mover, image_name = output.mover(size), output.image_name
+    copy, copies = output.number, output.count
+        output.mover(size),
+        output.image_name,
+        output.number,
+        output.count,
+    )
 
     def renumbered(old: Any) -> Any:
         if copies == 1:
@@ -42,7 +47,7 @@ def move_coco(
         if isinstance(segments := annotation.get("segments_info"), list):  # panoptic
             annotation["segments_info"] = kept(segments)
             stem, extension = split_extension(annotation.get("file_name", ""))
-            annotation["file_name"] = numbered(stem, extension, copies)[copy]
+            annotation["file_name"] = stem + output.tag + extension
     return {"listed_as": listed_as, "image": image, "annotations": annotations}
 
 

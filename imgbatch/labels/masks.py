@@ -1,7 +1,7 @@
 """Open a mask for the numbers that it stores, where an image is opened for its colours."""
 
-from imgbatch.codecs import png_chunks
 from imgbatch.codecs.picture import Reader, ReadOptions
+from imgbatch.codecs.png import chunks as png_chunks
 from imgbatch.codecs.reading import open_image
 from imgbatch.errors import SampleError
 

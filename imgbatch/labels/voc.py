@@ -3,7 +3,6 @@
 import contextlib
 import math
 import re
-from collections.abc import Callable
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
@@ -12,15 +11,17 @@ from defusedxml.ElementTree import DefusedXMLParser
 
 from imgbatch.errors import SampleError
 from imgbatch.labels.mover import Mover
+from imgbatch.labels.output import Output
 from imgbatch.plan.geometry import Box, Point, Size, bounds, corners
 
 Lines = dict[Element, int]  # where each element starts
 _SIDES = ("xmin", "ymin", "xmax", "ymax")
 
 
-def move_voc(data: bytes, mover_for: Callable[[Size | None], Mover], image_name: str) -> bytes:
+def move_voc(data: bytes, output: Output) -> bytes:
     root, lines = _parse(data)
-    mover = mover_for(_size(root, lines))
+    image_name = output.image_name
+    mover = output.mover(_size(root, lines))
     for shape in root.findall("object"):
         if not _move(shape, mover, lines):
             root.remove(shape)

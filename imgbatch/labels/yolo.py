@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from imgbatch.errors import SampleError
 from imgbatch.labels.mover import Mover, mirror_order
+from imgbatch.labels.output import Output
 from imgbatch.plan.geometry import Box, Point, corners
 
 
@@ -37,8 +38,8 @@ def read_rows(data: bytes, poses: Poses) -> Iterator[tuple[int, Row]]:
                 raise SampleError(f"line {number}: {error}") from None
 
 
-def move_yolo(data: bytes, mover: Mover, poses: Poses) -> bytes:
-    lines = []
+def move_yolo(data: bytes, output: Output, poses: Poses) -> bytes:
+    mover, lines = output.mover(), []
     for number, row in read_rows(data, poses):
         try:
             moved = _move_polygon(row, mover) if row.kind == "polygon" else _move_box(row, mover)

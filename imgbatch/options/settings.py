@@ -69,6 +69,13 @@ class Chance(Declared):
 
 
 class Labels(Declared):
+    images_only: Option[bool] = Option(SWITCH, False, "Look for no labels, captions or tables.")
+    as_is: Option[tuple[str, ...]] = Option(
+        values.NAME,
+        (),
+        "Copy these files, or this field, untouched. Repeats.",
+        repeats=True,
+    )
     masks: Option[tuple[tuple[str, str], ...]] = Option(
         PLACES, (), "Masks or depth maps, paired by path. Repeats.", repeats=True, words=2
     )
@@ -121,7 +128,7 @@ class Reporting(Declared):
 # Options that choose the work or say how it is run, but never change a byte of an output.
 _NOT_IN_RECIPE = {
     *("files_from", "null", "include", "exclude", "max_pixels", "shard", "overwrite"),
-    *("masks", "yolo", "coco", "voc", "sidecars", "yolo_config"),
+    *("masks", "yolo", "coco", "voc", "sidecars", "yolo_config", "images_only", "as_is"),
     *("device", "batch_size", "jobs", "ray", "fail_fast", "save_attrs", "dry_run", "preview"),
 }
 

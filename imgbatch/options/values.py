@@ -165,6 +165,7 @@ def _swaps(value: Any) -> tuple[int, ...]:
 _LEVELS = "values from 0 to 255 (one, or one a channel, as in 122,116,104), #rrggbb, a colour name"
 SWITCH = Parser(_switch, "", "True or False")
 TEXT = Parser(str, "TEXT", "some text")
+NAME = Parser(str, "NAME", "a pattern of files such as '*.csv', or the name of a field")
 GLOB = Parser(str, "GLOB", "a pattern such as '*.jpg'")
 PATH = Parser(os.fspath, "FILE", "a path")
 PLACES = Parser(_places, "IN OUT", "an input and an output")

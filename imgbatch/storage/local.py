@@ -79,9 +79,18 @@ class LocalStore(Store):
         with open(self._prefix + name, "rb", buffering=0) as file:
             return file.readall()
 
-    def read_start(self, name: str, count: int) -> bytes:
+    def read_range(self, name: str, start: int, count: int) -> bytes:
         with self.open(name) as file:
+            file.seek(start)
             return file.read(count)
+
+    def remove(self, name: str) -> None:
+        try:
+            os.unlink(self._prefix + name)
+        except FileNotFoundError:
+            pass
+        except OSError as error:
+            raise RunError(f"cannot remove {self.describe(name)}: {reason(error)}") from None
 
     def draft(self, name: str, owner: str) -> "LocalDraft":
         return LocalDraft(self._prefix + name, self.describe(name), owner)

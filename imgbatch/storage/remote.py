@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any, Literal
 
 from imgbatch.errors import ImgbatchError, RunError, SampleError, UsageError
-from imgbatch.storage.store import JOURNAL_PREFIX, Entry, R, Store, T, reason
+from imgbatch.storage.store import JOURNAL_PREFIX, Entry, R, Store, T, is_hidden, reason
 
 _IN_FLIGHT = 64
 _BLOCK_BYTES = 16 << 20  # of a ranged read, and of a part of an upload
@@ -110,7 +110,7 @@ class RemoteStore(Store):
             if store.resolved.startswith(inside)
         )
         entries = (entry for entry in self._list().values() if not entry.name.startswith(closed))
-        visible = (entry for entry in entries if "/." not in f"/{entry.name}")
+        visible = (entry for entry in entries if not is_hidden(entry.name))
         return iter(sorted(visible, key=lambda entry: entry.name.split("/")))
 
     def entry(self, name: str) -> Entry | None:
@@ -130,9 +130,13 @@ class RemoteStore(Store):
         with _reading(self.describe(name)):
             return bytes(self._system.cat_file(self._path(name), **self._one_request))
 
-    def read_start(self, name: str, count: int) -> bytes:
+    def read_range(self, name: str, start: int, count: int) -> bytes:
         with _reading(self.describe(name)):
-            return bytes(self._system.cat_file(self._path(name), start=0, end=count))
+            return bytes(self._system.cat_file(self._path(name), start=start, end=start + count))
+
+    def remove(self, name: str) -> None:
+        with _stopping(f"remove {self.describe(name)}"), contextlib.suppress(FileNotFoundError):
+            self._system.rm_file(self._path(name))
 
     def draft(self, name: str, owner: str) -> "RemoteDraft":
         path, shown = self._path(name), self.describe(name)

@@ -57,7 +57,7 @@ class Store(ABC):
 
     @abstractmethod
     def walk(self, passing_over: Sequence["Store"] = ()) -> Iterator[Entry]:
-        """Every file that is not hidden, in order."""
+        """Every file that is not hidden, and every journal, in order."""
 
     @abstractmethod
     def entry(self, name: str) -> Entry | None: ...
@@ -73,7 +73,11 @@ class Store(ABC):
     def read(self, name: str) -> bytes: ...
 
     @abstractmethod
-    def read_start(self, name: str, count: int) -> bytes: ...
+    def read_range(self, name: str, start: int, count: int) -> bytes: ...
+
+    @abstractmethod
+    def remove(self, name: str) -> None:
+        """Does nothing if the file has gone."""
 
     @abstractmethod
     def draft(self, name: str, owner: str) -> Draft: ...
@@ -98,6 +102,11 @@ class Store(ABC):
     def each(self, action: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """`map`, with as many requests in flight as suit the store."""
         return map(action, items)
+
+
+def is_hidden(name: str) -> bool:
+    """Journals are not: they tell that a folder is some run's OUT."""
+    return "/." in f"/{name}".replace(f"/{JOURNAL_PREFIX}", "/")
 
 
 def reason(error: OSError) -> str:

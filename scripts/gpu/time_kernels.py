@@ -12,12 +12,12 @@ import pycuda.driver as cuda
 from imgbatch.backends.cuda.context import Context, Stream
 from imgbatch.backends.cuda.memory import Mirror
 from imgbatch.backends.cuda.schedule import Schedule
-from imgbatch.chains.planner import Planner
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.mode import Mode
 from imgbatch.plan.passes import Buffer, Program
 from imgbatch.steps import Resize
+from imgbatch.steps.planner import Planner
 
 SHRINK = int(sys.argv[1])
 REPEATS = 15 if SHRINK == 1 else 1

@@ -260,7 +260,7 @@ def test_faxes_match_pillow(compression, options):
 
 
 def test_a_picture_too_large_for_tiff_is_written_as_bigtiff(monkeypatch):
-    monkeypatch.setattr("imgbatch.codecs.tiff_writing._MOST_CLASSIC_BYTES", 1000)
+    monkeypatch.setattr("imgbatch.codecs.tiff.writing._MOST_CLASSIC_BYTES", 1000)
     data = encoded(picture_of(noise()), "tiff").data
     assert data.startswith(b"II+\0")
     assert_same(read_by_gdal(data), noise())

@@ -15,7 +15,7 @@ import numpy as np
 import pytest
 
 from imgbatch.codecs.picture import ReadOptions
-from imgbatch.codecs.tiff_reading import TiffReader
+from imgbatch.codecs.tiff.reading import TiffReader
 from imgbatch.errors import SampleError
 from tests.codecs.files import as_pillow, assert_same, decoded, noise, opened, photo, saved
 from tests.codecs.tiffs import ON_THE_MAP, by_gdal, by_hand, by_tifffile, segments_of
@@ -208,7 +208,7 @@ def test_a_count_of_bands_is_known_from_the_header():
 
 
 def test_tifffile_is_loaded_by_the_first_tiff_and_its_log_is_left_to_the_program(caplog):
-    code = "import sys, imgbatch.runner.runner; sys.exit('tifffile' in sys.modules)"
+    code = "import sys, imgbatch.engine.engine; sys.exit('tifffile' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
     decoded(FILES["plain"])
     logging.getLogger("tifffile").warning("theirs")

@@ -10,12 +10,12 @@ import pytest
 from imgbatch.backends.base import Work
 from imgbatch.backends.cpu.backend import CpuBackend
 from imgbatch.backends.cpu.launch import launch
-from imgbatch.chains.parsing import parse_step
-from imgbatch.chains.planner import Planner
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.mode import Mode
 from imgbatch.plan.passes import Buffer, ResamplePass, Taps
+from imgbatch.steps.parsing import parse_step
+from imgbatch.steps.planner import Planner
 
 # Three channels of the last make rows that crowd the cache, and are copied by tiles.
 SIDES = [1, 2, 5, 10, 11, 15, 16, 17, 31, 32, 33, 47, 64, 65, 130, 683]

@@ -7,7 +7,7 @@ import struct
 import numpy as np
 from PIL import Image
 
-from imgbatch.codecs.jpeg_segments import pack_segment
+from imgbatch.codecs.jpeg.segments import pack_segment
 
 END_MARKER = b"\xff\xd9"
 KINDS = {

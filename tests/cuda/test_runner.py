@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from imgbatch import Resize
+from imgbatch.engine.engine import Engine
 from imgbatch.labels.yolo import Poses
 from imgbatch.options.settings import Settings
-from imgbatch.runner.runner import Runner
 from imgbatch.samples.sample import Part, Sample
 from tests.cuda.jpegs import jpeg
 
@@ -29,9 +29,9 @@ class CountingGate:
 def test_a_jpeg_waits_for_memory_only_if_it_takes_the_hosts(
     open_gpu, monkeypatch, options, shorter, on_host
 ):
-    monkeypatch.setattr("imgbatch.runner.runner.LARGE_BYTES", 100_000)
+    monkeypatch.setattr("imgbatch.engine.engine.LARGE_BYTES", 100_000)
     data, gate = jpeg(np.zeros((1, 200, 200, 3), np.uint8), **options), CountingGate()
     sample = Sample("a.jpg", (Part("image", 0, "a.jpg", ("a.jpg",), len(data), 0, data),))
-    runner = Runner([Resize(shorter=shorter)], Settings(), open_gpu(), Poses(), gate)
+    runner = Engine([Resize(shorter=shorter)], Settings(), open_gpu(), Poses(), gate)
     assert [outcome.failed for outcome in runner.process([sample] * 3)] == [False] * 3
     assert gate.held == 3 * on_host

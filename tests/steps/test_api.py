@@ -16,8 +16,8 @@ from PIL import Image, ImageOps, ImageSequence
 
 from imgbatch import Pipeline, Resize, SampleError, UsageError
 from imgbatch import __all__ as exported
-from imgbatch.chains.parsing import parse_step
 from imgbatch.steps import STEPS
+from imgbatch.steps.parsing import parse_step
 from tests.steps.oracles import assert_same_images
 from tests.support import assert_same, make_photos, noise
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from imgbatch import Pipeline, Rotate, SampleError
-from imgbatch.chains.planner import Planner
 from imgbatch.plan.geometry import Size
+from imgbatch.steps.planner import Planner
 from tests.steps.oracles import MODES, assert_same_images, random_image, transformed
 from tests.support import assert_same, noise, save
 

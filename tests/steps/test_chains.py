@@ -6,11 +6,11 @@ import pytest
 from PIL import Image, ImageOps
 
 from imgbatch import Crop, Flip, Pad, PadSquare, Pipeline, Resize, Rotate
-from imgbatch.chains.planner import Planner
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.mode import Mode
 from imgbatch.plan.passes import Buffer
+from imgbatch.steps.planner import Planner
 from tests.steps.oracles import (
     FILTERS,
     MODES,

@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from imgbatch import Pipeline
-from imgbatch.chains.planner import Planner
 from imgbatch.plan.geometry import Size
+from imgbatch.steps.planner import Planner
 from tests.steps.oracles import assert_same_images, resized
 from tests.support import assert_same, make_photos, noise, tree
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from imgbatch import Pipeline, UsageError
-from imgbatch.chains.presets import PRESETS
+from imgbatch.steps.presets import PRESETS
 from tests.steps.oracles import assert_same_images, padded, random_image, resized, squared
 from tests.support import assert_same, noise, save
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from imgbatch import Letterbox, Resize
-from imgbatch.chains.parsing import parse_step
-from imgbatch.chains.planner import Planner
 from imgbatch.plan.geometry import Size
+from imgbatch.steps.parsing import parse_step
+from imgbatch.steps.planner import Planner
 
 
 def plan_of(step, *size):

@@ -8,7 +8,7 @@ import numpy as np
 from imgbatch.backends.base import CompressedJpeg, Pixels, Work
 from imgbatch.backends.cpu.backend import CpuBackend
 from imgbatch.backends.cuda.ring import Ring
-from imgbatch.codecs.jpeg_reading import JpegReader
+from imgbatch.codecs.jpeg.reading import JpegReader
 from imgbatch.codecs.picture import Picture, ReadOptions, WriteOptions, direct_mode
 from imgbatch.codecs.writing import encode
 from imgbatch.errors import DeviceError

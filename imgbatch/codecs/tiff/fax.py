@@ -7,9 +7,9 @@ import imagecodecs
 import numpy as np
 from tifffile import TiffPage
 
-from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.picture import Pixels
-from imgbatch.codecs.tiff_file import numbers
+from imgbatch.codecs.tiff import tags
+from imgbatch.codecs.tiff.file import numbers
 
 _END_OF_BLOCK = "000000000001" * 2
 _ONE_BLACK_PIXEL = "00100110101010"  # opens a row of Group 4, in which each 1 then follows above

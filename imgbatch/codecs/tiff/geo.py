@@ -8,10 +8,10 @@ from typing import NamedTuple
 from tifffile import TiffPage
 
 from imgbatch.codecs import ifd
-from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.failures import damaged
 from imgbatch.codecs.ifd import Field
-from imgbatch.codecs.tiff_file import blob, numbers
+from imgbatch.codecs.tiff import tags
+from imgbatch.codecs.tiff.file import blob, numbers
 from imgbatch.plan.geometry import Affine
 
 _RASTER_TYPE, _PIXEL_IS_POINT = 1025, 2

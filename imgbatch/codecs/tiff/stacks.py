@@ -15,10 +15,10 @@ import tifffile
 from tifffile import TiffPage
 
 from imgbatch.codecs import ifd
-from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.ifd import Field
 from imgbatch.codecs.picture import Pixels
-from imgbatch.codecs.tiff_file import blob
+from imgbatch.codecs.tiff import tags
+from imgbatch.codecs.tiff.file import blob
 from imgbatch.plan.geometry import Affine
 
 # The display range, and the function from values to a unit.
@@ -96,7 +96,7 @@ def read_stack(pages: list[TiffPage], data: bytes, keep_metadata: bool) -> Stack
     text = (blob(first, tags.DESCRIPTION, data) or b"").strip(b"\0 \r\n")
     # Bio-Formats and Micro-Manager write both; OME's says more.
     if text.endswith(b"OME>"):
-        from imgbatch.codecs.tiff_ome import read_ome
+        from imgbatch.codecs.tiff.ome import read_ome
 
         return read_ome(text, pages, keep_metadata)
     if text.startswith((b"ImageJ=", b"SCIFIO=")):

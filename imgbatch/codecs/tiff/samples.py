@@ -7,10 +7,12 @@ import imagecodecs
 import numpy as np
 from tifffile import TiffPage
 
-from imgbatch.codecs import limits, tiff_codecs, tiff_file
-from imgbatch.codecs import tiff_tags as tags
+from imgbatch.codecs import limits
 from imgbatch.codecs.failures import damaged, truncated, unsupported
 from imgbatch.codecs.picture import Pixels
+from imgbatch.codecs.tiff import codecs as tiff_codecs
+from imgbatch.codecs.tiff import file as tiff_file
+from imgbatch.codecs.tiff import tags
 from imgbatch.errors import SampleError
 
 _DEFLATES_BEST_RATIO = 1032

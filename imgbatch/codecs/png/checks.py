@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import imagecodecs
 import numpy as np
 
-from imgbatch.codecs import png_chunks as png
+from imgbatch.codecs.png import chunks as png
 from imgbatch.plan.geometry import Size
 
 _ORDER = re.compile(

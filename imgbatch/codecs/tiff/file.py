@@ -12,9 +12,9 @@ import numpy as np
 import tifffile
 from tifffile import TiffPage, TiffTag
 
-from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.failures import damaged, truncated
 from imgbatch.codecs.limits import MOST_FRAMES, too_many
+from imgbatch.codecs.tiff import tags
 from imgbatch.errors import SampleError
 
 # tifffile mends these dialects by reading every page its own way, which nothing here could bound.

@@ -3,8 +3,6 @@
 import numpy as np
 from tifffile import TiffPage
 
-from imgbatch.codecs import tiff_codecs, tiff_samples
-from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.arrays import STAND_INS, ArrayReader
 from imgbatch.codecs.failures import damaged, unsupported
 from imgbatch.codecs.picture import (
@@ -18,7 +16,10 @@ from imgbatch.codecs.picture import (
     name_mode,
 )
 from imgbatch.codecs.samples import unpremultiply
-from imgbatch.codecs.tiff_file import blob, numbers
+from imgbatch.codecs.tiff import codecs as tiff_codecs
+from imgbatch.codecs.tiff import samples as tiff_samples
+from imgbatch.codecs.tiff import tags
+from imgbatch.codecs.tiff.file import blob, numbers
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import INTEGER_RANGE, Mode, Palette
 from imgbatch.plan.passes import Buffer

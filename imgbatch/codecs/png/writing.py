@@ -8,11 +8,11 @@ from fractions import Fraction
 import imagecodecs
 import numpy as np
 
-from imgbatch.codecs import png_chunks as png
 from imgbatch.codecs.animation import changes, timing_of
 from imgbatch.codecs.deflate import deflate, deflate_in_parts
 from imgbatch.codecs.packing import choose_packing
 from imgbatch.codecs.picture import Encoded, Picture, Pixels, WriteOptions
+from imgbatch.codecs.png import chunks as png
 from imgbatch.codecs.samples import pack_bits, strips
 
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)

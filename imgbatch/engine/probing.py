@@ -3,20 +3,20 @@
 import functools
 from typing import NamedTuple
 
-from imgbatch.chains.planner import Planner
 from imgbatch.codecs.formats import FORMATS, Format, check_writable, format_of_name
 from imgbatch.codecs.picture import Header, Reader, ReadOptions
 from imgbatch.codecs.reading import open_image
+from imgbatch.engine import images
+from imgbatch.engine.companions import Labelled, mask_operations, move_labels, naming
 from imgbatch.errors import SampleError
 from imgbatch.labels.masks import open_mask
 from imgbatch.labels.yolo import Poses
 from imgbatch.options.settings import Settings
 from imgbatch.plan.mode import SAMPLE_BYTES
 from imgbatch.plan.plan import Plan
-from imgbatch.runner import images
-from imgbatch.runner.companions import Labelled, mask_operations, move_labels, naming
 from imgbatch.samples.record import Record, Status
 from imgbatch.samples.sample import Part, Sample
+from imgbatch.steps.planner import Planner
 
 _COPIED_FORMATS = ("jpeg", "png", "webp")
 

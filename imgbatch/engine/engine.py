@@ -6,23 +6,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeGuard
 
 from imgbatch.backends.base import Backend, CompressedJpeg, Results, Work
-from imgbatch.chains.planner import Planner
 from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.codecs.picture import Encoded, Reader, WriteOptions
 from imgbatch.codecs.writing import encode
+from imgbatch.engine import device_jpeg, images
+from imgbatch.engine.companions import naming, stage_mask
+from imgbatch.engine.images import Staged
+from imgbatch.engine.memory_gate import LARGE_BYTES, WORKER_SHARE_BYTES, MemoryGate
+from imgbatch.engine.probing import Probed, Prober
 from imgbatch.errors import SampleError
 from imgbatch.labels.yolo import Poses
 from imgbatch.options.settings import Settings
 from imgbatch.plan.reduction import largest_reduction, reduced
-from imgbatch.runner import device_jpeg, images
-from imgbatch.runner.companions import naming, stage_mask
-from imgbatch.runner.images import Staged
-from imgbatch.runner.memory_gate import LARGE_BYTES, WORKER_SHARE_BYTES, MemoryGate
-from imgbatch.runner.probing import Probed, Prober
 from imgbatch.samples.handfuls import handfuls
 from imgbatch.samples.record import Status
 from imgbatch.samples.sample import File, Outcome, Sample, failure
 from imgbatch.steps.base import Step
+from imgbatch.steps.planner import Planner
 
 _OUT_OF_MEMORY = "does not fit in memory; try fewer --jobs"
 
@@ -42,7 +42,7 @@ class _Queued(NamedTuple):
 _Queue = deque[_Queued | Outcome]
 
 
-class Runner:
+class Engine:
     def __init__(
         self,
         steps: Sequence[Step],

@@ -6,11 +6,11 @@ import zlib
 import numpy as np
 import simplejpeg
 
-from imgbatch.codecs import jpeg_segments as jpeg
 from imgbatch.codecs.convert import drop_unfit_profile
 from imgbatch.codecs.failures import damaged, truncated, unsupported
-from imgbatch.codecs.jpeg_scan import Scan, plain_scan
-from imgbatch.codecs.jpeg_writing import pack_metadata
+from imgbatch.codecs.jpeg import segments as jpeg
+from imgbatch.codecs.jpeg.scan import Scan, plain_scan
+from imgbatch.codecs.jpeg.writing import pack_metadata
 from imgbatch.codecs.limits import MOST_JPEG_PIXELS_A_BYTE, SMALL_ARITHMETIC_JPEG_PIXELS
 from imgbatch.codecs.metadata import kept_metadata, orientation_of
 from imgbatch.codecs.picture import (

@@ -1,13 +1,13 @@
 """Leave a JPEG's decoding to the GPU, where nothing else needs its pixels on the host."""
 
 from imgbatch.backends.base import CompressedJpeg, Work
-from imgbatch.codecs.jpeg_reading import JpegReader
+from imgbatch.codecs.jpeg.reading import JpegReader
 from imgbatch.codecs.picture import Reader
+from imgbatch.engine.images import Chain, Staged, asks_for_conversion, result_of
 from imgbatch.options.settings import Settings
 from imgbatch.plan.fills import needs_of
 from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.passes import Buffer, PlacePass, Program
-from imgbatch.runner.images import Chain, Staged, asks_for_conversion, result_of
 
 _LARGEST_FILE = 256 << 20  # each tile of a scan sums all the tiles before it
 

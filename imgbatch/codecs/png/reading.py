@@ -8,7 +8,6 @@ from typing import NamedTuple
 import kornia_rs
 import numpy as np
 
-from imgbatch.codecs import png_chunks as png
 from imgbatch.codecs.animation import Disposal, Patch, composite, without_opaque_alpha
 from imgbatch.codecs.convert import drop_unfit_profile, expand, promote
 from imgbatch.codecs.failures import damaged, truncated
@@ -27,7 +26,8 @@ from imgbatch.codecs.picture import (
     fresh,
     name_mode,
 )
-from imgbatch.codecs.png_checks import follows_the_standard, has_every_row
+from imgbatch.codecs.png import chunks as png
+from imgbatch.codecs.png.checks import follows_the_standard, has_every_row
 from imgbatch.codecs.samples import key_to_alpha, pick_channels, unpack_bits, unpremultiply
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode, Palette

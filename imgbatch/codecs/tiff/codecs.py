@@ -13,11 +13,11 @@ import numpy as np
 import simplejpeg
 from tifffile import TIFF, TiffPage
 
-from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.failures import damaged, unsupported
 from imgbatch.codecs.limits import MOST_SCANS, too_many
 from imgbatch.codecs.picture import Pixels
-from imgbatch.codecs.tiff_fax import decode_fax
+from imgbatch.codecs.tiff import tags
+from imgbatch.codecs.tiff.fax import decode_fax
 from imgbatch.errors import SampleError
 
 Shape = tuple[int, int, int, int]  # planes, rows, columns, samples

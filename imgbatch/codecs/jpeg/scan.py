@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import simplejpeg
 
-from imgbatch.codecs import jpeg_segments as jpeg
+from imgbatch.codecs.jpeg import segments as jpeg
 
 _SEQUENTIAL_HUFFMAN = (0xC0, 0xC1)
 _ALL_COEFFICIENTS = b"\0\x3f\0"

@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 from imgbatch.backends.base import Work
 from imgbatch.codecs.picture import Picture, Reader
+from imgbatch.engine import calibrated
+from imgbatch.engine.images import Staged
 from imgbatch.errors import SampleError
-from imgbatch.labels.mover import Mark, Mover, in_stored_frame
+from imgbatch.labels.mover import Mark, in_stored_frame
+from imgbatch.labels.output import Output
 from imgbatch.labels.yolo import Poses, move_yolo
 from imgbatch.options.settings import Settings
-from imgbatch.plan.geometry import Size
 from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.operations import Operation, turn_upright, visible_fill
 from imgbatch.plan.passes import Buffer
 from imgbatch.plan.plan import Plan
-from imgbatch.runner import calibrated
-from imgbatch.runner.images import Staged
 from imgbatch.samples.sample import File, Part, Sample
 
 
@@ -74,29 +74,24 @@ def move_labels(
 ) -> Labelled:
     files: list[File] = []
     coco: list[dict[str, Any]] = []
-    movers: list[Mover] = []
-    image_name = sample.parts[0].outputs[copy]
-
-    def mover_for(size: Size | None) -> Mover:
-        if size:
-            size = size._replace(depth=plan.stored.depth)
-        stored = in_stored_frame(size, plan, settings.label_frame == "stored")
-        movers.append(Mover(plan, stored, settings.min_visibility))
-        return movers[-1]
-
+    tag = f"_{copy}" if settings.copies > 1 else ""
+    masks = {part.name: part.data or b"" for part in sample.parts if part.role == "mask"}
+    name = sample.parts[0].outputs[copy]
+    output = Output(plan, name, tag, copy, settings.copies, settings, masks)
+    movers = output.movers
     for part in sample.parts[1:]:
         data = part.data or b""
         with naming(part):
             if part.role == "yolo":
-                data = move_yolo(data, mover_for(None), poses)
+                data = move_yolo(data, output, poses)
             elif part.role == "voc":
                 from imgbatch.labels.voc import move_voc
 
-                data = move_voc(data, mover_for, image_name)
+                data = move_voc(data, output)
             elif part.role == "coco":
                 from imgbatch.labels.coco import move_coco
 
-                coco.append(move_coco(data, mover_for, image_name, copy, settings.copies))
+                coco.append(move_coco(data, output))
         if part.role not in ("mask", "coco"):
             files.append(File(part.root, part.outputs[copy], data))
     dropped = sum(mover.dropped for mover in movers)

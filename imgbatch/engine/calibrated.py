@@ -4,18 +4,18 @@ import functools
 
 import numpy as np
 
-from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.calibration import Calibration
 from imgbatch.codecs.formats import FORMATS
 from imgbatch.codecs.picture import Picture, Pixels, direct_mode
 from imgbatch.codecs.samples import pick_channels
+from imgbatch.codecs.tiff import tags
+from imgbatch.engine import no_data
 from imgbatch.options.settings import Settings
 from imgbatch.plan import fills
 from imgbatch.plan.geometry import Affine
 from imgbatch.plan.lowering import Content
 from imgbatch.plan.mode import INTEGER_RANGE
 from imgbatch.plan.operations import Arrange, Operation, Place, Tone, Warp, visible_fill
-from imgbatch.runner import no_data
 
 Chain = tuple[Operation, ...]
 

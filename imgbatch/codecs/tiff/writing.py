@@ -10,7 +10,6 @@ import numpy as np
 import tifffile
 
 from imgbatch.codecs import ifd
-from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.calibration import Calibration
 from imgbatch.codecs.deflate import deflate
 from imgbatch.codecs.ifd import Field, Fields
@@ -18,7 +17,8 @@ from imgbatch.codecs.metadata import exif_fields
 from imgbatch.codecs.packing import Packing, choose_packing
 from imgbatch.codecs.picture import Encoded, Picture, Pixels, WriteOptions
 from imgbatch.codecs.samples import pack_bits, strips
-from imgbatch.codecs.tiff_file import read_pages
+from imgbatch.codecs.tiff import tags
+from imgbatch.codecs.tiff.file import read_pages
 
 _MOST_CLASSIC_BYTES = 2**32 - 2**28  # of pixels; leaves room for tags, and for deflate to lose
 _LARGEST_TERM = 2**32 - 1  # of a rational

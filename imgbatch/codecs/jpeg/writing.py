@@ -2,8 +2,8 @@
 
 import imagecodecs
 
-from imgbatch.codecs import jpeg_segments as jpeg
 from imgbatch.codecs.formats import DEFAULT_QUALITY, DEFAULT_SUBSAMPLING
+from imgbatch.codecs.jpeg import segments as jpeg
 from imgbatch.codecs.metadata import EXIF_PREFIX
 from imgbatch.codecs.picture import Encoded, Metadata, Picture, WriteOptions
 

@@ -11,8 +11,8 @@ from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 from imgbatch.codecs import convert, pillow_bridge
 from imgbatch.codecs.picture import Picture, Pixels, ReadOptions
 from imgbatch.codecs.reading import open_image
+from imgbatch.engine.engine import Engine
 from imgbatch.labels.mover import Mark
-from imgbatch.runner.runner import Runner
 from imgbatch.samples.sample import Outcome, Sample
 
 _CELL, _MARGIN, _CAPTION = 224, 8, 18
@@ -24,7 +24,7 @@ Cell = tuple[Image.Image | None, str]
 
 
 def draw_sheet(
-    samples: Sequence[Sample], before: Runner, after: Runner, layout: str | None
+    samples: Sequence[Sample], before: Engine, after: Engine, layout: str | None
 ) -> bytes:
     """One column a sample. `before` has no steps, and so only turns things upright."""
     columns = [
@@ -59,7 +59,7 @@ def _as_it_is(sample: Sample) -> Sample:
     return sample._replace(parts=(image._replace(outputs=(image.name,)), *parts))
 
 
-def _cells(sample: Sample, runner: Runner, layout: str | None, title: str) -> list[Cell]:
+def _cells(sample: Sample, runner: Engine, layout: str | None, title: str) -> list[Cell]:
     probed, [outcome] = runner.probe(sample), runner.process([sample])
     if isinstance(probed, Outcome) or outcome.failed:
         return [(None, f"{title} failed")]

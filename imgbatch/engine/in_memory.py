@@ -13,15 +13,15 @@ from PIL.Image import Image
 
 from imgbatch.backends.base import Backend, Results
 from imgbatch.backends.cpu.backend import CpuBackend
-from imgbatch.chains.planner import Planner
 from imgbatch.codecs import memory
 from imgbatch.codecs.picture import Picture, Reader, ReadOptions
+from imgbatch.engine.images import Staged, finish_image, stage_image
+from imgbatch.engine.probing import plans_for
 from imgbatch.errors import SampleError
 from imgbatch.jobs import devices
 from imgbatch.options.settings import Settings
-from imgbatch.runner.images import Staged, finish_image, stage_image
-from imgbatch.runner.probing import plans_for
 from imgbatch.steps.base import Step
+from imgbatch.steps.planner import Planner
 
 _LEAST_FOR_A_THREAD = 4
 _this_thread = threading.local()

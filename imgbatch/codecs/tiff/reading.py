@@ -6,8 +6,7 @@ from functools import partial
 import numpy as np
 from tifffile import TiffPage
 
-from imgbatch.codecs import convert, tiff_geo, tiff_samples, tiff_stacks
-from imgbatch.codecs import tiff_tags as tags
+from imgbatch.codecs import convert
 from imgbatch.codecs.calibration import Calibration, Resolution
 from imgbatch.codecs.failures import truncated, unsupported
 from imgbatch.codecs.ifd import BrokenDirectoryError, Directory
@@ -23,8 +22,12 @@ from imgbatch.codecs.picture import (
     direct_mode,
     fresh,
 )
-from imgbatch.codecs.tiff_file import blob, numbers, read_pages
-from imgbatch.codecs.tiff_page import Page
+from imgbatch.codecs.tiff import geo as tiff_geo
+from imgbatch.codecs.tiff import samples as tiff_samples
+from imgbatch.codecs.tiff import stacks as tiff_stacks
+from imgbatch.codecs.tiff import tags
+from imgbatch.codecs.tiff.file import blob, numbers, read_pages
+from imgbatch.codecs.tiff.page import Page
 from imgbatch.errors import SampleError
 from imgbatch.plan.mode import Mode
 from imgbatch.plan.passes import Buffer

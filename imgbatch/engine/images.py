@@ -9,6 +9,7 @@ from imgbatch.codecs.formats import FORMATS
 from imgbatch.codecs.packing import whole_palette
 from imgbatch.codecs.picture import Picture
 from imgbatch.codecs.writing import fit_light, fit_range
+from imgbatch.engine import calibrated
 from imgbatch.errors import SampleError
 from imgbatch.options.settings import Settings
 from imgbatch.plan.fills import Needs, needs_of, with_zeros_spelled_out
@@ -17,7 +18,6 @@ from imgbatch.plan.mode import INTEGER_RANGE, Mode
 from imgbatch.plan.operations import Arrange, Normalize, Operation, Resample, Tone, Warp
 from imgbatch.plan.passes import Buffer
 from imgbatch.plan.plan import Plan
-from imgbatch.runner import calibrated
 
 Chain = tuple[Operation, ...]  # from the stored picture to one output
 _Change = TypeVar("_Change")

@@ -12,11 +12,11 @@ from defusedxml import ElementTree
 from tifffile import TiffPage
 
 from imgbatch.codecs import ifd
-from imgbatch.codecs import tiff_tags as tags
 from imgbatch.codecs.calibration import spacing_after
 from imgbatch.codecs.ifd import Field
 from imgbatch.codecs.picture import Pixels
-from imgbatch.codecs.tiff_stacks import Stack
+from imgbatch.codecs.tiff import tags
+from imgbatch.codecs.tiff.stacks import Stack
 
 _MOST_LEVELS = 32  # the schema needs under ten
 _TYPES = {"float32": "float", "float64": "double"}

@@ -1,1 +1,0 @@
-"""Sequences of steps: typed out, named, or read from a recipe; and their plans."""

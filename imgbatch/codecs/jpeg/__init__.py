@@ -1,0 +1,1 @@
+"""JPEG: its segments, and pixels by libjpeg-turbo."""

@@ -1,0 +1,1 @@
+"""TIFF, with GeoTIFF, stacks and faxes."""
