@@ -22,11 +22,6 @@ def move_coco(data: bytes, output: Output) -> Json:
     size = Size(*map(round, _numbers(list(sides), "its size"))) if all(sides) else None
     mover, image_name = output.mover(size), output.image_name
     copy, copies = output.number, output.count
-        output.mover(size),
-        output.image_name,
-        output.number,
-        output.count,
-    )
 
     def renumbered(old: Any) -> Any:
         if copies == 1:
