@@ -3,10 +3,12 @@
 import codecs
 import os
 import posixpath
-from collections.abc import Callable
 
 from imgbatch.errors import UsageError
 from imgbatch.storage.store import Entry, Store
+from imgbatch.storage.urls import scheme_of, split_query, without_secrets
+
+MISSING = "is listed, but does not exist"
 
 
 def listed_entries(listing: bytes, store: Store, *, null: bool) -> list[Entry]:
@@ -15,24 +17,33 @@ def listed_entries(listing: bytes, store: Store, *, null: bool) -> list[Entry]:
         raise UsageError("the list holds NULs", "add -0, or save it as UTF-8")
     listing = listing.removeprefix(codecs.BOM_UTF8)
     lines = listing.split(b"\0") if null else map(bytes.rstrip, listing.splitlines())
-    lookup = store.lookup()
-    names = {_name_of(os.fsdecode(line), store, lookup) for line in lines if line.strip()}
+    name_of = _remote_name if store.remote else _local_name
+    names = {name_of(os.fsdecode(line), store) for line in lines if line.strip()}
     ordered = sorted(names, key=lambda name: name.split("/"))
-    return [lookup(name) or Entry(name, error=MISSING) for name in ordered]
+    found = zip(ordered, store.entries(ordered), strict=True)
+    return [entry or Entry(name, error=MISSING) for name, entry in found]
 
 
-MISSING = "is listed, but does not exist"
+def _remote_name(line: str, store: Store) -> str:
+    """A line is a URL inside IN, or a path from IN."""
+    if split_query(line)[1]:
+        raise UsageError(
+            f"the listed {without_secrets(line)} has a query of its own",
+            "list plain names, and give IN a query that serves them all",
+        )
+    relative = line.removeprefix(store.resolved + "/").removeprefix(store.describe(""))
+    name = posixpath.normpath(relative)
+    if scheme_of(relative) or leads_outside(name):
+        raise _outside(line, store)
+    return name
 
 
-def _name_of(line: str, store: Store, lookup: Callable[[str], Entry | None]) -> str:
+def _local_name(line: str, store: Store) -> str:
     """A line is a path as the shell would take it, or else a path from IN."""
-    if store.remote:
-        readings = [line.removeprefix(store.resolved + "/")]
-    else:
-        roots = (os.path.abspath(store.location), store.resolved)
-        readings = [*(os.path.relpath(line, root) for root in roots), line]
+    folders = (os.path.abspath(store.location), store.resolved)
+    readings = [*(os.path.relpath(line, folder) for folder in folders), line]
     inside = [n for n in dict.fromkeys(map(posixpath.normpath, readings)) if not leads_outside(n)]
-    found = [name for name in inside if lookup(name)]
+    found = [name for name in inside if store.entry(name)]
     if len(found) > 1:
         raise UsageError(
             f"the listed {line} may be {' or '.join(found)} in IN", "list absolute paths"
@@ -40,10 +51,15 @@ def _name_of(line: str, store: Store, lookup: Callable[[str], Entry | None]) -> 
     if not found and (
         not inside or (os.path.lexists(line) and inside == [posixpath.normpath(line)])
     ):
-        raise UsageError(
-            f"the listed {line} is outside {store.location}", "give a folder that holds it"
-        )
+        raise _outside(line, store)
     return (found or inside)[0]
+
+
+def _outside(line: str, store: Store) -> UsageError:
+    return UsageError(
+        f"the listed {without_secrets(line)} is outside {store.location}",
+        "give a folder that holds it",
+    )
 
 
 def leads_outside(name: str) -> bool:

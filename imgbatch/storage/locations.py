@@ -1,42 +1,61 @@
 """From what the user typed to a store."""
 
-import re
-
 from imgbatch.errors import UsageError
+from imgbatch.storage import braces
 from imgbatch.storage.local import LocalStore
 from imgbatch.storage.store import Store, reason
-
-_URL = re.compile(r"[a-z][a-z0-9+.-]*://")
+from imgbatch.storage.urls import WEB_SCHEMES, scheme_of, split_query, without_secrets
 
 
 def open_store(location: str) -> Store:
     location = location.removeprefix("file://")
-    if not _URL.match(location):
+    scheme = scheme_of(location)
+    if scheme is None:
         return LocalStore(location)
+    # Only now, since a local run needs none of them.
+    from imgbatch.storage.clouds import AzureStore, GoogleStore, HubStore
     from imgbatch.storage.remote import RemoteStore
+    from imgbatch.storage.s3 import S3Store
+    from imgbatch.storage.tree import TreeStore
+    from imgbatch.storage.web import WebStore
 
-    return RemoteStore(location)
+    providers: dict[tuple[str, ...], type[RemoteStore]] = {
+        ("s3", "s3a"): S3Store,
+        ("gs", "gcs"): GoogleStore,
+        ("az", "abfs", "abfss"): AzureStore,
+        ("hf",): HubStore,
+        ("sftp", "ssh", "local"): TreeStore,
+        WEB_SCHEMES: WebStore,
+    }
+    known = (provider for schemes, provider in providers.items() if scheme in schemes)
+    return next(known, RemoteStore)(location)
+
+
+def shown(location: str) -> str:
+    """For a message or a record: without a signed URL's query, or a password."""
+    return without_secrets(location) if scheme_of(location) else location
+
+
+def name_of(location: str) -> str:
+    """The last component, without any query. It is empty after a final `/`."""
+    return split_query(location)[0].rpartition("/")[2]
 
 
 def open_parent(location: str) -> tuple[Store, str]:
     """The folder that holds a file, and the file's name in it."""
-    folder, slash, name = location.rpartition("/")
-    return open_store(folder or slash), name
+    bare, query = split_query(location)
+    folder, slash, name = bare.rpartition("/")
+    return open_store((folder or slash) + query), name
 
 
 def expand_braces(pattern: str) -> tuple[Store, list[str]]:
     """`in/{00..99}.tar` as a folder and the names in it."""
-    from braceexpand import braceexpand
-
-    store, _ = open_parent(pattern[: pattern.index("{")])
-    start = pattern.rfind("/", 0, pattern.index("{")) + 1
-    try:
-        names = list(dict.fromkeys(braceexpand(pattern[start:])))
-    except ValueError:
-        raise UsageError(f"the braces in {pattern} do not match") from None
+    bare, query = split_query(pattern)
+    start = bare.partition("{")[0].rfind("/") + 1
+    names = braces.expand(bare[start:], shown(pattern))
     if any(".." in name.split("/") for name in names):
-        raise UsageError(f"{pattern} would lead outside OUT")
-    return store, names
+        raise UsageError(f"{shown(pattern)} would lead outside OUT")
+    return open_parent(bare[:start] + query)[0], names
 
 
 def read_file(location: str) -> bytes:
@@ -45,4 +64,4 @@ def read_file(location: str) -> bytes:
     try:
         return store.read(name)
     except OSError as error:
-        raise UsageError(f"cannot read {location}: {reason(error)}") from None
+        raise UsageError(f"cannot read {shown(location)}: {reason(error)}") from None

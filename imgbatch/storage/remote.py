@@ -1,106 +1,67 @@
-"""A prefix in an object store, through fsspec. An upload is seen whole or not at all."""
+"""A folder behind a URL, through fsspec. Subclasses hold what one provider does differently."""
 
 import contextlib
 import errno
 import functools
-import hashlib
 import io
 import os
-import re
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any, Literal
 
 from imgbatch.errors import ImgbatchError, RunError, SampleError, UsageError
 from imgbatch.storage.store import JOURNAL_PREFIX, Entry, R, Store, T, is_hidden, reason
+from imgbatch.storage.uploads import BLOCK_BYTES, RemoteDraft, Spool
+from imgbatch.storage.urls import without_secrets
 
-_IN_FLIGHT = 64
-_BLOCK_BYTES = 16 << 20  # of a ranged read, and of a part of an upload
-_MOST_PARTS = 10_000
+Info = dict[str, Any]  # what fsspec tells of one file or folder
+
+IN_FLIGHT = 64
 _LONGEST_KEY = 1024
-_S3_ETAG = re.compile("[0-9a-f]{32}(-[0-9]+)?")
-_REPLACED = errno.EBUSY  # s3fs's word for an object that changed while it was read
+_WORTH_A_LISTING = 1000  # fewer names are asked for one by one, since the folder may be huge
+# What changes whenever a file does, best first.
+_STAMPS = ("ETag", "etag", "blob_id", "xet_hash", "Content-MD5", "mtime", "Last-Modified")
+
+
+class Unlistable(UsageError):
+    """The store will not say what a folder holds, though its files may be read by name."""
 
 
 @functools.cache
-def _file_system(url: str) -> tuple[Any, str]:
-    try:
-        import fsspec
+def connect(url: str) -> tuple[Any, str]:
+    """A file system, and the path in it."""
+    import fsspec
 
-        options: dict[str, Any] = {"use_listings_cache": False}
-        if url.startswith(("s3://", "s3a://")):
-            configured = fsspec.config.conf.get("s3", {}).get("config_kwargs", {})
-            options["config_kwargs"] = {"max_pool_connections": _IN_FLIGHT} | configured
-        system, path = fsspec.core.url_to_fs(url, **options)
-    except ImportError as error:
-        remedy = "install imgbatch's s3 extra, or the provider's fsspec package"
-        raise UsageError(f"cannot open {url} ({error})", remedy) from None
-    except ValueError as error:
-        raise UsageError(f"cannot open {url}: {error}") from None
-    return system, path.rstrip("/")
+    system, path = fsspec.core.url_to_fs(url, use_listings_cache=False)
+    return system, path
 
 
 @functools.cache
 def _threads() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_IN_FLIGHT)
-
-
-@contextlib.contextmanager
-def _stopping(action: str, kind: type[ImgbatchError] = RunError) -> Iterator[None]:
-    """Each provider has its own errors for credentials and connections."""
-    try:
-        yield
-    except ImgbatchError:
-        raise
-    except Exception as error:
-        cause = reason(error) if isinstance(error, OSError) else str(error) or repr(error)
-        raise kind(f"cannot {action}: {cause}") from None
-
-
-@contextlib.contextmanager
-def _reading(shown: str) -> Iterator[None]:
-    """One object's fault is an OSError. The store's stops the run, or every file would fail."""
-    with _stopping(f"read {shown}"):
-        try:
-            yield
-            return
-        except OSError as error:
-            if not (
-                isinstance(error, FileNotFoundError | PermissionError) or error.errno == _REPLACED
-            ):
-                raise
-            own = error
-    raise OSError(errno.ENOENT, "No such object") if isinstance(own, FileNotFoundError) else own
-
-
-@contextlib.contextmanager
-def _if_present(location: str) -> Iterator[None]:
-    """A prefix comes into being by being written to, but a bucket does not."""
-    try:
-        yield
-    except FileNotFoundError as error:
-        if "NoSuchBucket" in str(error.__cause__):
-            raise UsageError(f"cannot reach {location}: its bucket does not exist") from None
+    return ThreadPoolExecutor(IN_FLIGHT)
 
 
 class RemoteStore(Store):
+    """An object store: an upload is seen whole or not at all, and needs no folder to be made."""
+
     remote = True
+    lists_by_prefix = False
 
-    @property
-    def _system(self) -> Any:
-        return _file_system(self.location)[0]
-
-    def _path(self, name: str) -> str:
-        return f"{_file_system(self.location)[1]}/{name}".rstrip("/")
+    def __init__(self, url: str) -> None:
+        super().__init__(without_secrets(url))
+        self._url = url
+        # For a file with no stamp. No other run has it, so none takes the file for unchanged.
+        self._unknown_version = f"unknown-{os.urandom(8).hex()}"
 
     @functools.cached_property
     def resolved(self) -> str:
-        return str(self._system.unstrip_protocol(self._path("")))
+        host = self._system.storage_options.get("host")
+        url = str(self._system.unstrip_protocol(self._path("")))
+        return url.replace(":///", f"://{host}/", 1) if host else url.removeprefix("file://")
 
     def kind(self) -> Literal["folder", "file", "absent"]:
-        info = self._info("")
-        return "absent" if info is None else "file" if info["type"] == "file" else "folder"
+        with self._reaching():
+            return self._kind()
 
     def walk(self, passing_over: Sequence[Store] = ()) -> Iterator[Entry]:
         inside = self.resolved + "/"
@@ -114,43 +75,59 @@ class RemoteStore(Store):
         return iter(sorted(visible, key=lambda entry: entry.name.split("/")))
 
     def entry(self, name: str) -> Entry | None:
-        info = self._info(name)
-        return None if info is None or info["type"] != "file" else self._entry(name, info)
+        with self._reaching():
+            try:
+                info = self._info(name)
+            except Exception as error:
+                if not self._is_files_fault(error):
+                    raise
+                return Entry(name, error=f"cannot be read: {self._cause(error)}")
+        return self._entry(name, info) if info and info["type"] == "file" else None
+
+    def entries(self, names: Sequence[str]) -> Iterator[Entry | None]:
+        if len(names) >= _WORTH_A_LISTING:
+            with contextlib.suppress(Unlistable):
+                return map(self.lookup(), names)
+        return super().entries(names)
 
     def lookup(self) -> Callable[[str], Entry | None]:
         return self._list().get
 
     def open(self, name: str) -> IO[bytes]:
-        shown = self.describe(name)
-        with _reading(shown):
-            file = self._system.open(self._path(name), cache_type="none")
-        return io.BufferedReader(_ReadAhead(file, shown))
+        with self._reading(name):
+            file = self._open(name)
+        return io.BufferedReader(_ReadAhead(file, lambda: self._reading(name)))
 
     def read(self, name: str) -> bytes:
-        with _reading(self.describe(name)):
-            return bytes(self._system.cat_file(self._path(name), **self._one_request))
+        with self._reading(name):
+            return self._read(name)
 
     def read_range(self, name: str, start: int, count: int) -> bytes:
-        with _reading(self.describe(name)):
-            return bytes(self._system.cat_file(self._path(name), start=start, end=start + count))
+        with self._reading(name):
+            return self._read_range(name, start, count) if count else b""
 
     def remove(self, name: str) -> None:
-        with _stopping(f"remove {self.describe(name)}"), contextlib.suppress(FileNotFoundError):
+        with self._asking(f"remove {self.describe(name)}"), contextlib.suppress(FileNotFoundError):
             self._system.rm_file(self._path(name))
 
-    def draft(self, name: str, owner: str) -> "RemoteDraft":
-        path, shown = self._path(name), self.describe(name)
+    def draft(self, name: str, owner: str) -> RemoteDraft:
+        shown = self.describe(name)
         try:
-            key = path.partition("/")[2].encode()
+            key = self._path(name).partition("/")[2].encode()
         except UnicodeEncodeError:
             raise SampleError(f"cannot write {shown}: a key must be UTF-8") from None
         if len(key) > _LONGEST_KEY:
             raise SampleError(f"cannot write {shown}: the key is too long")
-        return RemoteDraft(self._system, path, shown)
+
+        def upload(spool: Spool) -> None:
+            with self._asking(f"write {shown}"):
+                self._upload(name, spool, owner)
+
+        return RemoteDraft(Spool(shown), self._future_version, upload, lambda: self.remove(name))
 
     def has_version(self, entry: Entry, version: int | str) -> bool:
-        # A store whose versions are not S3's cannot be told beforehand: there the size decides.
-        return entry.version == version or not _S3_ETAG.fullmatch(str(entry.version))
+        """A draft is sealed with a hash, so only a store that lists the same hash can agree."""
+        return str(entry.version).partition(" ")[0] == version
 
     def journals(self) -> list[Entry]:
         found = self._list(JOURNAL_PREFIX)
@@ -158,46 +135,166 @@ class RemoteStore(Store):
 
     def append_journal(self, writer: str, lines: bytes) -> None:
         """An object cannot grow, so each addition is one of its own."""
-        with _stopping(f"write to {self.location}"):
-            name = f"{JOURNAL_PREFIX}{writer}-{os.urandom(8).hex()}"
-            self._system.pipe_file(self._path(name), lines)
+        name = f"{JOURNAL_PREFIX}{writer}-{os.urandom(8).hex()}"
+        with contextlib.closing(Spool(self.describe(name))) as spool:
+            spool.write(lines)
+            with self._asking(f"write to {self.location}"):
+                self._upload(name, spool, writer)
 
     def each(self, action: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         return _threads().map(action, items)
 
-    @property
-    def _one_request(self) -> dict[str, int]:
-        """Otherwise s3fs may first ask for the size, to fetch an object in pieces."""
-        return {"max_concurrency": 1} if hasattr(self._system, "max_concurrency") else {}
+    # What a provider may do differently. These raise the provider's own errors.
 
-    def _info(self, name: str) -> Any:
-        with _stopping(f"reach {self.location}", UsageError), _if_present(self.location):
-            return self._system.info(self._path(name))
+    def _connect(self) -> tuple[Any, str]:
+        return connect(self._url)
+
+    def _kind(self) -> Literal["folder", "file", "absent"]:
+        info = self._info("")
+        if info is None:
+            return "absent"
+        if info["type"] != "file":
+            return "folder"
+        # Some tools mark the folder `h/` with an empty object `h`.
+        may_be_folder = info["size"] == 0 or self._url.endswith("/")
+        return "folder" if may_be_folder and self._holds_files() else "file"
+
+    def _info(self, name: str) -> Info | None:
+        try:
+            return dict(self._system.info(self._path(name)))
+        except FileNotFoundError as error:
+            if self._is_files_fault(error):
+                return None
+            raise
+
+    def _holds_files(self) -> bool:
+        return any(self._find(""))
+
+    def _find(self, prefix: str) -> Iterable[tuple[str, Info]]:
+        """Files by name. With a `prefix`, at least those in the top folder that start with it."""
+        folder = self._path("") + "/"
+        narrowing = {"prefix": prefix} if self.lists_by_prefix else {"maxdepth": 1}
+        found = self._system.find(folder, detail=True, **(narrowing if prefix else {}))
+        return [(p.removeprefix(folder), info) for p, info in found.items() if p.startswith(folder)]
+
+    def _open(self, name: str) -> Any:
+        return self._system.open(self._path(name), cache_type="none")
+
+    def _read(self, name: str) -> bytes:
+        return bytes(self._system.cat_file(self._path(name)))
+
+    def _read_range(self, name: str, start: int, count: int) -> bytes:
+        return bytes(self._system.cat_file(self._path(name), start=start, end=start + count))
+
+    def _upload(self, name: str, spool: Spool, owner: str) -> None:
+        path, options = self._path(name), self._upload_options(name)
+        if spool.size <= BLOCK_BYTES:
+            self._system.pipe_file(path, b"".join(spool.parts()), **options)
+            return
+        # Closing must not publish, or an interrupted upload would show as a short file.
+        upload = self._system.open(path, "wb", spool.part_bytes, autocommit=False, **options)
+        try:
+            with upload:
+                for part in spool.parts():
+                    upload.write(part)
+            upload.commit()
+        except BaseException:
+            with contextlib.suppress(Exception):  # the first error is the one to tell
+                upload.discard()
+            raise
+
+    def _upload_options(self, name: str) -> dict[str, Any]:
+        return {}
+
+    def _future_version(self, spool: Spool) -> str:
+        return spool.md5()
+
+    def _listed_md5(self, info: Info) -> bytes | None:
+        return None
+
+    def _is_files_fault(self, error: Exception) -> bool:
+        """Whether other files may still be read."""
+        return isinstance(error, FileNotFoundError | PermissionError)
+
+    def _cause(self, error: BaseException) -> str:
+        text = reason(error) if isinstance(error, OSError) else str(error) or type(error).__name__
+        return " ".join(without_secrets(text).split())
+
+    # What all providers share.
+
+    @property
+    def _system(self) -> Any:
+        return self._connection()[0]
+
+    def _path(self, name: str) -> str:
+        return f"{self._connection()[1].rstrip('/')}/{name}".rstrip("/")
+
+    def _connection(self) -> tuple[Any, str]:
+        try:
+            return self._connect()
+        except ImportError as error:
+            remedy = "install imgbatch's s3 extra, or the provider's fsspec package"
+            raise UsageError(f"cannot open {self.location} ({error})", remedy) from None
+        except Exception as error:
+            raise RunError(f"cannot open {self.location}: {self._cause(error)}") from None
+
+    @contextlib.contextmanager
+    def _asking(self, action: str, kind: type[ImgbatchError] = RunError) -> Iterator[None]:
+        """Goes around every request. Each provider has its own errors, so all are caught."""
+        try:
+            yield
+        except RunError as error:
+            raise kind(error.cause, error.remedy) from None
+        except (ImgbatchError, MemoryError):
+            raise
+        except Exception as error:
+            raise kind(f"cannot {action}: {self._cause(error)}") from None
+
+    def _reaching(self) -> contextlib.AbstractContextManager[None]:
+        return self._asking(f"reach {self.location}", UsageError)
+
+    @contextlib.contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        """One file's fault is an OSError. The store's stops the run, or every file would fail."""
+        with self._asking(f"read {self.describe(name)}"):
+            try:
+                yield
+                return
+            except Exception as error:
+                if not self._is_files_fault(error):
+                    raise
+                fault = error
+        if isinstance(fault, FileNotFoundError):
+            raise OSError(errno.ENOENT, "No such object")
+        raise OSError(errno.EIO, self._cause(fault))
 
     def _list(self, prefix: str = "") -> dict[str, Entry]:
-        """`prefix` only saves requests: a provider may ignore it."""
-        root, found = self._path("") + "/", {}
-        with _stopping(f"list {self.location}"), _if_present(self.location):
-            found = self._system.find(root, detail=True, prefix=prefix)
-        named = ((path.removeprefix(root), info) for path, info in found.items())
-        return {n: self._entry(n, info) for n, info in named if n and not n.endswith("/")}
+        with self._asking(f"list {self.location}"):
+            found = self._find(prefix)
+            return {n: self._entry(n, info) for n, info in found if n and not n.endswith("/")}
 
-    def _entry(self, name: str, info: dict[str, Any]) -> Entry:
-        stamps = (info.get(key) for key in ("ETag", "etag", "mtime", "last_modified", "created"))
-        version = str(next(filter(None, stamps), "")).strip('"')
+    def _entry(self, name: str, info: Info) -> Entry:
+        stamp = next(filter(None, map(info.get, _STAMPS)), self._unknown_version)
+        version = str(stamp).strip('"')
+        if md5 := self._listed_md5(info):
+            version = f"{md5.hex()} {version}"
         # In a folder, `a//b.jpg` would take the place of `a/b.jpg`.
         error = "has a folder with no name in its key" if "//" in f"/{name}" else None
-        return Entry(name, info["size"], version, hash(f"{self.resolved}/{name}"), error)
+        return Entry(name, info["size"] or 0, version, hash(f"{self.resolved}/{name}"), error)
 
 
 class _ReadAhead(io.RawIOBase):
     """Fetches the next block while this one is worked on."""
 
-    def __init__(self, file: Any, shown: str) -> None:
+    def __init__(
+        self, file: Any, reading: Callable[[], contextlib.AbstractContextManager[None]]
+    ) -> None:
         self._file = file
-        self._shown = shown
+        self._reading = reading
         self._block = io.BytesIO()
-        self._next = _threads().submit(file.read, _BLOCK_BYTES)
+        # Not one of the shared threads, which may all be waiting for streams.
+        self._thread = ThreadPoolExecutor(1)
+        self._next = self._thread.submit(self._fetch)
 
     def readable(self) -> bool:
         return True
@@ -205,66 +302,20 @@ class _ReadAhead(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if count := self._block.readinto(buffer):
             return count
-        with _reading(self._shown):
-            self._block = io.BytesIO(self._next.result())
-        self._next = _threads().submit(self._file.read, _BLOCK_BYTES)
+        self._block = io.BytesIO(self._next.result())
+        self._next = self._thread.submit(self._fetch)
         return self._block.readinto(buffer)
 
+    def close(self) -> None:
+        if not self.closed:
+            self._next.add_done_callback(lambda _: self._release())
+            self._thread.shutdown(wait=False)
+        super().close()
 
-class RemoteDraft:
-    """Waits in memory or in a temporary file, since the journal must describe it first."""
+    def _fetch(self) -> bytes:
+        with self._reading():
+            return bytes(self._file.read(BLOCK_BYTES))
 
-    def __init__(self, system: Any, path: str, shown: str) -> None:
-        self._system = system
-        self._path = path
-        self._action = f"write {shown}"
-        self._spool = tempfile.SpooledTemporaryFile(_BLOCK_BYTES)  # noqa: SIM115
-        self._size = 0
-
-    def write(self, data: bytes) -> None:
-        with _stopping(f"{self._action} by way of {tempfile.gettempdir()}"):
-            self._size += self._spool.write(data)
-
-    def seal(self) -> str:
-        """The ETag that S3 will give it."""
-        with _stopping(self._action):
-            sums = b"".join(_md5(part) for part in self._parts())
-        if self._size <= _BLOCK_BYTES:
-            return (sums or _md5(b"")).hex()
-        return f"{_md5(sums).hex()}-{len(sums) // 16}"
-
-    def commit(self) -> None:
-        with _stopping(self._action), self._spool:
-            if self._size <= _BLOCK_BYTES:
-                self._system.pipe_file(self._path, b"".join(self._parts()))
-                return
-            # Closing must not publish, or an interrupted upload would show as a short file.
-            upload = self._system.open(self._path, "wb", self._part_bytes, autocommit=False)
-            try:
-                with upload:
-                    for part in self._parts():
-                        upload.write(part)
-                upload.commit()
-            except BaseException:
-                upload.discard()
-                raise
-
-    def discard(self) -> None:
-        self._spool.close()
-
-    def withdraw(self) -> None:
-        if self._spool.closed:
-            with _stopping(self._action):
-                self._system.rm_file(self._path)
-
-    @property
-    def _part_bytes(self) -> int:
-        return max(_BLOCK_BYTES, self._size // _MOST_PARTS + 1)
-
-    def _parts(self) -> Iterator[bytes]:
-        self._spool.seek(0)
-        return iter(lambda: self._spool.read(self._part_bytes), b"")
-
-
-def _md5(data: bytes) -> bytes:
-    return hashlib.md5(data, usedforsecurity=False).digest()
+    def _release(self) -> None:
+        with contextlib.suppress(OSError, ImgbatchError), self._reading():
+            self._file.close()

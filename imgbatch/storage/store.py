@@ -36,7 +36,10 @@ class Draft(Protocol):
 
 
 class Store(ABC):
-    """Reading raises OSError. Writing raises SampleError for a bad name, and else RunError."""
+    """Reading raises OSError for one file's fault, and writing SampleError for a bad name.
+
+    Any fault of the store itself is a RunError.
+    """
 
     remote = False
 
@@ -61,6 +64,10 @@ class Store(ABC):
 
     @abstractmethod
     def entry(self, name: str) -> Entry | None: ...
+
+    def entries(self, names: Sequence[str]) -> Iterator[Entry | None]:
+        """The entry of each name, also where the folder may not be listed."""
+        return self.each(self.entry, names)
 
     def lookup(self) -> Callable[[str], Entry | None]:
         """Like `entry`, for many names."""
