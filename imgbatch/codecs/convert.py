@@ -175,7 +175,7 @@ def _luma(pixels: Pixels) -> Pixels:
         weights = np.array(LUMA) / 0x10000
         return map_pixels(pixels, 1, dtype, lambda rgb: _store((rgb * weights).sum(axis=1), dtype))
     source, result = np.ascontiguousarray(pixels), np.empty((*pixels.shape[:-1], 1), dtype)
-    luma = kernel("imgbatch.codecs.luma", "luma", "SSn", dtype)
+    luma = kernel("imgbatch.codecs.luma", "luma", dtype)
     luma(address(source), address(result), result.size)
     return result
 

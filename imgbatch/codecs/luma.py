@@ -1,10 +1,10 @@
 """The kernel that makes colour grey."""
 
 from imgbatch.codecs.convert import LUMA
-from imgbatch.jit.compiler import Pointer
+from imgbatch.jit.compiler import Samples
 
 
-def luma(source: Pointer, result: Pointer, pixels: int) -> None:
+def luma(source: Samples, result: Samples, pixels: int) -> None:
     for pixel in range(pixels):
         red, green, blue = source[3 * pixel], source[3 * pixel + 1], source[3 * pixel + 2]
         result[pixel] = (red * LUMA[0] + green * LUMA[1] + blue * LUMA[2] + 0x8000) >> 16

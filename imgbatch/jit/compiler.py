@@ -1,15 +1,25 @@
 """Turn a Numba kernel into an object file that needs neither Numba nor Python."""
 
+import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar, cast, get_args
 
 import llvmlite.binding as llvm
 import numba
+import numpy as np
 from numba import types
 
 from imgbatch.errors import RunError
 
 Pointer = Any  # indexed like an array, with no bounds
+# A kernel's own pointers say what they point to, given the dtype that it is compiled for.
+Samples = Annotated[Pointer, lambda dtype: dtype]
+Bytes = Annotated[Pointer, lambda _: "uint8"]
+Int32s = Annotated[Pointer, lambda _: "int32"]
+Float32s = Annotated[Pointer, lambda _: "float32"]
+Float64s = Annotated[Pointer, lambda _: "float64"]
+
+_SCALARS = {int: types.int64, float: types.float64}
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 _C_LIBRARY = {"sin", "cos", "exp", "floor", "memcpy", "memmove", "memset"}
@@ -22,19 +32,22 @@ def inlined(function: _Function) -> _Function:
     )
 
 
+def parameter_types(function: Callable[..., None], dtype: str) -> list[Any]:
+    """Numba's types for the annotations of a kernel."""
+
+    def numba_type(annotation: Any) -> Any:
+        if annotation in _SCALARS:
+            return _SCALARS[annotation]
+        _, element = get_args(annotation)
+        return types.CPointer(numba.from_dtype(np.dtype(element(dtype))))
+
+    return [numba_type(each.annotation) for each in inspect.signature(function).parameters.values()]
+
+
 def compile_kernel(
-    function: Callable[..., None], arguments: str, dtype: str, symbol: str, machine: Any
+    function: Callable[..., None], parameters: list[Any], symbol: str, machine: Any
 ) -> bytes:
-    kinds = {
-        "n": types.int64,
-        "f": types.float64,
-        "S": types.CPointer(getattr(types, dtype)),
-        "B": types.CPointer(types.uint8),
-        "I": types.CPointer(types.int32),
-        "F": types.CPointer(types.float32),
-        "D": types.CPointer(types.float64),
-    }
-    signature = types.void(*(kinds[letter] for letter in arguments))
+    signature = types.void(*parameters)
     compiled = numba.cfunc(signature, error_model="numpy", _nrt=False)(function)
     module = llvm.parse_assembly(compiled.inspect_llvm())
     for value in (*module.functions, *module.global_variables):

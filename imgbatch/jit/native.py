@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from imgbatch.jit.cache import cached
 
-_SCALARS: dict[str, Any] = {"n": ctypes.c_int64, "f": ctypes.c_double}
+_SCALARS: dict[str, Any] = {"int64": ctypes.c_int64, "float64": ctypes.c_double}
 _llvm_lock = threading.Lock()
 
 
@@ -26,26 +26,30 @@ def address(array: NDArray[Any]) -> int:
 
 
 @functools.cache
-def kernel(module: str, function: str, arguments: str, dtype: str) -> Callable[..., None]:
-    """`function` of `module`, compiled for samples of `dtype`.
+def kernel(module: str, function: str, dtype: str) -> Callable[..., None]:
+    """`function` of `module`, compiled for samples of `dtype`. It takes addresses for pointers.
 
-    `arguments` has a letter for each: n is an int64 and f a float64; S, B, I, F and D are the
-    addresses of samples, bytes, int32s, float32s and float64s.
+    It is given by name, since importing its module imports Numba.
     """
     symbol = f"{function}_{dtype}"
 
     def build() -> bytes:
-        from imgbatch.jit.compiler import compile_kernel
+        """A line with the types of the parameters, then the object file."""
+        from imgbatch.jit.compiler import compile_kernel, parameter_types
 
         source = getattr(importlib.import_module(module), function)
-        return compile_kernel(source, arguments, dtype, symbol, _host_machine())
+        parameters = parameter_types(source, dtype)
+        code = compile_kernel(source, parameters, symbol, _host_machine())
+        return " ".join(map(str, parameters)).encode() + b"\n" + code
 
     with _llvm_lock:
-        key = [llvmlite.__version__, *_host_cpu(), arguments, *_sources(module.rpartition(".")[0])]
+        key = [llvmlite.__version__, *_host_cpu(), *_sources(module.rpartition(".")[0])]
+        signature, _, code = cached(symbol, key, build).partition(b"\n")
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _host_machine())
-        engine.add_object_file(llvm.ObjectFileRef.from_data(cached(symbol, key, build)))
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
-        prototype = ctypes.CFUNCTYPE(None, *(_SCALARS.get(a, ctypes.c_void_p) for a in arguments))
+        c_types = [_SCALARS.get(name, ctypes.c_void_p) for name in signature.decode().split()]
+        prototype = ctypes.CFUNCTYPE(None, *c_types)
         loaded = prototype(engine.get_function_address(symbol))
         engine.detach()  # the code must stay mapped for as long as the process runs
     return loaded

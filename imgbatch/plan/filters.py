@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from imgbatch.jit.compiler import Pointer, inlined
+from imgbatch.jit.compiler import Float64s, Int32s, inlined
 from imgbatch.plan.operations import FILTER_RADIUS
 from imgbatch.plan.passes import WEIGHT_BITS
 
@@ -42,7 +42,7 @@ def _weight(kind: int, x: float) -> float:
 
 
 def weigh_taps(
-    spans: Pointer, weights: Pointer, pitch: int, skip: int, count: int,
+    spans: Int32s, weights: Float64s, pitch: int, skip: int, count: int,
     kind: int, extent: int, repeat_edges: int,
     start: float, step: float, stretch: float, reach: float,
 ) -> None:  # fmt: skip
@@ -71,7 +71,7 @@ def weigh_taps(
         spans[2 * i], spans[2 * i + 1] = first, last + 1 - first
 
 
-def quantise_taps(spans: Pointer, weights: Pointer, fixed: Pointer, pitch: int, count: int) -> None:
+def quantise_taps(spans: Int32s, weights: Float64s, fixed: Int32s, pitch: int, count: int) -> None:
     """Fill the zeroed `fixed`, and trim the taps at either end that round to nothing."""
     for i in range(count):
         row = i * pitch

@@ -55,7 +55,7 @@ def _filtered(axis: Sampling, outputs: range, dtype: str) -> Taps:
     count, pitch = len(outputs), min(math.ceil(2 * reach) + 1, axis.extent)
     spans, weights = np.empty((count, 2), np.int32), np.zeros((count, pitch))
     spans_at, weights_at = address(spans), address(weights)
-    kernel(_FILTERS, "weigh_taps", "IDnnnnnnffff", "float64")(
+    kernel(_FILTERS, "weigh_taps", "float64")(
         spans_at, weights_at, pitch, outputs.start, count,
         _FILTER_NUMBERS[axis.filter], axis.extent, axis.repeat_edges,
         axis.start, axis.step, stretch, reach,
@@ -63,7 +63,7 @@ def _filtered(axis: Sampling, outputs: range, dtype: str) -> Taps:
     if dtype != "uint8":
         return Taps(spans, weights)
     fixed = np.zeros((count, pitch), np.int32)
-    quantise = kernel(_FILTERS, "quantise_taps", "IDInn", "float64")
+    quantise = kernel(_FILTERS, "quantise_taps", "float64")
     quantise(spans_at, weights_at, address(fixed), pitch, count)
     return Taps(spans, fixed)
 

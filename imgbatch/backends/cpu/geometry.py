@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from imgbatch.backends.cpu.vectors import BLOCK, copy_run, mirror_block, mix_one, mix_three
-from imgbatch.jit.compiler import Pointer, inlined
+from imgbatch.jit.compiler import Bytes, Pointer, Samples, inlined
 
 _TILE = 32  # a transposed copy stays in the cache if it goes tile by tile
 
@@ -47,7 +47,7 @@ def _repeat(result: Pointer, to: int, source: Pointer, at: int, count: int, size
 
 
 def place(
-    source: Pointer, result: Pointer, fill: Pointer, filled: int, size: int,
+    source: Bytes, result: Bytes, fill: Bytes, filled: int, size: int,
     width: int, x0: int, x1: int, x_step: int,
     height: int, y0: int, y1: int, y_step: int,
 ) -> None:  # fmt: skip
@@ -85,7 +85,7 @@ def _pixel(i: int, j: int, source: tuple[int, int, int, int]) -> int:
 
 
 def warp(
-    source: Pointer, result: Pointer, fill: Pointer, filled: int, nearest: int, channels: int,
+    source: Samples, result: Samples, fill: Samples, filled: int, nearest: int, channels: int,
     source_width: int, source_height: int, width: int, height: int,
     a: float, b: float, c: float, d: float, e: float, f: float,
 ) -> None:  # fmt: skip

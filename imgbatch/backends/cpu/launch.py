@@ -62,7 +62,7 @@ def _table(taps: Taps) -> _Table:
     count, pitch = weights.shape
     if weights.dtype == np.int32:
         paired = np.empty((count, pitch + pitch % 2), np.int32)
-        pair = kernel(_RESAMPLE, "pair_weights", "IIInn", "uint8")
+        pair = kernel(_RESAMPLE, "pair_weights", "uint8")
         pair(spans, address(weights), address(paired), count, pitch)
         weights = paired
     return _Table((spans, address(weights), weights.shape[1], count), weights)
@@ -72,17 +72,16 @@ def _resample(step: ResamplePass, source: int, result: int, scratch: Scratch) ->
     _, source_height, source_width, channels, dtype = step.source
     stride, run, size = source_width * channels, step.result.width * channels, SAMPLE_BYTES[dtype]
     table, vector = _table(step.taps), LANES * size
-    weight_kind = "I" if dtype == "uint8" else "D"
     if step.horizontal:
         strip = scratch.reserve((stride + run + TILE) * vector)
         buffers = strip, strip + stride * vector, strip + (stride + run) * vector
         shape = stride, step.result.height, channels
-        across = kernel(_RESAMPLE, "resample_across", f"SSI{weight_kind}nnnnnSSS", dtype)
+        across = kernel(_RESAMPLE, "resample_across", dtype)
         for at, to in _planes(step, source + step.offset * stride * size, result):
             across(at, to, *table.arguments, *shape, *buffers)
     else:
         strip = scratch.reserve((source_height + 1) * vector if run < LANES else 0)
-        down = kernel(_RESAMPLE, "resample_down", f"SSI{weight_kind}nnnnnS", dtype)
+        down = kernel(_RESAMPLE, "resample_down", dtype)
         for at, to in _planes(step, source + step.offset * channels * size, result):
             down(at, to, *table.arguments, stride, run, source_height, strip)
 
@@ -97,7 +96,7 @@ def _place(step: PlacePass, source: int, result: int) -> None:
         source += first * unit
         axes.append((start, start + high - low, direction * unit))
     x, y = reversed(axes) if step.transpose else axes
-    place = kernel(_GEOMETRY, "place", "BBBnnnnnnnnnn", "uint8")
+    place = kernel(_GEOMETRY, "place", "uint8")
     row = step.fill and step.fill * step.result.width
     for at, to in _planes(step, source, result):
         place(at, to, row, bool(row), size, step.result.width, *x, step.result.height, *y)
@@ -106,7 +105,7 @@ def _place(step: PlacePass, source: int, result: int) -> None:
 def _warp(step: WarpPass, source: int, result: int) -> None:
     _, height, width, channels, dtype = step.source
     sizes = (width, height, step.result.width, step.result.height)
-    warp = kernel(_GEOMETRY, "warp", "SSSnnnnnnnffffff", dtype)
+    warp = kernel(_GEOMETRY, "warp", dtype)
     filled = step.fill is not None
     for at, to in _planes(step, source, result):
         warp(at, to, step.fill, filled, step.nearest, channels, *sizes, *step.to_source)
@@ -117,15 +116,15 @@ def _alpha(step: AlphaPass, source: int, result: int) -> None:
     common = (source, result, planes * height * width, channels)
     if dtype in INTEGER_RANGE:
         top = INTEGER_RANGE[dtype][1]
-        kernel(_TONE, "integer_alpha", "SSnnfn", dtype)(*common, top, step.premultiply)
+        kernel(_TONE, "integer_alpha", dtype)(*common, top, step.premultiply)
     else:
-        kernel(_TONE, "float_alpha", "SSnnn", dtype)(*common, step.premultiply)
+        kernel(_TONE, "float_alpha", dtype)(*common, step.premultiply)
 
 
 def _jitter(step: JitterPass, source: int, result: int) -> None:
     planes, height, width, channels, dtype = step.source
     shifts = np.array(step.shifts, np.float64)
-    kernel(_TONE, "jitter", "SSDnnnfff", dtype)(
+    kernel(_TONE, "jitter", dtype)(
         source, result, address(shifts), planes * height * width, channels, len(shifts),
         step.saturation, step.exposure, step.peak,
     )  # fmt: skip
@@ -134,6 +133,6 @@ def _jitter(step: JitterPass, source: int, result: int) -> None:
 def _normalize(step: NormalizePass, source: int, result: int) -> None:
     planes, height, width, channels, dtype = step.source
     mean, std = np.tile(np.array([step.mean, step.std], np.float32), width)
-    kernel(_TONE, "normalize", "SFFFnnf", dtype)(
+    kernel(_TONE, "normalize", dtype)(
         source, result, address(mean), address(std), planes * height, width * channels, step.divisor
     )

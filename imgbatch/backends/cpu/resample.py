@@ -1,5 +1,7 @@
 """The resampling kernels. One vector loop serves both directions and any number of channels."""
 
+from typing import Annotated
+
 from imgbatch.backends.cpu.launch import LANES, TILE
 from imgbatch.backends.cpu.vectors import (
     BLOCK,
@@ -10,12 +12,13 @@ from imgbatch.backends.cpu.vectors import (
     scatter_block,
     weigh,
 )
-from imgbatch.jit.compiler import Pointer, inlined
+from imgbatch.jit.compiler import Int32s, Pointer, Samples, inlined
 
+Weights = Annotated[Pointer, lambda dtype: "int32" if dtype == "uint8" else "float64"]
 _CACHE_LINE = 64
 
 
-def pair_weights(spans: Pointer, weights: Pointer, paired: Pointer, count: int, pitch: int) -> None:
+def pair_weights(spans: Int32s, weights: Int32s, paired: Int32s, count: int, pitch: int) -> None:
     """Rewrite fixed-point weights as `weigh` reads them; `paired` has the next even pitch."""
     low_mask = (1 << LOW_BITS) - 1
     for i in range(count):
@@ -29,8 +32,8 @@ def pair_weights(spans: Pointer, weights: Pointer, paired: Pointer, count: int, 
 
 
 def resample_down(
-    source: Pointer, result: Pointer, spans: Pointer, weights: Pointer, pitch: int,
-    count: int, stride: int, run: int, height: int, strip: Pointer,
+    source: Samples, result: Samples, spans: Int32s, weights: Weights, pitch: int,
+    count: int, stride: int, run: int, height: int, strip: Samples,
 ) -> None:  # fmt: skip
     """Make `count` rows of `run` samples from `height` rows that lie `stride` apart.
 
@@ -98,9 +101,9 @@ def _scatter(strip: Pointer, image: Pointer, to: int, rows: int, run: int, tile:
 
 
 def resample_across(
-    source: Pointer, result: Pointer, spans: Pointer, weights: Pointer, pitch: int,
+    source: Samples, result: Samples, spans: Int32s, weights: Weights, pitch: int,
     count: int, stride: int, height: int, channels: int,
-    strip: Pointer, filtered: Pointer, tile: Pointer,
+    strip: Samples, filtered: Samples, tile: Samples,
 ) -> None:  # fmt: skip
     """Make `height` rows of `count` pixels: transpose a strip, filter it, and transpose it back.
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from imgbatch.backends.cpu.vectors import put
-from imgbatch.jit.compiler import Pointer, inlined
+from imgbatch.jit.compiler import Float32s, Float64s, Pointer, Samples, inlined
 
 
 @inlined
@@ -25,7 +25,7 @@ def _scale_colours(
 
 
 def integer_alpha(
-    source: Pointer, result: Pointer, pixels: int, channels: int, top: float, forward: int
+    source: Samples, result: Samples, pixels: int, channels: int, top: float, forward: int
 ) -> None:
     # Constants let each of the four loops be compiled for its own case.
     if channels == 4 and forward:
@@ -38,7 +38,7 @@ def integer_alpha(
         _scale_colours(source, result, pixels, 2, top, 0)
 
 
-def float_alpha(source: Pointer, result: Pointer, pixels: int, channels: int, forward: int) -> None:
+def float_alpha(source: Samples, result: Samples, pixels: int, channels: int, forward: int) -> None:
     for pixel in range(pixels):
         at = pixel * channels
         alpha = source[at + channels - 1]
@@ -73,7 +73,7 @@ def _jitter_pixels(
 
 
 def jitter(
-    source: Pointer, result: Pointer, shifts: Pointer, pixels: int, channels: int, colours: int,
+    source: Samples, result: Samples, shifts: Float64s, pixels: int, channels: int, colours: int,
     saturation: float, exposure: float, peak: float,
 ) -> None:  # fmt: skip
     if channels == 3:
@@ -85,10 +85,10 @@ def jitter(
 
 
 def normalize(
-    source: Pointer,
-    result: Pointer,
-    mean: Pointer,
-    std: Pointer,
+    source: Samples,
+    result: Float32s,
+    mean: Float32s,
+    std: Float32s,
     rows: int,
     run: int,
     divisor: float,
