@@ -49,6 +49,9 @@ class Backend(Protocol):
     def allocate(self, buffer: Buffer) -> Pixels:
         """Reused memory to decode into, valid for the next sample submitted."""
 
+    def release(self) -> None:
+        """Give back what `allocate` has lent, when no sample follows."""
+
     def submit(self, sample: Sequence[Work]) -> Iterator[Results]:
         """Queue one sample, which may have no work, and yield those that are now finished."""
 

@@ -89,6 +89,21 @@ def test_pixels_are_uploaded_from_where_they_were_decoded(open_gpu, counters, rn
     np.testing.assert_array_equal([[result]], run(CpuBackend(), [[job]]))
 
 
+@pytest.mark.parametrize("on_gpu", [False, True])
+def test_released_memory_is_lent_again_and_queued_samples_keep_theirs(open_gpu, rng, on_gpu):
+    backend, work = open_gpu() if on_gpu else CpuBackend(), thumbnail(rng)
+    buffer = work.program.passes[0].source
+    results = [result.copy() for sample in backend.submit([work]) for result in sample]
+    first = backend.allocate(buffer)
+    backend.release()
+    second = backend.allocate(buffer)
+    assert np.shares_memory(first, second)
+    second[...] = 0
+    backend.release()
+    results += [result for sample in backend.drain() for result in sample]
+    np.testing.assert_array_equal([results], run(CpuBackend(), [[work]]))
+
+
 def test_the_gpu_has_a_batch_while_the_host_encodes_the_last_and_decodes_the_next(
     open_gpu, counters, rng
 ):

@@ -27,11 +27,14 @@ class CpuBackend:
         self._lent += 1
         return self._decoded[self._lent - 1].array(buffer)
 
+    def release(self) -> None:
+        self._lent = 0
+        self._trim()
+
     def submit(self, sample: Sequence[Work]) -> Iterator[Results]:
         self._lent = 0
         yield map(self.run, sample)
-        for scratch in (*self._decoded, *self._results, self._strips):
-            scratch.trim()
+        self._trim()
 
     def drain(self) -> Iterator[Results]:
         return iter(())
@@ -58,3 +61,7 @@ class CpuBackend:
             launch(step, source, to, self._strips)
             source = to
         return target.array(result)
+
+    def _trim(self) -> None:
+        for scratch in (*self._decoded, *self._results, self._strips):
+            scratch.trim()

@@ -48,6 +48,9 @@ class CudaBackend:
     def allocate(self, buffer: Buffer) -> Pixels:
         return self._ring.allocate(buffer)
 
+    def release(self) -> None:
+        self._ring.release()
+
     def submit(self, sample: Sequence[Work]) -> Iterator[Results]:
         return self._results(self._ring.submit(sample))
 

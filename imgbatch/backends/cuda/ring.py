@@ -26,6 +26,9 @@ class Ring:
     def allocate(self, buffer: Buffer) -> Pixels:
         return self._open.staging.allocate(buffer)
 
+    def release(self) -> None:
+        self._open.staging.release()
+
     def submit(self, sample: Sequence[Work]) -> Iterator[Batch]:
         """Yields the batches that are now finished."""
         more = Batch.of(sample)

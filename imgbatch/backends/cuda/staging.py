@@ -35,6 +35,9 @@ class Staging:
         self._lent += size
         return np.ndarray(buffer.shape, buffer.dtype, self._mirror.host, self._lent - size)
 
+    def release(self) -> None:
+        self._lent = self._kept
+
     def has_room(self, sources: Collection[Pixels]) -> bool:
         strays = (source for source in sources if self._offset(source) is None)
         return sum(aligned(source.nbytes) for source in strays) <= self.free_bytes
@@ -53,7 +56,7 @@ class Staging:
                 self._lent += aligned(source.nbytes)
             self._kept = max(self._kept, offset + aligned(source.nbytes))
             offsets.append(offset)
-        self._lent = self._kept
+        self.release()
         return offsets
 
     def upload(self, stream: Stream) -> int:
