@@ -1,9 +1,9 @@
 // How one launch covers a batch of images of mixed sizes.
 //
-// A job is one pass over one image, cut into tiles of about equal work. The grid has one block of
-// THREADS threads for each tile of each job, and `first_tiles[j]` counts the tiles before job j.
-// Jobs name their weights, fills and other arrays by byte offsets into `tables`.
-// imgbatch/backends/cuda/jobs.py packs these structs and counts tiles by these constants;
+// A spec describes one pass over one image, which is cut into tiles of about equal work. The grid
+// has one block of THREADS threads for each tile, and `first_tiles[j]` counts those before spec j.
+// Specs name their weights, fills and other arrays by byte offsets into `tables`.
+// imgbatch/backends/cuda/specs.py packs these structs and counts tiles by these constants;
 // imgbatch/plan/passes.py fixes every bit of the results.
 #pragma once
 
@@ -28,23 +28,23 @@ struct Image {
     }
 };
 
-// The start of every job. The two images never overlap.
-struct Job {
+// The start of every spec. The two images never overlap.
+struct Spec {
     Image source, result;
     u64 sample_type;
 };
 
 struct Tile {
-    int job, index;
+    int spec, index;
 };
 
-// Every thread of the block must call this. Counting takes one coalesced load for THREADS jobs,
+// Every thread of the block must call this. Counting takes one coalesced load for THREADS specs,
 // where a binary search would wait for eight loads in turn.
-__device__ inline Tile find_tile(const int* first_tiles, int job_count) {
+__device__ inline Tile find_tile(const int* first_tiles, int spec_count) {
     int started = 0;
-    for (int base = 0; base < job_count && started == base; base += THREADS) {
-        int job = base + threadIdx.x;
-        started += __syncthreads_count(job < job_count && first_tiles[job] <= int(blockIdx.x));
+    for (int base = 0; base < spec_count && started == base; base += THREADS) {
+        int spec = base + threadIdx.x;
+        started += __syncthreads_count(spec < spec_count && first_tiles[spec] <= int(blockIdx.x));
     }
     return {started - 1, int(blockIdx.x) - first_tiles[started - 1]};
 }

@@ -8,7 +8,7 @@
 //
 // Doubt is no proof of damage: the host decodes that file, and judges it. So the kernels accept
 // only what libjpeg-turbo decodes without a warning, and alike on every processor.
-// imgbatch/backends/cuda/jpeg_jobs.py packs JpegJob, and sizes the arrays by these structs.
+// imgbatch/backends/cuda/jpeg_specs.py packs JpegSpec, and sizes the arrays by these structs.
 #pragma once
 #include "huffman.cuh"
 
@@ -70,7 +70,7 @@ struct Sampling {
     __device__ int blocks() const { return across * down; }
 };
 
-struct JpegJob {
+struct JpegSpec {
     const u8* file;  // starts at a multiple of 16, like `pixels` and the arrays after it
     u8 *verdict, *pixels;
     Codebook* codebook;
@@ -106,7 +106,7 @@ struct JpegJob {
     }
 };
 
-__device__ inline void doubt(JpegJob& job) { atomicMax(&job.doubted, 1); }
+__device__ inline void doubt(JpegSpec& spec) { atomicMax(&spec.doubted, 1); }
 
 // Every thread of the tile must call this, and then wait at a barrier.
 template <class T>

@@ -63,32 +63,32 @@ __device__ inline u32 pack_bytes(int a, int b, int c, int d) {
 
 // Reads each block's AC codes, and transforms it.
 // Launch:  see jpeg.cuh; a thread takes one block, in the order of the planes.
-// Result:  the planes, or doubt. Nothing, for a job that was in doubt already.
+// Result:  the planes, or doubt. Nothing, for a spec that was in doubt already.
 extern "C" __global__ void __launch_bounds__(THREADS, 2)
-decode_blocks(const int* first_tiles, JpegJob* jobs, int job_count, const u8*) {
+decode_blocks(const int* first_tiles, JpegSpec* specs, int spec_count, const u8*) {
     __shared__ Huffman ac[COMPONENTS];
     __shared__ short coefficients[COEFFICIENTS][THREADS];  // so that no register is indexed
-    Tile tile = find_tile(first_tiles, job_count);
-    JpegJob& job = jobs[tile.job];
-    copy_together(ac, job.codebook->ac);
-    const int thread = threadIdx.x, units = job.units();
+    Tile tile = find_tile(first_tiles, spec_count);
+    JpegSpec& spec = specs[tile.spec];
+    copy_together(ac, spec.codebook->ac);
+    const int thread = threadIdx.x, units = spec.units();
     int block = tile.index * THREADS + thread;
-    if (__syncthreads_count(job.doubted) || block >= job.block_count()) return;
+    if (__syncthreads_count(spec.doubted) || block >= spec.block_count()) return;
 
     int component = 0;
-    for (int c = 1; c < COMPONENTS; c++) component += block >= units * job.blocks_before(c);
-    auto [across, down] = job.sampling(component);
-    block -= units * job.blocks_before(component);
-    int y = block / (job.units_across * across), x = block % (job.units_across * across);
-    int unit = y / down * job.units_across + x / across;
-    int in_unit = job.blocks_before(component) + y % down * across + x % across;
-    BlockStart start = job.blocks[unit * job.unit_blocks() + in_unit];
+    for (int c = 1; c < COMPONENTS; c++) component += block >= units * spec.blocks_before(c);
+    auto [across, down] = spec.sampling(component);
+    block -= units * spec.blocks_before(component);
+    int y = block / (spec.units_across * across), x = block % (spec.units_across * across);
+    int unit = y / down * spec.units_across + x / across;
+    int in_unit = spec.blocks_before(component) + y % down * across + x % across;
+    BlockStart start = spec.blocks[unit * spec.unit_blocks() + in_unit];
 
 #pragma unroll
     for (int k = 0; k < COEFFICIENTS; k++) coefficients[k][thread] = k ? 0 : start.dc;
     BitReader reader = {start.bits, start.at, start.count};
-    const u8* file = job.file;
-    for (int k = 1, end = job.end; k < COEFFICIENTS; k++) {
+    const u8* file = spec.file;
+    for (int k = 1, end = spec.end; k < COEFFICIENTS; k++) {
         reader.fill(file, end);
         Code code = reader.peek(ac[component]);
         k += code.zeros;
@@ -98,7 +98,7 @@ decode_blocks(const int* first_tiles, JpegJob* jobs, int job_count, const u8*) {
 
     Range<INPUT_LIMIT> inputs;
     Range<SAMPLE_LIMIT> samples;
-    const unsigned short* steps = job.codebook->steps[component];
+    const unsigned short* steps = spec.codebook->steps[component];
     int values[COEFFICIENTS];
 #pragma unroll
     for (int i = 0; i < COEFFICIENTS; i++) {
@@ -108,8 +108,8 @@ decode_blocks(const int* first_tiles, JpegJob* jobs, int job_count, const u8*) {
 #pragma unroll
     for (int column = 0; column < 8; column++)
         inverse_dct<8, DCT_BITS - EXTRA_BITS>(values + column, inputs);
-    const u32 pitch = job.pitch(component);
-    u8* corner = job.plane(component) + u64(8 * y) * pitch + 8 * x;
+    const u32 pitch = spec.pitch(component);
+    u8* corner = spec.plane(component) + u64(8 * y) * pitch + 8 * x;
 #pragma unroll
     for (int row = 0; row < 8; row++) {
         int* v = values + 8 * row;
@@ -118,7 +118,7 @@ decode_blocks(const int* first_tiles, JpegJob* jobs, int job_count, const u8*) {
         u64 right = pack_bytes(v[4] + 128, v[5] + 128, v[6] + 128, v[7] + 128);
         *reinterpret_cast<u64*>(corner + row * pitch) = left | right << 32;
     }
-    if (!inputs.held() || !samples.held()) doubt(job);
+    if (!inputs.held() || !samples.held()) doubt(spec);
 }
 
 // Chroma that may have half the picture's columns or rows.
@@ -127,12 +127,12 @@ struct Chroma {
     bool half_width, half_height;
     int last_x, last_y;
 
-    __device__ explicit Chroma(const JpegJob& job)
-        : pitch(job.pitch(1)),
-          half_width(job.luma.across > job.chroma.across),
-          half_height(job.luma.down > job.chroma.down),
-          last_x((job.width - 1) >> half_width),
-          last_y((job.height - 1) >> half_height) {}
+    __device__ explicit Chroma(const JpegSpec& spec)
+        : pitch(spec.pitch(1)),
+          half_width(spec.luma.across > spec.chroma.across),
+          half_height(spec.luma.down > spec.chroma.down),
+          last_x((spec.width - 1) >> half_width),
+          last_y((spec.height - 1) >> half_height) {}
 
     // A halved axis takes 3/4 of the nearest sample and 1/4 of the next. The rounding alternates.
     __device__ int at(const u8* plane, int x, int y) const {
@@ -157,16 +157,16 @@ constexpr int PIXELS_PER_ITEM = 4;  // which fill whole words, grey or RGB
 // Expects: room for the picture's last item to be whole.
 // Result:  a verdict of 1 and grey or RGB pixels, or else a verdict of 0.
 extern "C" __global__ void __launch_bounds__(THREADS)
-convert_colors(const int* first_tiles, const JpegJob* jobs, int job_count, const u8*) {
-    Tile tile = find_tile(first_tiles, job_count);
-    const JpegJob& job = jobs[tile.job];
-    if (tile.index == 0 && threadIdx.x == 0) *job.verdict = !job.doubted;
-    if (job.doubted) return;
-    const Chroma chroma(job);
-    const u8 *lumas = job.plane(0), *blues = job.plane(1), *reds = job.plane(2);
-    const u32 width = job.width, height = job.height, pitch = job.pitch(0);
-    const bool grey = job.channels == 1;
-    u32* words = reinterpret_cast<u32*>(job.pixels);
+convert_colors(const int* first_tiles, const JpegSpec* specs, int spec_count, const u8*) {
+    Tile tile = find_tile(first_tiles, spec_count);
+    const JpegSpec& spec = specs[tile.spec];
+    if (tile.index == 0 && threadIdx.x == 0) *spec.verdict = !spec.doubted;
+    if (spec.doubted) return;
+    const Chroma chroma(spec);
+    const u8 *lumas = spec.plane(0), *blues = spec.plane(1), *reds = spec.plane(2);
+    const u32 width = spec.width, height = spec.height, pitch = spec.pitch(0);
+    const bool grey = spec.channels == 1;
+    u32* words = reinterpret_cast<u32*>(spec.pixels);
 
     u64 items = (u64(width) * height + PIXELS_PER_ITEM - 1) / PIXELS_PER_ITEM;
     for_each_item(tile, items, [&](u64 item) {

@@ -20,21 +20,34 @@ constexpr int BLANK_BLOCKS = 24;     // so many in a row are no coincidence
 struct Stretch {
     int index, start, stop;
 
-    __device__ Stretch(const JpegJob& job, Tile tile)
+    __device__ Stretch(const JpegSpec& spec, Tile tile)
         : index(tile.index * THREADS + threadIdx.x),
-          start(job.start + index * PIECE_BYTES),
-          stop(min(start + PIECE_BYTES, job.end + 1)) {}
+          start(spec.start + index * PIECE_BYTES),
+          stop(min(start + PIECE_BYTES, spec.end + 1)) {}
 
     __device__ bool exists() const { return start < stop; }
 };
 
 // Every thread of the tile must call this.
-__device__ inline const Codebook& shared_codebook(const JpegJob& job) {
+__device__ inline const Codebook& shared_codebook(const JpegSpec& spec) {
     __shared__ Codebook book;
-    copy_together(book, *job.codebook);
+    copy_together(book, *spec.codebook);
     __syncthreads();
     return book;
 }
+
+// The order of a unit's blocks. A copy, so that a loop keeps it in registers.
+struct Unit {
+    int blocks, first_cb, first_cr;
+
+    __device__ explicit Unit(const JpegSpec& spec)
+        : blocks(spec.unit_blocks()),
+          first_cb(spec.blocks_before(1)),
+          first_cr(spec.blocks_before(2)) {}
+
+    __device__ int component(int block) const { return (block >= first_cb) + (block >= first_cr); }
+    __device__ int after(int block) const { return block + 1 == blocks ? 0 : block + 1; }
+};
 
 // For a reading that only counts.
 struct Unobserved {
@@ -45,14 +58,14 @@ struct Unobserved {
 
 // Reads on until the byte before `stop` has been taken in. Each turn of the loop moves forward.
 template <class Observer>
-__device__ inline void read_piece(Cursor& cursor, Tally& tally, int stop, const JpegJob& job,
+__device__ inline void read_piece(Cursor& cursor, Tally& tally, int stop, const JpegSpec& spec,
                                   const Codebook& book, Observer& observer) {
-    const u8* file = job.file;
-    const int end = job.end, unit_blocks = job.unit_blocks();
-    const int first_cb = job.blocks_before(1), first_cr = job.blocks_before(2);
+    const u8* file = spec.file;
+    const int end = spec.end;
+    const Unit unit(spec);
     BitReader& reader = cursor.reader;
     for (reader.fill(file, end); reader.at < stop; reader.fill(file, end)) {
-        int component = (cursor.block >= first_cb) + (cursor.block >= first_cr);
+        int component = unit.component(cursor.block);
         Code code = reader.peek(cursor.coefficient ? book.ac[component] : book.dc[component]);
         if (code.bits > reader.count) {  // at a marker, where only a byte's padding may be left
             observer.require(reader.count < 8 && cursor.block == 0 && cursor.coefficient == 0);
@@ -77,37 +90,37 @@ __device__ inline void read_piece(Cursor& cursor, Tally& tally, int stop, const 
         observer.require(code.valid && cursor.coefficient <= COEFFICIENTS);
         if (cursor.coefficient >= COEFFICIENTS) {
             cursor.coefficient = 0;
-            if (++cursor.block == unit_blocks) cursor.block = 0;
+            cursor.block = unit.after(cursor.block);
         }
     }
 }
 
 // Whether blocks with nothing in them follow, from the start of a unit on.
-__device__ inline bool starts_blank_area(BitReader reader, const JpegJob& job,
+__device__ inline bool starts_blank_area(BitReader reader, const JpegSpec& spec,
                                          const Codebook& book) {
     auto takes_zero = [&](const Huffman& table) {
-        reader.fill(job.file, job.end);
+        reader.fill(spec.file, spec.end);
         Code code = reader.peek(table);
         if (!code.valid || code.zeros || code.size || code.bits > reader.count) return false;
         return reader.take(code), true;
     };
-    for (int i = 0, block = 0; i < BLANK_BLOCKS; i++) {
-        int component = (block >= job.blocks_before(1)) + (block >= job.blocks_before(2));
+    const Unit unit(spec);
+    for (int i = 0, block = 0; i < BLANK_BLOCKS; i++, block = unit.after(block)) {
+        int component = unit.component(block);
         if (!takes_zero(book.dc[component]) || !takes_zero(book.ac[component])) return false;
-        if (++block == job.unit_blocks()) block = 0;
     }
     return true;
 }
 
 // In a blank area the codes repeat, so a reader that is out of step stays so. But there the start
 // of a unit can be recognised: this moves `reader` to one in its first bits, if it can.
-__device__ inline bool find_blank_area(BitReader& reader, const JpegJob& job,
+__device__ inline bool find_blank_area(BitReader& reader, const JpegSpec& spec,
                                        const Codebook& book) {
     BitReader ahead = reader;
     for (int skipped = 0; skipped < BLANK_UNIT_BITS; skipped++) {
-        ahead.fill(job.file, job.end);
+        ahead.fill(spec.file, spec.end);
         if (ahead.count == 0) break;
-        if (starts_blank_area(ahead, job, book)) return reader = ahead, true;
+        if (starts_blank_area(ahead, spec, book)) return reader = ahead, true;
         ahead.bits <<= 1, ahead.count--;
     }
     return false;
@@ -116,13 +129,13 @@ __device__ inline bool find_blank_area(BitReader& reader, const JpegJob& job,
 // Rereads the tile's stale pieces until each begins where the one before ends. Blank pieces wait
 // for the others, or a passing wrong guess would run through all of them, ahead of its correction.
 __device__ inline void settle(Piece& piece, bool stale, bool blank, Stretch stretch,
-                              const JpegJob& job, const Codebook& book) {
+                              const JpegSpec& spec, const Codebook& book) {
     __shared__ Cursor endings[THREADS];
     for (int round = 0; round < MOST_ROUNDS && __syncthreads_count(stale); round++) {
         if (stale) {
             Unobserved nobody;
             piece.ending = piece.beginning, piece.tally = {};
-            read_piece(piece.ending, piece.tally, stretch.stop, job, book, nobody);
+            read_piece(piece.ending, piece.tally, stretch.stop, spec, book, nobody);
         }
         endings[threadIdx.x] = piece.ending;
         __syncthreads();
@@ -146,28 +159,28 @@ __device__ inline bool set_limits(Huffman& table, const u8* counts) {
     return fits;
 }
 
-__device__ inline void build_codebook(JpegJob& job) {
+__device__ inline void build_codebook(JpegSpec& spec) {
     __shared__ Codebook book;
     const int thread = threadIdx.x;
     auto table = [&](int i) -> Huffman& {
         return i < COMPONENTS ? book.dc[i] : book.ac[i - COMPONENTS];
     };
 
-    if (thread < 2 * COMPONENTS && !set_limits(table(thread), job.file + job.huffman[thread]))
-        doubt(job);
+    if (thread < 2 * COMPONENTS && !set_limits(table(thread), spec.file + spec.huffman[thread]))
+        doubt(spec);
     static_assert(THREADS == sizeof(Huffman::symbols));
 #pragma unroll 1
     for (int i = 0; i < 2 * COMPONENTS; i++) {
-        const u8* counts = job.file + job.huffman[i];
+        const u8* counts = spec.file + spec.huffman[i];
         int symbols = 0;
         for (int length = 0; length < LONGEST_CODE; length++) symbols += counts[length];
         int symbol = thread < symbols ? counts[LONGEST_CODE + thread] : 0;
         table(i).symbols[thread] = symbol;
-        if (i < COMPONENTS && symbol > LARGEST_DC_SIZE) doubt(job);
+        if (i < COMPONENTS && symbol > LARGEST_DC_SIZE) doubt(spec);
     }
     if (thread < COMPONENTS * COEFFICIENTS) {
         int component = thread / COEFFICIENTS, k = thread % COEFFICIENTS;
-        const u8* steps = job.file + job.quantisation[component];
+        const u8* steps = spec.file + spec.quantisation[component];
         bool wide = steps[0] >> 4;
         book.steps[component][k] = wide ? steps[2 * k + 1] << 8 | steps[2 * k + 2] : steps[k + 1];
     }
@@ -179,52 +192,52 @@ __device__ inline void build_codebook(JpegJob& job) {
         huffman.quick[bits] = huffman.search(bits << (16 - QUICK_BITS), 1, QUICK_BITS);
     }
     __syncthreads();
-    copy_together(*job.codebook, book);
+    copy_together(*spec.codebook, book);
 }
 
-// Result:  each job's codebook, and its `end` at the first marker that is no restart.
+// Result:  each spec's codebook, and its `end` at the first marker that is no restart.
 extern "C" __global__ void __launch_bounds__(THREADS)
-prepare_scans(const int* first_tiles, JpegJob* jobs, int job_count, const u8*) {
-    Tile tile = find_tile(first_tiles, job_count);
-    JpegJob& job = jobs[tile.job];
-    const u8* file = job.file;
-    int start = job.start + tile.index * THREADS * PIECE_BYTES;
-    int stop = min(start + THREADS * PIECE_BYTES, job.last_marker), found = stop;
+prepare_scans(const int* first_tiles, JpegSpec* specs, int spec_count, const u8*) {
+    Tile tile = find_tile(first_tiles, spec_count);
+    JpegSpec& spec = specs[tile.spec];
+    const u8* file = spec.file;
+    int start = spec.start + tile.index * THREADS * PIECE_BYTES;
+    int stop = min(start + THREADS * PIECE_BYTES, spec.last_marker), found = stop;
 #pragma unroll 8
     for (int at = start + threadIdx.x; at < stop; at += THREADS) {
         int byte = __ldg(file + at), next = __ldg(file + at + 1);
         if (byte == 0xFF && next != 0 && (next & 0xF8) != RESTART_0) found = min(found, at);
     }
-    if (found < stop) atomicMin(&job.end, found);
-    if (tile.index == 0) build_codebook(job);
+    if (found < stop) atomicMin(&spec.end, found);
+    if (tile.index == 0) build_codebook(spec);
 }
 
 // Result:  pieces that follow on from each other within each tile.
 extern "C" __global__ void __launch_bounds__(THREADS, 4)
-guess_pieces(const int* first_tiles, const JpegJob* jobs, int job_count, const u8*) {
-    Tile tile = find_tile(first_tiles, job_count);
-    const JpegJob& job = jobs[tile.job];
-    const Codebook& book = shared_codebook(job);
-    Stretch stretch(job, tile);
+guess_pieces(const int* first_tiles, const JpegSpec* specs, int spec_count, const u8*) {
+    Tile tile = find_tile(first_tiles, spec_count);
+    const JpegSpec& spec = specs[tile.spec];
+    const Codebook& book = shared_codebook(spec);
+    Stretch stretch(spec, tile);
     Piece piece = {{{0, stretch.start}}};
-    bool blank = stretch.index > 0 && find_blank_area(piece.beginning.reader, job, book);
-    settle(piece, stretch.exists(), blank, stretch, job, book);
-    job.pieces[stretch.index] = piece;
-    if (threadIdx.x == THREADS - 1) job.tiles[tile.index].ending = piece.ending;
+    bool blank = stretch.index > 0 && find_blank_area(piece.beginning.reader, spec, book);
+    settle(piece, stretch.exists(), blank, stretch, spec, book);
+    spec.pieces[stretch.index] = piece;
+    if (threadIdx.x == THREADS - 1) spec.tiles[tile.index].ending = piece.ending;
 }
 
 // Result:  pieces that follow on from the tile before too, and the tallies that lead up to each.
 extern "C" __global__ void __launch_bounds__(THREADS, 4)
-join_pieces(const int* first_tiles, const JpegJob* jobs, int job_count, const u8*) {
+join_pieces(const int* first_tiles, const JpegSpec* specs, int spec_count, const u8*) {
     __shared__ Tally totals[THREADS];
-    Tile tile = find_tile(first_tiles, job_count);
-    const JpegJob& job = jobs[tile.job];
+    Tile tile = find_tile(first_tiles, spec_count);
+    const JpegSpec& spec = specs[tile.spec];
     const int thread = threadIdx.x;
-    Stretch stretch(job, tile);
-    Piece piece = job.pieces[stretch.index];
+    Stretch stretch(spec, tile);
+    Piece piece = spec.pieces[stretch.index];
     bool stale = thread == 0 && tile.index > 0 && stretch.exists();
-    if (stale) piece.beginning = job.tiles[tile.index - 1].ending;
-    settle(piece, stale, false, stretch, job, shared_codebook(job));
+    if (stale) piece.beginning = spec.tiles[tile.index - 1].ending;
+    settle(piece, stale, false, stretch, spec, shared_codebook(spec));
 
     Tally total = totals[thread] = piece.tally;
     for (int reach = 1; reach < THREADS; reach *= 2) {
@@ -235,13 +248,13 @@ join_pieces(const int* first_tiles, const JpegJob* jobs, int job_count, const u8
     }
     __syncthreads();
     piece.tally = thread ? totals[thread - 1] : Tally{};
-    job.pieces[stretch.index] = piece;
-    if (thread == THREADS - 1) job.tiles[tile.index].tally = total;
+    spec.pieces[stretch.index] = piece;
+    if (thread == THREADS - 1) spec.tiles[tile.index].tally = total;
 }
 
 // Notes where blocks start, and whether all is as a whole scan has it.
 struct Indexer {
-    const JpegJob& job;
+    const JpegSpec& spec;
     BlockStart* blocks;
     u32 block_count;
     bool sound;
@@ -254,10 +267,10 @@ struct Indexer {
     }
 
     __device__ void marker(const Tally& before, int at) {
-        u64 due = u64(before.markers + 1) * job.restart_units * job.unit_blocks();
+        u64 due = u64(before.markers + 1) * spec.restart_units * spec.unit_blocks();
         int expected = due < block_count ? RESTART_0 + before.markers % 8 : END_OF_IMAGE;
         require(before.blocks == min(due, u64(block_count)));
-        require(job.file[at] == 0xFF && job.file[at + 1] == expected);
+        require(spec.file[at] == 0xFF && spec.file[at + 1] == expected);
     }
 };
 
@@ -265,23 +278,23 @@ struct Indexer {
 // end marker, after exactly the picture's blocks.
 // Result:  every block's start, or doubt.
 extern "C" __global__ void __launch_bounds__(THREADS, 4)
-index_blocks(const int* first_tiles, JpegJob* jobs, int job_count, const u8*) {
-    Tile tile = find_tile(first_tiles, job_count);
-    JpegJob& job = jobs[tile.job];
-    const Codebook& book = shared_codebook(job);
-    Stretch stretch(job, tile);
+index_blocks(const int* first_tiles, JpegSpec* specs, int spec_count, const u8*) {
+    Tile tile = find_tile(first_tiles, spec_count);
+    JpegSpec& spec = specs[tile.spec];
+    const Codebook& book = shared_codebook(spec);
+    Stretch stretch(spec, tile);
     if (!stretch.exists()) return;
 
     Tally tally = {};
-    for (int i = 0; i < tile.index; i++) tally = tally.then(job.tiles[i].tally);
-    tally = tally.then(job.pieces[stretch.index].tally);
-    Cursor cursor = stretch.index ? job.pieces[stretch.index].beginning : Cursor{{0, job.start}};
-    Indexer indexer = {job, job.blocks, u32(job.block_count()), true};
-    read_piece(cursor, tally, stretch.stop, job, book, indexer);
+    for (int i = 0; i < tile.index; i++) tally = tally.then(spec.tiles[i].tally);
+    tally = tally.then(spec.pieces[stretch.index].tally);
+    Cursor cursor = stretch.index ? spec.pieces[stretch.index].beginning : Cursor{{0, spec.start}};
+    Indexer indexer = {spec, spec.blocks, u32(spec.block_count()), true};
+    read_piece(cursor, tally, stretch.stop, spec, book, indexer);
 
-    if (stretch.stop > job.end)
-        indexer.require(cursor.reader.at == job.end + 2 && tally.blocks == indexer.block_count);
+    if (stretch.stop > spec.end)
+        indexer.require(cursor.reader.at == spec.end + 2 && tally.blocks == indexer.block_count);
     else
-        indexer.require(!(cursor != job.pieces[stretch.index + 1].beginning));
-    if (!indexer.sound) doubt(job);
+        indexer.require(!(cursor != spec.pieces[stretch.index + 1].beginning));
+    if (!indexer.sound) doubt(spec);
 }

@@ -1,7 +1,7 @@
 #include "vectors.cuh"
 
 // A PlacePass. Its images count each byte of a pixel as a channel, so one code serves every type.
-struct PlaceJob : Job {
+struct PlaceSpec : Spec {
     long long fill;  // one pixel; negative to repeat the window's edge
     int origin_u, origin_v, step_u, step_v;
     int transpose;
@@ -15,14 +15,16 @@ struct Lookup {
     int run;
 };
 
-__device__ inline Lookup look_up(const PlaceJob& job, Position at, const u8* tables) {
-    int u = job.origin_u + job.step_u * (job.transpose ? at.y : at.x);
-    int v = job.origin_v + job.step_v * (job.transpose ? at.x : at.y);
-    int inside_u = clamp(u, job.left, job.right - 1), inside_v = clamp(v, job.top, job.bottom - 1);
-    if (job.fill >= 0 && (u != inside_u || v != inside_v)) return {tables + job.fill, 0};
-    bool forward = !job.transpose && job.step_u == 1 && u == inside_u;
-    return {job.source.pixel<u8>(job.source.row(at.plane, inside_v) * job.source.width + inside_u),
-            forward ? min(job.right - u, job.result.width - at.x) : 0};
+__device__ inline Lookup look_up(const PlaceSpec& spec, Position at, const u8* tables) {
+    int u = spec.origin_u + spec.step_u * (spec.transpose ? at.y : at.x);
+    int v = spec.origin_v + spec.step_v * (spec.transpose ? at.x : at.y);
+    int inside_u = clamp(u, spec.left, spec.right - 1);
+    int inside_v = clamp(v, spec.top, spec.bottom - 1);
+    if (spec.fill >= 0 && (u != inside_u || v != inside_v)) return {tables + spec.fill, 0};
+    bool forward = !spec.transpose && spec.step_u == 1 && u == inside_u;
+    const Image& source = spec.source;
+    return {source.pixel<u8>(source.row(at.plane, inside_v) * source.width + inside_u),
+            forward ? min(spec.right - u, spec.result.width - at.x) : 0};
 }
 
 // Crops, pads, flips and turns.
@@ -30,25 +32,25 @@ __device__ inline Lookup look_up(const PlaceJob& job, Position at, const u8* tab
 // Expects: a window that is not empty and lies inside the source.
 // Result:  copied bytes. No byte outside the two images is touched.
 extern "C" __global__ void __launch_bounds__(THREADS)
-place(const int* first_tiles, const PlaceJob* jobs, int job_count, const u8* tables) {
-    Tile tile = find_tile(first_tiles, job_count);
-    const PlaceJob job = jobs[tile.job];
-    const Image& result = job.result;
-    const u8* source_end = job.source.pixel<u8>(job.source.pixels());
+place(const int* first_tiles, const PlaceSpec* specs, int spec_count, const u8* tables) {
+    Tile tile = find_tile(first_tiles, spec_count);
+    const PlaceSpec spec = specs[tile.spec];
+    const Image& result = spec.result;
+    const u8* source_end = spec.source.pixel<u8>(spec.source.pixels());
     const u64 size = result.pixels() * result.channels;
 
     for_each_item(tile, (size + VECTOR - 1) / VECTOR, [&](u64 item) {
         u64 first = item * VECTOR, pixel = first / u32(result.channels);
         int byte = first - pixel * result.channels;
         Position at = locate(result, pixel);
-        Lookup from = look_up(job, at, tables);
+        Lookup from = look_up(spec, at, tables);
 
         auto next_byte = [&]() -> u32 {
             if (byte == result.channels) {
                 byte = 0;
                 if (++at.x == result.width) at.x = 0, at.y++;
                 if (at.y == result.height) at.y = 0, at.plane++;
-                from = look_up(job, at, tables);
+                from = look_up(spec, at, tables);
             }
             return __ldg(from.pixel + byte++);
         };

@@ -1,4 +1,4 @@
-// The job that both resampling kernels take: a ResamplePass.
+// The spec that both resampling kernels take: a ResamplePass.
 #pragma once
 #include "batch.cuh"
 
@@ -6,7 +6,7 @@ struct alignas(8) Span {
     int first, count;
 };
 
-struct ResampleJob : Job {
+struct ResampleSpec : Spec {
     u64 spans, weights;  // for each output, a Span and `weights_per_output` weights
     int weights_per_output;
     int horizontal;

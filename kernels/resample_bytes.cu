@@ -126,10 +126,10 @@ __device__ inline void write_tile(const uint4* finished, Patch patch) {
 }
 
 template <class Axis>
-__device__ inline void resample_tile(const ResampleJob& job, u32 tile, const u8* tables,
+__device__ inline void resample_tile(const ResampleSpec& spec, u32 tile, const u8* tables,
                                      Workspace& shared) {
     constexpr bool HORIZONTAL = Axis::HORIZONTAL;
-    const Image &source = job.source, &result = job.result;
+    const Image &source = spec.source, &result = spec.result;
     const u32 channels = source.channels;
     const u32 source_pitch = source.width * channels, result_pitch = result.width * channels;
 
@@ -141,8 +141,8 @@ __device__ inline void resample_tile(const ResampleJob& job, u32 tile, const u8*
     int bytes = min(int(result_pitch) - left, Axis::TILE_BYTES);
     if (threadIdx.x == 0) {
         u8* corner =
-            HORIZONTAL ? source.pixel<u8>(source.row(plane, top + job.offset) * source.width)
-                       : source.pixel<u8>(source.row(plane, 0) * source.width + job.offset) + left;
+            HORIZONTAL ? source.pixel<u8>(source.row(plane, top + spec.offset) * source.width)
+                       : source.pixel<u8>(source.row(plane, 0) * source.width + spec.offset) + left;
         shared.source = {corner, source_pitch, rows, bytes};
         shared.source_end = source.pixel<u8>(source.pixels());
         shared.result = {result.data + result.row(plane, top) * result_pitch + left, result_pitch,
@@ -152,13 +152,13 @@ __device__ inline void resample_tile(const ResampleJob& job, u32 tile, const u8*
     // This thread's taps are the source lines `next`, `next + stride` and so on, before `end`.
     int line = threadIdx.x / Axis::GROUPS, group = threadIdx.x % Axis::GROUPS;
     int stride = HORIZONTAL ? channels : 1, next = 0, end = 0;
-    const int* weight = table<int>(tables, job.weights);
+    const int* weight = table<int>(tables, spec.weights);
     if (line < (HORIZONTAL ? bytes : rows)) {
         u32 position = (HORIZONTAL ? left : top) + line, output = position / stride;
-        Span span = table<Span>(tables, job.spans)[output];
+        Span span = table<Span>(tables, spec.spans)[output];
         next = span.first * stride + position % stride;
         end = next + (span.count - 1) * stride + 1;
-        weight += u64(output) * job.weights_per_output;
+        weight += u64(output) * spec.weights_per_output;
         if (group == 0) atomicMin(&shared.first_line, next), atomicMax(&shared.end_line, end);
     }
     __syncthreads();
@@ -201,13 +201,14 @@ __device__ inline void resample_tile(const ResampleJob& job, u32 tile, const u8*
 // Expects: int32 weights with WEIGHT_BITS of fraction; every span lies inside its image.
 // Result:  integer sums, rounded half up and clamped. No byte outside the two images is touched.
 extern "C" __global__ void __launch_bounds__(THREADS, 3)
-resample_bytes(const int* first_tiles, const ResampleJob* jobs, int job_count, const u8* tables) {
+resample_bytes(const int* first_tiles, const ResampleSpec* specs, int spec_count,
+               const u8* tables) {
     __shared__ Workspace shared;
     if (threadIdx.x == 0) shared.first_line = 0x7fffffff, shared.end_line = 0;
-    Tile tile = find_tile(first_tiles, job_count);  // its barrier also publishes the line above
-    const ResampleJob& job = jobs[tile.job];
-    if (job.horizontal)
-        resample_tile<Horizontal>(job, tile.index, tables, shared);
+    Tile tile = find_tile(first_tiles, spec_count);  // its barrier also publishes the line above
+    const ResampleSpec& spec = specs[tile.spec];
+    if (spec.horizontal)
+        resample_tile<Horizontal>(spec, tile.index, tables, shared);
     else
-        resample_tile<Vertical>(job, tile.index, tables, shared);
+        resample_tile<Vertical>(spec, tile.index, tables, shared);
 }

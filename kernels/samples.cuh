@@ -11,10 +11,10 @@ constexpr bool IS_SIGNED = T(-1) < T(0);
 template <class T>
 constexpr u64 HIGHEST = ~0ull >> (64 - 8 * sizeof(T) + IS_SIGNED<T>);
 
-// Calls `run` with a value of the job's sample type. A block has one job, so no warp diverges.
+// Calls `run` with a value of the spec's sample type. A block has one spec, so no warp diverges.
 template <class Run>
-__device__ inline void with_sample_type(const Job& job, Run run) {
-    switch (job.sample_type) {
+__device__ inline void with_sample_type(const Spec& spec, Run run) {
+    switch (spec.sample_type) {
         case UINT8: return run(u8());
         case UINT16: return run((unsigned short)0);
         case INT16: return run(short());

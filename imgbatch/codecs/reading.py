@@ -12,7 +12,7 @@ from imgbatch.codecs.signatures import explain_unknown, format_of_content
 
 _Open = Callable[[bytes, ReadOptions], Reader]
 
-# Loaded on first use: a job pays only for the libraries of the formats that it meets.
+# Loaded on first use: a run pays only for the libraries of the formats that it meets.
 _READERS = {
     "jpeg": ("jpeg.reading", "JpegReader"),
     "png": ("png.reading", "PngReader"),

@@ -81,12 +81,12 @@ def test_copies_are_pinned_and_nothing_is_allocated(open_gpu, counters, rng, in_
 
 
 def test_pixels_are_uploaded_from_where_they_were_decoded(open_gpu, counters, rng):
-    backend, job = open_gpu(), thumbnail(rng)
-    memory = backend.allocate(job.program.passes[0].source)
-    assert list(backend.submit([job._replace(source=memory)])) == []
-    memory[...] = job.source  # too late for any copy that `submit` could have made
+    backend, work = open_gpu(), thumbnail(rng)
+    memory = backend.allocate(work.program.passes[0].source)
+    assert list(backend.submit([work._replace(source=memory)])) == []
+    memory[...] = work.source  # too late for any copy that `submit` could have made
     [[result]] = backend.drain()
-    np.testing.assert_array_equal([[result]], run(CpuBackend(), [[job]]))
+    np.testing.assert_array_equal([[result]], run(CpuBackend(), [[work]]))
 
 
 @pytest.mark.parametrize("on_gpu", [False, True])
@@ -117,11 +117,11 @@ def test_the_gpu_has_a_batch_while_the_host_encodes_the_last_and_decodes_the_nex
 
 
 def test_shared_sources_and_tables_are_uploaded_once(open_gpu, counters, rng):
-    backend, job = open_gpu(), thumbnail(rng, 100, 100)
+    backend, work = open_gpu(), thumbnail(rng, 100, 100)
 
     def uploaded(copies):
         before = counters("uploaded_bytes")
-        assert_same_as_cpu(backend, [[job] * copies])
+        assert_same_as_cpu(backend, [[work] * copies])
         return counters("uploaded_bytes") - before
 
     descriptors = 200
@@ -158,7 +158,7 @@ def test_what_a_huge_image_needed_is_given_back(open_gpu, counters, rng, monkeyp
 @pytest.mark.parametrize(
     ("kind", "free"), [("device", 0), ("device", 20 * MIB), ("pinned", 0), ("pinned", 8 * MIB)]
 )
-def test_lack_of_memory_does_not_cost_the_job(open_gpu, counters, rng, monkeypatch, kind, free):
+def test_lack_of_memory_does_not_cost_the_run(open_gpu, counters, rng, monkeypatch, kind, free):
     monkeypatch.setenv(f"STANDIN_{kind.upper()}_BYTES", str(counters(f"{kind}_bytes") + free))
     samples = [[thumbnail(rng)], [corner(rng, 30 * MIB)], [thumbnail(rng)], [thumbnail(rng)]]
     assert_same_as_cpu(open_gpu(2), samples, in_place=True)

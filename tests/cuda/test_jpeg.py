@@ -9,7 +9,7 @@ from PIL import Image
 
 from imgbatch.backends.base import CompressedJpeg, Work
 from imgbatch.backends.cpu.backend import CpuBackend
-from imgbatch.backends.cuda.jpeg_jobs import JpegJob
+from imgbatch.backends.cuda.jpeg_specs import JpegSpec
 from imgbatch.codecs.picture import ReadOptions
 from imgbatch.codecs.reading import open_image
 from imgbatch.errors import DeviceError, SampleError
@@ -194,17 +194,17 @@ def test_no_file_makes_a_kernel_leave_its_arrays(context, options):
     files.append(head + scan.ljust(70_000, b"\0") + END_MARKER)
 
     schedule, stream, tables, memory = Schedule(), Stream(), Mirror(16), []
-    jobs = [JpegJob(source) for source in map(compressed, files) if source]
-    verdicts = cuda.mem_alloc(len(jobs))
-    for verdict_at, job in enumerate(jobs, int(verdicts)):
-        file, arrays = cuda.to_device(job.jpeg.data), [*map(cuda.mem_alloc, job.array_sizes)]
+    specs = [JpegSpec(source) for source in map(compressed, files) if source]
+    verdicts = cuda.mem_alloc(len(specs))
+    for verdict_at, spec in enumerate(specs, int(verdicts)):
+        file, arrays = cuda.to_device(spec.jpeg.data), [*map(cuda.mem_alloc, spec.array_sizes)]
         memory += [file, *arrays]
-        schedule.add_jpeg(job.pack(int(file), verdict_at, [*map(int, arrays)]), job.tiles)
+        schedule.add_jpeg(spec.pack(int(file), verdict_at, [*map(int, arrays)]), spec.tiles)
     cuda.Context.synchronize()
     schedule.upload(tables, stream)
     schedule.launch(context, stream)
     cuda.Context.synchronize()
-    assert cuda.from_device(verdicts, len(jobs), np.uint8).sum() == 12
+    assert cuda.from_device(verdicts, len(specs), np.uint8).sum() == 12
 
 
 def test_restart_markers_must_be_in_order_and_in_place(backend):
@@ -237,14 +237,14 @@ def test_a_scan_whose_readers_never_fall_into_step_still_ends(backend):
 def test_jpegs_and_pixels_share_a_batch(backend):
     rng, samples, on_host = np.random.default_rng(0), [], []
     for position in range(21):
-        job = thumbnail(rng)
-        data = jpeg(photo(*job.source.shape[1:3]))
+        work = thumbnail(rng)
+        data = jpeg(photo(*work.source.shape[1:3]))
         data = data.removesuffix(END_MARKER) if position % 5 == 0 else data
         file = compressed(data)
         pixels, whole = pillows(data + END_MARKER), Program((), file.buffer)
         source = file if position % 3 else pixels
-        samples.append([job._replace(source=source), Work(source, whole)])
-        on_host.append([job._replace(source=pixels), Work(pixels, whole)])
+        samples.append([work._replace(source=source), Work(source, whole)])
+        on_host.append([work._replace(source=pixels), Work(pixels, whole)])
     for results, expected in zip(run(backend, samples), run(CpuBackend(), on_host), strict=True):
         for result, pixels in zip(results, expected, strict=True):
             np.testing.assert_array_equal(result, pixels, strict=True)

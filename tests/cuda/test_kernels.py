@@ -116,5 +116,5 @@ def test_normalize(check, rng, dtype):
     check([programs.any_normalize(rng, any_buffer(rng, dtype, longest=50)) for _ in range(8)])
 
 
-def test_more_jobs_than_a_block_has_threads(check, rng):
+def test_more_specs_than_a_block_has_threads(check, rng):
     check([programs.any_normalize(rng, any_buffer(rng, longest=3)) for _ in range(600)])

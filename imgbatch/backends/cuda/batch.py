@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from imgbatch.backends.base import CompressedJpeg, Pixels, Work
-from imgbatch.backends.cuda.jpeg_jobs import JpegJob
+from imgbatch.backends.cuda.jpeg_specs import JpegSpec
 from imgbatch.backends.cuda.tables import aligned
 from imgbatch.plan.passes import Pass, PlacePass, Program
 
@@ -14,7 +14,7 @@ from imgbatch.plan.passes import Pass, PlacePass, Program
 @dataclass(slots=True)
 class Source:
     upload: Pixels  # its pixels, or its file
-    jpeg_job: JpegJob | None = None
+    jpeg_spec: JpegSpec | None = None
     staged_at: int = 0  # an offset
     pixels_at: int = 0  # a device address, once the batch is launched
     decoded: bool = False  # by the GPU, beyond doubt; known once the batch is collected
@@ -68,9 +68,9 @@ class Batch:
 
     def _add_source(self, given: Pixels | CompressedJpeg) -> Source:
         if isinstance(given, CompressedJpeg):
-            job = JpegJob(given)
-            self.decoder_bytes += sum(job.array_sizes)
-            self.sources.append(Source(np.frombuffer(given.data, np.uint8), job))
+            spec = JpegSpec(given)
+            self.decoder_bytes += sum(spec.array_sizes)
+            self.sources.append(Source(np.frombuffer(given.data, np.uint8), spec))
         else:
             self.sources.append(Source(given))
         return self.sources[-1]

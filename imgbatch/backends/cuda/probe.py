@@ -1,4 +1,4 @@
-"""Small jobs that a GPU must get right before it is given any data."""
+"""Small programs that a GPU must get right before it is given any data."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -24,13 +24,13 @@ class Review:
         return map(self._result, sample)
 
     def _result(self, task: Task) -> Pixels:
-        job = task.source.jpeg_job
-        if job is None:
+        spec = task.source.jpeg_spec
+        if spec is None:
             return task.result
         if not task.source.decoded:
-            return self._on_cpu(job.jpeg, task.program)
+            return self._on_cpu(spec.jpeg, task.program)
         if self._until_check == 0:
-            self._check(job.jpeg, task)
+            self._check(spec.jpeg, task)
         self._until_check = (self._until_check - 1) % CHECK_EVERY
         return task.result
 

@@ -59,7 +59,7 @@ class Slot:
                 self._stream.wait()
             verdicts = self._results.host[batch.result_bytes : _download_bytes(batch)].tolist()
             for source, verdict in zip(batch.sources, verdicts, strict=True):
-                source.decoded = source.jpeg_job is not None and verdict == 1
+                source.decoded = source.jpeg_spec is not None and verdict == 1
         return batch
 
     def _schedule_decoding(self, schedule: Schedule, staging_at: int) -> None:
@@ -67,9 +67,9 @@ class Slot:
         verdicts_at = self._results.device.address + self.batch.result_bytes
         for verdict_at, source in enumerate(self.batch.sources, verdicts_at):
             source.pixels_at = uploaded_at = staging_at + source.staged_at
-            if job := source.jpeg_job:
-                *arrays_at, memory_at = itertools.accumulate(job.array_sizes, initial=memory_at)
-                schedule.add_jpeg(job.pack(uploaded_at, verdict_at, arrays_at), job.tiles)
+            if spec := source.jpeg_spec:
+                *arrays_at, memory_at = itertools.accumulate(spec.array_sizes, initial=memory_at)
+                schedule.add_jpeg(spec.pack(uploaded_at, verdict_at, arrays_at), spec.tiles)
                 source.pixels_at = arrays_at[0]
 
     def _schedule_passes(self, schedule: Schedule) -> None:

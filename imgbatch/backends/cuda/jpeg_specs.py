@@ -6,10 +6,10 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from imgbatch.backends.base import CompressedJpeg
-from imgbatch.backends.cuda.jobs import THREADS, TILE_ITEMS, count_tiles
+from imgbatch.backends.cuda.specs import THREADS, TILE_ITEMS, count_tiles
 from imgbatch.backends.cuda.tables import aligned
 
-_JOB = struct.Struct("8Q5i4ii6i3i4i0Q")
+_SPEC = struct.Struct("8Q5i4ii6i3i4i0Q")
 _PIECE_BYTES, _PIXELS_PER_ITEM = 128, 4
 _SIZEOF_CODEBOOK, _SIZEOF_PIECE, _SIZEOF_TILE, _SIZEOF_BLOCK_START = 14976, 72, 48, 16
 _BLOCK_SAMPLES = 64
@@ -34,7 +34,7 @@ KERNELS = {
 }
 
 
-class JpegJob:
+class JpegSpec:
     """What decoding one file takes: tiles, and arrays, of which the first gets the picture."""
 
     def __init__(self, jpeg: CompressedJpeg) -> None:
@@ -63,7 +63,7 @@ class JpegJob:
     def pack(self, file_at: int, verdict_at: int, arrays_at: Sequence[int]) -> bytes:
         data, scan, buffer, _ = self.jpeg
         last_marker = len(data) - 2
-        return _JOB.pack(
+        return _SPEC.pack(
             file_at, verdict_at, *arrays_at,
             buffer.width, buffer.height, buffer.channels, self._across, self._down,
             *scan.sampling, scan.restart_units or self._across * self._down,

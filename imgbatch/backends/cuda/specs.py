@@ -25,14 +25,14 @@ _HORIZONTAL_TILE, _VERTICAL_TILE = (64, 64), (32, 128)  # rows, bytes
 _SAMPLE_TYPES = ("uint8", "uint16", "int16", "uint32", "int32", "float32", "float64")
 
 
-class Job(NamedTuple):
+class Spec(NamedTuple):
     kernel: str
     tiles: int
     record: bytes
 
 
 def _packer(fields: str) -> Callable[..., bytes]:
-    """Packs a C struct: the common `Job`, then `fields`."""
+    """Packs a C struct: the common `Spec`, then `fields`."""
     layout = struct.Struct(f"Q4iQ4iQ{fields}0Q")
 
     def pack(step: Pass, source_at: int, result_at: int, *values: float) -> bytes:
@@ -51,12 +51,12 @@ _pack_jitter = _packer("Qdddi")
 _pack_normalize = _packer("QQf")
 
 
-def describe(step: Pass, source_at: int, result_at: int, tables: Tables) -> Job:
-    """The job that runs `step` between two device addresses, each a multiple of 16."""
+def describe(step: Pass, source_at: int, result_at: int, tables: Tables) -> Spec:
+    """The spec for running `step` between two device addresses, each a multiple of 16."""
     return _DESCRIBERS[type(step)](step, source_at, result_at, tables)
 
 
-def _resample(step: ResamplePass, source_at: int, result_at: int, tables: Tables) -> Job:
+def _resample(step: ResamplePass, source_at: int, result_at: int, tables: Tables) -> Spec:
     _, result, horizontal, taps, offset = step
     spans, weights = tables.add(taps.spans), tables.add(taps.weights)
     record = _pack_resample(
@@ -64,45 +64,45 @@ def _resample(step: ResamplePass, source_at: int, result_at: int, tables: Tables
     )
     planes, height, width, channels, dtype = result
     if dtype != "uint8":
-        return Job("resample_samples", count_tiles(_pixels(result) * channels), record)
+        return Spec("resample_samples", count_tiles(_pixels(result) * channels), record)
     rows, row_bytes = _HORIZONTAL_TILE if horizontal else _VERTICAL_TILE
     tiles = planes * count_tiles(height, rows) * count_tiles(width * channels, row_bytes)
-    return Job("resample_bytes", tiles, record)
+    return Spec("resample_bytes", tiles, record)
 
 
-def _place(step: PlacePass, source_at: int, result_at: int, tables: Tables) -> Job:
+def _place(step: PlacePass, source_at: int, result_at: int, tables: Tables) -> Spec:
     if step.source.dtype != "uint8":
         step = step._replace(source=_as_bytes(step.source), result=_as_bytes(step.result))
     fields = (_fill(step.fill, tables), *step.origin, *step.step, step.transpose, *step.window)
     record = _pack_place(step, source_at, result_at, *fields)
-    return Job("place", count_tiles(step.result.nbytes, TILE_ITEMS * _VECTOR), record)
+    return Spec("place", count_tiles(step.result.nbytes, TILE_ITEMS * _VECTOR), record)
 
 
-def _warp(step: WarpPass, source_at: int, result_at: int, tables: Tables) -> Job:
+def _warp(step: WarpPass, source_at: int, result_at: int, tables: Tables) -> Spec:
     fill = _fill(step.fill, tables)
     record = _pack_warp(step, source_at, result_at, fill, *step.to_source, step.nearest)
-    return Job("warp", count_tiles(_pixels(step.result)), record)
+    return Spec("warp", count_tiles(_pixels(step.result)), record)
 
 
-def _alpha(step: AlphaPass, source_at: int, result_at: int, tables: Tables) -> Job:
+def _alpha(step: AlphaPass, source_at: int, result_at: int, tables: Tables) -> Spec:
     record = _pack_alpha(step, source_at, result_at, step.premultiply)
-    return Job("alpha", count_tiles(_pixels(step.result)), record)
+    return Spec("alpha", count_tiles(_pixels(step.result)), record)
 
 
-def _jitter(step: JitterPass, source_at: int, result_at: int, tables: Tables) -> Job:
+def _jitter(step: JitterPass, source_at: int, result_at: int, tables: Tables) -> Spec:
     shifts = tables.add(_array("d", step.shifts))
     fields = (shifts, step.saturation, step.exposure, step.peak, len(step.shifts))
     record = _pack_jitter(step, source_at, result_at, *fields)
-    return Job("jitter", count_tiles(_pixels(step.result)), record)
+    return Spec("jitter", count_tiles(_pixels(step.result)), record)
 
 
-def _normalize(step: NormalizePass, source_at: int, result_at: int, tables: Tables) -> Job:
+def _normalize(step: NormalizePass, source_at: int, result_at: int, tables: Tables) -> Spec:
     mean, std = tables.add(_array("f", step.mean)), tables.add(_array("f", step.std))
     record = _pack_normalize(step, source_at, result_at, mean, std, step.divisor)
-    return Job("normalize", count_tiles(_pixels(step.result) * step.result.channels), record)
+    return Spec("normalize", count_tiles(_pixels(step.result) * step.result.channels), record)
 
 
-_DESCRIBERS: dict[type, Callable[[Any, int, int, Tables], Job]] = {
+_DESCRIBERS: dict[type, Callable[[Any, int, int, Tables], Spec]] = {
     ResamplePass: _resample,
     PlacePass: _place,
     WarpPass: _warp,
