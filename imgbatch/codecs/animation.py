@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from imgbatch.codecs.arithmetic import pick_channels
 from imgbatch.codecs.convert import is_opaque
 from imgbatch.codecs.picture import Picture, Pixels, Timing, direct_mode
-from imgbatch.codecs.samples import pick_channels
 
 Disposal = Literal["keep", "clear", "restore"]
 

@@ -8,6 +8,7 @@ from PIL import AvifImagePlugin, ImageFile
 
 from imgbatch.codecs import avif_boxes, convert, pillow_bridge
 from imgbatch.codecs.animation import timing_of, without_opaque_alpha
+from imgbatch.codecs.arithmetic import widen_to_16_bits
 from imgbatch.codecs.failures import blaming_file
 from imgbatch.codecs.formats import DEFAULT_QUALITY, DEFAULT_SUBSAMPLING
 from imgbatch.codecs.hdr import is_hdr
@@ -29,7 +30,6 @@ from imgbatch.codecs.picture import (
     fresh,
     name_mode,
 )
-from imgbatch.codecs.samples import widen_to_16_bits
 from imgbatch.errors import SampleError
 from imgbatch.plan.geometry import Size
 

@@ -11,6 +11,9 @@ _LOCATION = struct.Struct(">HHHII")  # item, data reference, count of extents, o
 _LOCATIONS_START = b"\0\0\0\0\x44\0"  # version 0, with offsets and lengths of four bytes
 _PRIMARY_ITEM = 1
 _LINK_COUNT_AT = 10  # in ipma, of its first item
+_FIELDS_AT = 4  # after a box's version and flags
+# Where each kind of box has its first offset into the file, and how far apart they lie.
+_OFFSETS = {b"iloc": (14, _LOCATION.size), b"stco": (8, 4)}
 _TICKS_A_SECOND = 1000
 _FOR_EVER = 2**64 - 1
 # Boxes that hold boxes, with the size of the fields before those.
@@ -112,18 +115,18 @@ def _set_timing(movie: _Box, timing: Timing) -> None:
     ticks = [min(max(1, round(duration)), 2**32 - 1) for duration in timing.durations]
     once = sum(ticks)
     total = min(once * timing.plays or _FOR_EVER, _FOR_EVER)
-    struct.pack_into(">16xIQ", movie.first(b"mvhd").fields, 4, _TICKS_A_SECOND, total)
+    struct.pack_into(">16xIQ", movie.first(b"mvhd").fields, _FIELDS_AT, _TICKS_A_SECOND, total)
     for number, track in enumerate(movie.all(b"trak"), 1):
-        struct.pack_into(">16xI4xQ", track.first(b"tkhd").fields, 4, number, total)
-        struct.pack_into(">16xIQ", track.first(b"mdhd").fields, 4, _TICKS_A_SECOND, once)
+        struct.pack_into(">16xI4xQ", track.first(b"tkhd").fields, _FIELDS_AT, number, total)
+        struct.pack_into(">16xIQ", track.first(b"mdhd").fields, _FIELDS_AT, _TICKS_A_SECOND, once)
         struct.pack_into(">?IQ", track.first(b"elst").fields, 3, timing.plays != 1, 1, once)
         entries = b"".join(struct.pack(">II", 1, tick) for tick in ticks)
-        track.first(b"stts").fields[4:] = len(ticks).to_bytes(4) + entries
+        track.first(b"stts").fields[_FIELDS_AT:] = len(ticks).to_bytes(4) + entries
 
 
 def _shift_offsets(file: _Box, shift: int) -> None:
-    for kind, first, step in ((b"iloc", 14, _LOCATION.size), (b"stco", 8, 4)):
+    for kind, (first, step) in _OFFSETS.items():
         for box in file.all(kind):
-            for place in range(first, len(box.fields), step):
-                [offset] = struct.unpack_from(">I", box.fields, place)
-                struct.pack_into(">I", box.fields, place, offset + shift)
+            for at in range(first, len(box.fields), step):
+                [offset] = struct.unpack_from(">I", box.fields, at)
+                struct.pack_into(">I", box.fields, at, offset + shift)

@@ -8,6 +8,7 @@ import numpy as np
 from PIL import BmpImagePlugin, ImageFile
 
 from imgbatch.codecs import pillow_bridge
+from imgbatch.codecs.arithmetic import pack_bits, pick_channels, strips
 from imgbatch.codecs.failures import damaged, truncated
 from imgbatch.codecs.packing import choose_packing
 from imgbatch.codecs.picture import (
@@ -24,19 +25,19 @@ from imgbatch.codecs.picture import (
     fresh,
     name_mode,
 )
-from imgbatch.codecs.samples import pack_bits, pick_channels, strips
 from imgbatch.errors import SampleError
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode, Palette
 
 _FILE_HEADER = struct.Struct("<2sI4xI")  # signature, file size, offset of the pixels
 _INFO = struct.Struct("<IiiHHIIiiI4x")
-# Version 5 adds channel masks, a colour space, an intent and the place of a profile.
+# Version 5 adds channel masks, a colour space, an intent and where a profile lies.
 _INFO_V5 = struct.Struct("<4I4s48xIII4x")
 _V5_START = _FILE_HEADER.size + _INFO.size
 _MASKS = struct.Struct("<4I")
 _INFO_SIZE_AT = _FILE_HEADER.size
 _OS2_INFO_SIZE = 12
+_BITS_AT, _OS2_BITS_AT = 28, 24
 _EMBEDDED_PROFILE, _SRGB = b"DEBM", b"BGRs"
 _PLAIN, _MASKED, _MASKED_WITH_ALPHA = 0, 3, 6
 _RUN_LENGTH = (1, 2)
@@ -148,7 +149,7 @@ class _MaskedReader(Reader):
 
 
 def _bits_of(data: bytes) -> int:
-    return data[24 if data[_INFO_SIZE_AT] == _OS2_INFO_SIZE else 28]
+    return data[_OS2_BITS_AT if data[_INFO_SIZE_AT] == _OS2_INFO_SIZE else _BITS_AT]
 
 
 def _stride(width: int, bits: int) -> int:

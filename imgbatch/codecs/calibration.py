@@ -10,7 +10,7 @@ from imgbatch.plan.geometry import Affine
 if TYPE_CHECKING:
     import numpy as np
 
-    from imgbatch.codecs.tiff.geo import MapPlace
+    from imgbatch.codecs.tiff.geo import Georeference
     from imgbatch.codecs.tiff.stacks import Stack
 
 # Under the first nobody could tell. Over the second, which no fax reaches, the tags are nonsense.
@@ -44,7 +44,7 @@ class Resolution(NamedTuple):
 class Calibration(NamedTuple):
     """Unlike metadata, this is part of the content, so it is kept and must stay true."""
 
-    place: MapPlace | None = None
+    georeference: Georeference | None = None
     stack: Stack | None = None
     resolution: Resolution | None = None
     no_data: np.generic | None = None  # in the type of the source's samples
@@ -56,7 +56,7 @@ class Calibration(NamedTuple):
         if matrix == Affine():
             return self
         return self._replace(
-            place=self.place and self.place.moved(matrix),
+            georeference=self.georeference and self.georeference.moved(matrix),
             stack=self.stack and self.stack.moved(matrix),
             resolution=self.resolution and self.resolution.moved(matrix),
         )

@@ -5,8 +5,8 @@ from typing import Literal
 import numpy as np
 
 from imgbatch.codecs import hdr
+from imgbatch.codecs.arithmetic import map_pixels, pick_channels
 from imgbatch.codecs.picture import BLACK_AND_WHITE, Picture, Pixels, as_palette, direct_mode
-from imgbatch.codecs.samples import map_pixels, pick_channels
 from imgbatch.errors import SampleError
 from imgbatch.jit.native import address, kernel
 from imgbatch.plan.mode import INTEGER_RANGE
@@ -26,7 +26,9 @@ def expand(picture: Picture) -> Picture:
     if table[:, 3].min() < 255:
         channels = 4
     else:
-        gray = (table[:, :3] == table[:, :1]).all() and not _has_profile_for(picture, b"RGB ")
+        gray = (table[:, :3] == table[:, :1]).all() and not picture.metadata.has_profile_for(
+            b"RGB "
+        )
         channels = 1 if gray else 3
     table = np.ascontiguousarray(table[:, :channels])
     pixels = map_pixels(picture.pixels, channels, "uint8", lambda piece: table.take(piece, axis=0))
@@ -142,15 +144,13 @@ def tone_map(picture: Picture) -> Picture:
 def drop_unfit_profile(picture: Picture) -> Picture:
     """A grey profile cannot describe colour pixels, nor the reverse."""
     gray = picture.mode.color != "palette" and picture.mode.channels < 3
-    if not picture.metadata.profile or _has_profile_for(picture, b"GRAY" if gray else b"RGB "):
+    if not picture.metadata.profile or picture.metadata.has_profile_for(
+        b"GRAY" if gray else b"RGB "
+    ):
         return picture
     return picture._replace(metadata=picture.metadata._replace(profile=None)).noting(
         PROFILE_DROPPED
     )
-
-
-def _has_profile_for(picture: Picture, space: bytes) -> bool:
-    return (picture.metadata.profile or b"")[16:20] == space
 
 
 def _with_pixels(picture: Picture, pixels: Pixels, note: str) -> Picture:

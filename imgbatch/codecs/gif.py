@@ -73,7 +73,14 @@ class GifReader(Reader):
         # Viewers enlarge a canvas that is too small for the first frame.
         left, top, first_width, first_height = self._frames[0].box
         size = Size(max(width, left + first_width), max(height, top + first_height))
-        self.header = Header("gif", size, direct_mode(4), "palette", 1, len(self._frames))
+        self.header = Header(
+            "gif",
+            size,
+            direct_mode(4),
+            stored_mode="palette",
+            orientation=1,
+            frames=len(self._frames),
+        )
 
     def decode(
         self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
@@ -101,11 +108,12 @@ class GifReader(Reader):
             if blocks > MOST_PARTS:
                 raise too_many("blocks", MOST_PARTS)
             if found[0] == b"!":
-                position = _skip_sub_blocks(data, start + 2)
-                if data[start + 1] == _CONTROL_LABEL and data[start + 2] >= _CONTROL.size:
-                    control = _CONTROL.unpack_from(data, start + 3)
-                elif data[start + 1] == _COMMENT_LABEL:
-                    self._comments.append((b"Comment", _join_sub_blocks(data, start + 2)))
+                label_at, body_at = start + 1, start + 2
+                position = _skip_sub_blocks(data, body_at)
+                if data[label_at] == _CONTROL_LABEL and data[body_at] >= _CONTROL.size:
+                    control = _CONTROL.unpack_from(data, body_at + 1)
+                elif data[label_at] == _COMMENT_LABEL:
+                    self._comments.append((b"Comment", _join_sub_blocks(data, body_at)))
                 elif data.startswith(_LOOPING, start):
                     repeats = int.from_bytes(data[start + len(_LOOPING) :][:2], "little")
                     self._plays = repeats and repeats + 1
@@ -118,11 +126,11 @@ class GifReader(Reader):
             position = _skip_sub_blocks(data, compressed + 1)
             self._frames.append(
                 _Frame(
-                    (left, top, width, height),
-                    bool(flags & _INTERLACED),
-                    data[table:compressed] or shared_colors,
-                    slice(compressed, position),
-                    control or (0, 0, 0),
+                    box=(left, top, width, height),
+                    interlaced=bool(flags & _INTERLACED),
+                    colors=data[table:compressed] or shared_colors,
+                    data=slice(compressed, position),
+                    control=control or (0, 0, 0),
                 )
             )
             control = None
@@ -150,7 +158,8 @@ class GifReader(Reader):
         if flags & 1:
             table[transparent] = 0
         pixels = table.view(np.uint32)[np.asarray(image)].view(np.uint8)
-        return Patch(left, top, pixels, bool(flags & 1), _DISPOSALS.get(flags >> 2 & 7, "keep"))
+        disposal = _DISPOSALS.get(flags >> 2 & 7, "keep")
+        return Patch(left, top, pixels, blend=bool(flags & 1), disposal=disposal)
 
 
 def _table_size(flags: int) -> int:

@@ -4,8 +4,8 @@ from functools import cache
 
 import numpy as np
 
+from imgbatch.codecs.arithmetic import map_pixels
 from imgbatch.codecs.picture import Metadata, Pixels
-from imgbatch.codecs.samples import map_pixels
 from imgbatch.errors import SampleError
 
 _PQ, _HLG = HDR_CURVES = (16, 18)  # their codes in ITU-T H.273

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pillow_heif
 
+from imgbatch.codecs.arithmetic import unpremultiply, widen_to_16_bits
 from imgbatch.codecs.failures import blaming_file
 from imgbatch.codecs.isobmff import Container, color_metadata
 from imgbatch.codecs.metadata import kept_metadata
@@ -22,7 +23,6 @@ from imgbatch.codecs.picture import (
     name_mode,
 )
 from imgbatch.codecs.pillow_bridge import overriding
-from imgbatch.codecs.samples import unpremultiply, widen_to_16_bits
 from imgbatch.plan.geometry import Size
 
 _DECODER_ERRORS = (ValueError, EOFError, SyntaxError, RuntimeError, OSError)
@@ -46,7 +46,9 @@ class HeifReader(Reader):
         orientation = self._container.orientation()
         width, height = image.size
         size = Size(height, width) if _TURNS[orientation][0] else Size(width, height)
-        self.header = Header("heif", size, mode, name_mode(mode, self._bits), orientation)
+        self.header = Header(
+            "heif", size, mode, stored_mode=name_mode(mode, self._bits), orientation=orientation
+        )
 
     def decode(
         self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False

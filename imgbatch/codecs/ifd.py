@@ -21,6 +21,14 @@ class BrokenDirectoryError(Exception):
     """Something points past the end of the data."""
 
 
+class Extent(NamedTuple):
+    """Where a field's values lie."""
+
+    type: int
+    numbers: int
+    span: slice
+
+
 class Field(NamedTuple):
     type: int
     values: bytes | tuple[float, ...]  # a rational is two numbers
@@ -63,8 +71,8 @@ class Directory:
         fewer._entries = {tag: entry for tag, entry in self._entries.items() if tag not in tags}
         return fewer
 
-    def locate(self, tag: int) -> tuple[int, int, slice] | None:
-        """A field's type, count of numbers and bytes. None if absent or of no known type."""
+    def locate(self, tag: int) -> Extent | None:
+        """None if the field is absent, or of no known type."""
         entry = self._entries.get(tag)
         if entry is None:
             return None
@@ -76,22 +84,22 @@ class Directory:
         start = pointer if size > self._word_size else entry + 4 + self._word_size
         if start + size > len(self.data):
             raise BrokenDirectoryError
-        return kind, count * parts, slice(start, start + size)
+        return Extent(kind, count * parts, slice(start, start + size))
 
     def field(self, tag: int) -> Field | None:
-        if (place := self.locate(tag)) is None:
+        if (extent := self.locate(tag)) is None:
             return None
-        kind, count, span = place
+        kind, count, span = extent
         code = _TYPES[kind][0]
         values = self.data[span] if code == "B" else self._unpack(f"{count}{code}", span.start)
         return Field(kind, values)
 
     def number(self, tag: int, default: int = 0) -> int:
         """The field's first value, if it is a whole number."""
-        place = self.locate(tag)
-        if place is None or place[0] not in _WHOLE_NUMBERS or place[1] == 0:
+        extent = self.locate(tag)
+        if extent is None or extent.type not in _WHOLE_NUMBERS or extent.numbers == 0:
             return default
-        return self._unpack(_TYPES[place[0]][0], place[2].start)[0]
+        return self._unpack(_TYPES[extent.type][0], extent.span.start)[0]
 
     def _unpack(self, codes: str, offset: int) -> tuple[int, ...]:
         if not 0 <= offset <= len(self.data) - struct.calcsize(self.order + codes):

@@ -1,5 +1,6 @@
 """The boxes of a HEIF or AVIF file: what its libraries apply unasked, or do not report."""
 
+import struct
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,17 @@ _FLIPPED_VERTICALLY = {1: 4, 4: 1, 2: 3, 3: 2, 5: 8, 8: 5, 6: 7, 7: 6}
 _SAMPLE_ENTRY_SIZE = 78  # before its properties
 _LONGEST_PROPERTY = 16  # of those that are read here
 _SUSPECT_ZEROS = 4
+
+_BOX_START = struct.Struct(">I4s")  # size, kind
+_LARGE_SIZE_BYTES = 8  # which follow if that size is 1
+# Most bodies open with a version and three bytes of flags; a table's go on with a count.
+_VERSION, _LOW_FLAGS, _FIELDS, _ROWS = 0, 3, 4, 8
+_COLOR_CODES = struct.Struct(">4xxBxBxB")  # the low bytes of primaries, transfer curve and matrix
+_AV1_DEPTH_AT = 2
+_WIDTH, _HEIGHT = slice(4, 8), slice(8, 12)  # in ispe
+# In version 0, and in later ones.
+_EDIT_DURATION = (slice(8, 12), slice(8, 16))
+_TRACK_DURATION = (slice(20, 24), slice(28, 36))
 
 
 class Box(NamedTuple):
@@ -45,8 +57,8 @@ class Container:
         self._coded = [box for box in boxes if box.kind == b"mdat"]
         self._track = self._find(first.get(b"moov", _NO_BOX), b"trak")
         meta = first.get(b"meta", _NO_BOX)
-        meta = meta._replace(start=meta.start + 4)
-        primary = int.from_bytes(self._body(self._find(meta, b"pitm"))[4:])
+        meta = meta._replace(start=meta.start + _FIELDS)
+        primary = int.from_bytes(self._body(self._find(meta, b"pitm"))[_FIELDS:])
         links = list(self._item_properties(self._find(meta, b"iprp")))
         self._all = [each for _, each in links]
         self._own = [each for item, each in links if item == primary] or self._track_properties()
@@ -88,32 +100,32 @@ class Container:
     def color_codes(self) -> tuple[int, int, int] | None:
         """Primaries, transfer curve and matrix, as ITU-T H.273 numbers them."""
         for kind, body in self._own:
-            if kind == b"colr" and body.startswith(b"nclx") and len(body) >= 10:
-                return body[5], body[7], body[9]
+            if kind == b"colr" and body.startswith(b"nclx") and len(body) >= _COLOR_CODES.size:
+                return _COLOR_CODES.unpack_from(body)
         return None
 
     def av1_bits(self) -> int:
         for kind, body in self._own + self._all:  # a grid has no configuration of its own
-            if kind == b"av1C" and len(body) > 2:
-                return {0x40: 10, 0x60: 12}.get(body[2] & 0x60, 8)
+            if kind == b"av1C" and len(body) > _AV1_DEPTH_AT:
+                return {0x40: 10, 0x60: 12}.get(body[_AV1_DEPTH_AT] & 0x60, 8)
         return 8
 
     def pixel_count(self) -> int:
         for kind, body in self._own:
             if kind == b"ispe":
-                return int.from_bytes(body[4:8]) * int.from_bytes(body[8:12])
+                return int.from_bytes(body[_WIDTH]) * int.from_bytes(body[_HEIGHT])
         return 0
 
     def plays(self) -> int:
         """How often a sequence plays; 0 is for ever."""
         edits = self._body(self._find(self._track, b"edts", b"elst"))
         header = self._body(self._find(self._track, b"tkhd"))
-        if len(edits) < 12 or not header:
+        if len(edits) < _EDIT_DURATION[0].stop or not header:
             return 0
-        if not edits[3] & 1:
+        if not edits[_LOW_FLAGS] & 1:
             return 1
-        once = int.from_bytes(edits[8:16] if edits[0] else edits[8:12])
-        total = header[28:36] if header[0] else header[20:24]
+        once = int.from_bytes(edits[_EDIT_DURATION[edits[_VERSION] > 0]])
+        total = header[_TRACK_DURATION[header[_VERSION] > 0]]
         if not once or not total.strip(b"\xff"):
             return 0
         return min(-(-int.from_bytes(total) // once), 2**31 - 1)
@@ -135,15 +147,17 @@ class Container:
     def _children(self, parent: Box) -> Iterator[Box]:
         data, position = self._data, parent.start
         limit = min(parent.end, len(data))
-        while position + 8 <= limit:
+        while position + _BOX_START.size <= limit:
             self._count_step()
-            size, start = int.from_bytes(data[position : position + 4]), position + 8
+            size, kind = _BOX_START.unpack_from(data, position)
+            start = position + _BOX_START.size
             if size == 1:
-                size, start = int.from_bytes(data[start : start + 8]), start + 8
+                size = int.from_bytes(data[start : start + _LARGE_SIZE_BYTES])
+                start += _LARGE_SIZE_BYTES
             end = position + size if size else limit
             if end < start:
                 return
-            yield Box(data[position + 4 : position + 8], start, end)
+            yield Box(kind, start, end)
             position = end
 
     def _properties_in(self, parent: Box) -> list[_Property]:
@@ -154,7 +168,7 @@ class Container:
 
     def _track_properties(self) -> list[_Property]:
         entries = self._find(self._track, b"mdia", b"minf", b"stbl", b"stsd")
-        entry = self._find(entries._replace(start=entries.start + 8), b"av01")
+        entry = self._find(entries._replace(start=entries.start + _ROWS), b"av01")
         return self._properties_in(entry._replace(start=entry.start + _SAMPLE_ENTRY_SIZE))
 
     def _item_properties(self, container: Box) -> Iterator[tuple[int, _Property]]:
@@ -162,10 +176,11 @@ class Container:
         properties = self._properties_in(self._find(container, b"ipco"))
         for table in self._children(container):
             end = min(table.end, len(data))
-            if table.kind != b"ipma" or table.start + 8 > end:
+            if table.kind != b"ipma" or table.start + _ROWS > end:
                 continue
-            item_size, link_size = 4 if data[table.start] else 2, 1 + (data[table.start + 3] & 1)
-            position = table.start + 8
+            item_size = 4 if data[table.start + _VERSION] else 2
+            link_size = 1 + (data[table.start + _LOW_FLAGS] & 1)
+            position = table.start + _ROWS
             while position + item_size < end:
                 self._count_step()
                 item = int.from_bytes(data[position : position + item_size])

@@ -5,6 +5,7 @@ from PIL import Image
 from PIL.ImageFile import ImageFile
 
 from imgbatch.codecs import convert, pillow_bridge
+from imgbatch.codecs.arithmetic import key_to_alpha
 from imgbatch.codecs.arrays import ArrayReader, in_layout
 from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.codecs.ifd import ORIENTATION
@@ -22,7 +23,6 @@ from imgbatch.codecs.picture import (
     fresh,
     name_mode,
 )
-from imgbatch.codecs.samples import key_to_alpha
 from imgbatch.errors import SampleError
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode

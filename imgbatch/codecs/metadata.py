@@ -99,8 +99,10 @@ def _read_fields(directory: Directory, tags: set[int], branches: tuple[int, ...]
                 twigs = (_INTEROPERABILITY,) if tag == _CAMERA else ()
                 if found := _read_fields(branch, {*branch} - _STALE_TAGS, twigs):
                     fields[tag] = found
-            elif tag not in (_CAMERA, _GPS, _INTEROPERABILITY) and (place := directory.locate(tag)):
-                kind, count, _ = place
+            elif tag not in (_CAMERA, _GPS, _INTEROPERABILITY) and (
+                extent := directory.locate(tag)
+            ):
+                kind, count, _ = extent
                 fits = kind <= 12 and count <= min(room, _LONGEST_KEPT_FIELD)
                 if fits and (field := directory.field(tag)):
                     fields[tag] = field

@@ -20,6 +20,8 @@ Allocate = Callable[[Buffer], Pixels]
 BLACK_AND_WHITE: Palette = ((0, 0, 0, 255), (255, 255, 255, 255))
 FIRST_FRAME_ONLY = "only the first frame kept"
 
+_PROFILE_COLOR_SPACE = slice(16, 20)
+
 
 def fresh(buffer: Buffer) -> Pixels:
     return np.empty(buffer.shape, buffer.dtype)
@@ -84,6 +86,9 @@ class Metadata(NamedTuple):
     exif: bytes | None = None  # upright and without thumbnails, like `xmp`
     xmp: bytes | None = None
     comments: tuple[tuple[bytes, bytes], ...] = ()  # keyword, text
+
+    def has_profile_for(self, color_space: bytes) -> bool:
+        return (self.profile or b"")[_PROFILE_COLOR_SPACE] == color_space
 
 
 class Timing(NamedTuple):

@@ -10,9 +10,9 @@ from types import ModuleType
 import numpy as np
 from PIL import Image, ImageFile
 
+from imgbatch.codecs.arithmetic import strips
 from imgbatch.codecs.failures import blaming_file
 from imgbatch.codecs.picture import BLACK_AND_WHITE, Pixels, as_palette
-from imgbatch.codecs.samples import strips
 from imgbatch.plan.mode import Palette
 
 _DECODER_ERRORS = (

@@ -9,8 +9,8 @@ import imagecodecs
 import numpy as np
 from PIL import Image, ImageCms
 
+from imgbatch.codecs.arithmetic import map_pixels, pick_channels
 from imgbatch.codecs.picture import Metadata, Picture, Pixels, direct_mode
-from imgbatch.codecs.samples import map_pixels, pick_channels
 from imgbatch.errors import SampleError
 
 _PILLOW_MODES = {1: "L", 3: "RGB", 4: "CMYK"}
@@ -35,7 +35,7 @@ def from_cmyk(picture: Picture, *, inverted: bool = False) -> Picture:
     dtype, has_alpha = pixels.dtype.name, pixels.shape[-1] == 5
     picture = picture.noting("CMYK converted to RGB")
     transform: Callable[[Pixels], Pixels] = _plain_inks_to_rgb
-    if profile and profile[16:20] == b"CMYK":
+    if profile and picture.metadata.has_profile_for(b"CMYK"):
         try:
             transform = _transform(profile, 4, dtype)
         except SampleError:

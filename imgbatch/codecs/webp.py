@@ -37,6 +37,12 @@ _LOSSY, _LOSSLESS, _ALPHA = b"VP8 ", b"VP8L", b"ALPH"
 _HAS_PROFILE, _HAS_ALPHA, _HAS_EXIF, _HAS_XMP, _ANIMATED = 0x20, 0x10, 0x08, 0x04, 0x02
 _CLEAR, _REPLACE = 1, 2
 _FRAME_HEADER_SIZE = 16
+_FILE_SIZE, _CHUNKS_AT = slice(4, 8), 12
+_CANVAS_AT = 4  # in VP8X
+_BACKGROUND, _PLAYS = slice(0, 4), slice(4, 6)  # in ANIM
+# How each kind of coded image opens.
+_LOSSLESS_START, _LOSSLESS_SIGNATURE = struct.Struct("<BI"), 0x2F  # then size and alpha, as bits
+_LOSSY_START, _LOSSY_SIGNATURE = struct.Struct("<3x3sHH"), b"\x9d\x01\x2a"  # then width and height
 _LOSSLESS_EFFORT = 25
 _NO_CHUNK = b""  # stands for whatever follows the last chunk
 _SPARE_BYTES = 8  # more than an encoder leaves unused at the end of a coded image
@@ -56,23 +62,25 @@ class _Bitstream(NamedTuple):
 class WebpReader(Reader):
     def __init__(self, data: bytes, options: ReadOptions) -> None:
         self._keep_metadata = options.keep_metadata
-        end = 8 + int.from_bytes(data[4:8], "little")
+        end = _CHUNK_START.size + int.from_bytes(data[_FILE_SIZE], "little")
         if end > len(data) + 1:  # some writers leave out the last byte of padding
             raise truncated("WebP")
-        chunks = _read_chunks(memoryview(data)[12:end])
+        chunks = _read_chunks(memoryview(data)[_CHUNKS_AT:end])
         self._first = dict(reversed(chunks))
         self._frames = [body for kind, body in chunks if kind == b"ANMF"]
         self._check_nothing_is_lost()
         if self._frames:
             canvas = self._first.get(b"VP8X", b"")
-            size, channels = Size(*(side + 1 for side in _numbers(canvas[4:], 2))), 4
+            size, channels = Size(*(side + 1 for side in _numbers(canvas[_CANVAS_AT:], 2))), 4
         else:
             self._still = _read_bitstream(chunks)
             size, channels = self._still.size, 3 + self._still.has_alpha
         mode = direct_mode(channels)
         orientation = orientation_of(self._blob(b"EXIF"))
         frames = len(self._frames) or 1
-        self.header = Header("webp", size, mode, name_mode(mode), orientation, frames)
+        self.header = Header(
+            "webp", size, mode, stored_mode=name_mode(mode), orientation=orientation, frames=frames
+        )
 
     def decode(
         self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
@@ -85,7 +93,8 @@ class WebpReader(Reader):
             return picture._replace(lossless=self._still.lossless)
         coded = [self._read_frame(frame) for frame in frames]
         composite(_patches(frames, coded), pixels)
-        timing = Timing(tuple(_numbers(frame, 5)[4] for frame in frames), self._plays())
+        numbers = (_numbers(frame, 5) for frame in frames)
+        timing = Timing(tuple(duration for *_, duration in numbers), self._plays())
         picture = picture._replace(timing=timing, lossless=all(one.lossless for one in coded))
         return self._noting_lost_frames(without_opaque_alpha(picture))
 
@@ -95,7 +104,7 @@ class WebpReader(Reader):
             has_alpha = any(one.has_alpha for one in coded)
             has_alpha |= bool(self._first[b"VP8X"][0] & _HAS_ALPHA)
             headers = list(map(_true_header, self._frames, coded))
-            background = (self._blob(b"ANIM") or b"")[:4].ljust(4, b"\0")
+            background = (self._blob(b"ANIM") or b"")[_BACKGROUND].ljust(4, b"\0")
             chunks = _pack_animation(background, self._plays(), headers, coded)
         else:
             chunks, has_alpha = self._still.chunks, self._still.has_alpha
@@ -118,7 +127,7 @@ class WebpReader(Reader):
         return bytes(self._first.get(kind, b"")) or None
 
     def _plays(self) -> int:
-        return int.from_bytes((self._blob(b"ANIM") or b"")[4:6], "little")
+        return int.from_bytes((self._blob(b"ANIM") or b"")[_PLAYS], "little")
 
     def _metadata(self) -> Metadata:
         metadata = Metadata(self._blob(b"ICCP"))
@@ -178,16 +187,19 @@ def _pack_chunk(kind: bytes, body: bytes | memoryview) -> bytes:
 
 def _read_bitstream(chunks: list[Chunk]) -> _Bitstream:
     first = dict(reversed(chunks))
-    if len(body := first.get(_LOSSLESS, b"")) >= 5 and body[0] == 0x2F:
-        fields = int.from_bytes(body[1:5], "little")
-        size = Size((fields & 0x3FFF) + 1, (fields >> 14 & 0x3FFF) + 1)
-        return _Bitstream(_pack_chunk(_LOSSLESS, body), size, bool(fields >> 28 & 1), True)
-    if len(body := first.get(_LOSSY, b"")) >= 10 and body[3:6] == b"\x9d\x01\x2a":
-        width, height = (side & 0x3FFF for side in struct.unpack_from("<HH", body, 6))
+    if len(body := first.get(_LOSSLESS, b"")) >= _LOSSLESS_START.size:
+        signature, fields = _LOSSLESS_START.unpack_from(body)
+        if signature == _LOSSLESS_SIGNATURE:
+            size = Size((fields & 0x3FFF) + 1, (fields >> 14 & 0x3FFF) + 1)
+            coded = _pack_chunk(_LOSSLESS, body)
+            return _Bitstream(coded, size, has_alpha=bool(fields >> 28 & 1), lossless=True)
+    if len(body := first.get(_LOSSY, b"")) >= _LOSSY_START.size:
+        signature, *sides = _LOSSY_START.unpack_from(body)
+        width, height = (side & 0x3FFF for side in sides)
         alpha = _pack_chunk(_ALPHA, first[_ALPHA]) if _ALPHA in first else b""
-        if width and height:
+        if signature == _LOSSY_SIGNATURE and width and height:
             coded = alpha + _pack_chunk(_LOSSY, body)
-            return _Bitstream(coded, Size(width, height), bool(alpha), False)
+            return _Bitstream(coded, Size(width, height), has_alpha=bool(alpha), lossless=False)
     raise truncated("WebP") if _NO_CHUNK in first else damaged("WebP", "it holds no coded image")
 
 
@@ -250,7 +262,9 @@ def _patches(frames: list[memoryview], coded: list[_Bitstream]) -> Iterator[Patc
         left, top = _numbers(frame, 2)
         flags = frame[_FRAME_HEADER_SIZE - 1]
         blend = one.has_alpha and not flags & _REPLACE
-        yield Patch(2 * left, 2 * top, pixels, blend, "clear" if flags & _CLEAR else "keep")
+        yield Patch(
+            2 * left, 2 * top, pixels, blend=blend, disposal="clear" if flags & _CLEAR else "keep"
+        )
 
 
 def write(picture: Picture, options: WriteOptions) -> Encoded:
@@ -266,9 +280,9 @@ def write(picture: Picture, options: WriteOptions) -> Encoded:
             changes(picture.pixels, 2), durations, strict=True
         ):
             height, width, _ = pixels.shape
-            place = (left // 2, top // 2, width - 1, height - 1)
+            region = (left // 2, top // 2, width - 1, height - 1)
             headers.append(
-                _pack_numbers(*place, min(round(duration), 0xFFFFFF)) + bytes((_REPLACE,))
+                _pack_numbers(*region, min(round(duration), 0xFFFFFF)) + bytes((_REPLACE,))
             )
             coded.append(_encode(pixels, quality, effort=0 if lossless else 1))
         chunks = _pack_animation(bytes(4), plays, headers, coded)
@@ -291,4 +305,4 @@ def _encode(plane: Pixels, quality: int | None, effort: int) -> _Bitstream:
         raise SampleError(
             f"is too much for WebP's encoder ({error})", "use --format png"
         ) from error
-    return _read_bitstream(_read_chunks(memoryview(stream)[12:]))
+    return _read_bitstream(_read_chunks(memoryview(stream)[_CHUNKS_AT:]))

@@ -5,10 +5,10 @@ from functools import cache
 from importlib import import_module
 
 from imgbatch.codecs import convert
+from imgbatch.codecs.arithmetic import widen_to_16_bits
 from imgbatch.codecs.formats import FORMATS, Format, check_writable
 from imgbatch.codecs.hdr import is_hdr
 from imgbatch.codecs.picture import FIRST_FRAME_ONLY, Encoded, Picture, WriteOptions
-from imgbatch.codecs.samples import widen_to_16_bits
 from imgbatch.errors import SampleError
 
 _Write = Callable[[Picture, WriteOptions], Encoded]

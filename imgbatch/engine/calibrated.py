@@ -4,10 +4,10 @@ import functools
 
 import numpy as np
 
+from imgbatch.codecs.arithmetic import pick_channels
 from imgbatch.codecs.calibration import Calibration
 from imgbatch.codecs.formats import FORMATS
 from imgbatch.codecs.picture import Picture, Pixels, direct_mode
-from imgbatch.codecs.samples import pick_channels
 from imgbatch.codecs.tiff import tags
 from imgbatch.engine import no_data
 from imgbatch.options.settings import Settings
@@ -17,7 +17,7 @@ from imgbatch.plan.lowering import Content
 from imgbatch.plan.mode import INTEGER_RANGE
 from imgbatch.plan.operations import Arrange, Operation, Place, Tone, Warp, visible_fill
 
-Chain = tuple[Operation, ...]
+Operations = tuple[Operation, ...]
 
 
 def prepared(picture: Picture, target: str | None, settings: Settings) -> Picture:
@@ -31,7 +31,7 @@ def prepared(picture: Picture, target: str | None, settings: Settings) -> Pictur
     picture = picture._replace(missing=no_data.find(picture, calibration.no_data))
     flattens = settings.color in ("rgb", "gray") or (target and not FORMATS[target].holds_alpha)
     extra_band = picture.mode.color == "bands" and picture.mode.channels in (2, 4)
-    plain_alpha = _has_alpha_band(picture) and not (calibration.place or calibration.stack)
+    plain_alpha = _has_alpha_band(picture) and not (calibration.georeference or calibration.stack)
     if flattens and extra_band and see_through is None and not plain_alpha:
         # Infrared, say. Taken for alpha, it would wash the colours out.
         colors = [*range(picture.mode.channels - 1)]
@@ -43,7 +43,9 @@ def prepared(picture: Picture, target: str | None, settings: Settings) -> Pictur
     return picture
 
 
-def converted(picture: Picture, before: Picture, chain: Chain, settings: Settings) -> Picture:
+def converted(
+    picture: Picture, before: Picture, operations: Operations, settings: Settings
+) -> Picture:
     """Leave out what was true only of the values that `picture` had `before`."""
     assert picture.calibration
     calibration = picture.calibration
@@ -51,7 +53,7 @@ def converted(picture: Picture, before: Picture, chain: Chain, settings: Setting
     if expanded:
         calibration = calibration._replace(no_data=None)  # it was an index
     rescaled = {before.mode.dtype, settings.dtype} == {"uint8", "uint16"}
-    toned = any(isinstance(op, Tone) and not isinstance(op.change, Arrange) for op in chain)
+    toned = any(isinstance(op, Tone) and not isinstance(op.change, Arrange) for op in operations)
     recolored = picture.mode.channels != before.mode.channels or settings.to_srgb
     if expanded or rescaled or toned or recolored:
         calibration = calibration.revalued()
@@ -59,24 +61,24 @@ def converted(picture: Picture, before: Picture, chain: Chain, settings: Setting
 
 
 def moved(
-    picture: Picture, chain: Chain, content: Content, target: str | None
-) -> tuple[Picture, Chain]:
+    picture: Picture, operations: Operations, content: Content, target: str | None
+) -> tuple[Picture, Operations]:
     """The picture with the output's calibration, and the operations still to be run on it."""
     assert picture.calibration
     before = picture.calibration
-    matrix = functools.reduce(Affine.then, (operation.matrix for operation in chain), Affine())
+    matrix = functools.reduce(Affine.then, (operation.matrix for operation in operations), Affine())
     picture = picture._replace(calibration=(after := before.moved(matrix)))
     for note in _losses(before, after, target):
         picture = picture.noting(note)
     if picture.mode.color == "bands":
-        chain = tuple(_with_fill_for_bands(operation, picture) for operation in chain)
+        operations = tuple(_with_fill_for_bands(operation, picture) for operation in operations)
     value = before.no_data
-    pads = content.mask_fill is None and (before.place is not None or value is not None)
-    fills_show = any(map(visible_fill, chain))
+    pads = content.mask_fill is None and (before.georeference is not None or value is not None)
+    fills_show = any(map(visible_fill, operations))
     if picture.missing is None and not (pads and fills_show):
-        return picture, chain
+        return picture, operations
     value = None if value is None else no_data.in_dtype(value, picture.mode.dtype)
-    return no_data.carried(picture, chain, content, value, padding_is_missing=pads), ()
+    return no_data.carried(picture, operations, content, value, padding_is_missing=pads), ()
 
 
 def finished(picture: Picture) -> Picture:
@@ -93,13 +95,13 @@ def finished(picture: Picture) -> Picture:
         pixels, missing = no_data.marked(pixels, missing, value), None
     elif missing is not None and pixels.dtype.kind == "f":
         nan = pixels.dtype.type("nan")
-        calibration = calibration._replace(no_data=nan if calibration.place else None)
+        calibration = calibration._replace(no_data=nan if calibration.georeference else None)
         pixels, missing = np.where(missing, nan, pixels), None
     elif missing is not None and (picture.mode.has_alpha or _has_alpha_band(picture)):
         pixels = pixels.copy()
         pixels[..., -1][missing[..., 0]] = 0
         missing = None if picture.mode.channels in (2, 4) else missing  # GDAL heeds no other alpha
-    maskable = missing is not None and calibration.place and len(pixels) == 1
+    maskable = missing is not None and calibration.georeference and len(pixels) == 1
     mask = missing if maskable else None
     return picture._replace(pixels=pixels, calibration=calibration, missing=mask)
 
@@ -111,7 +113,7 @@ def _has_alpha_band(picture: Picture) -> bool:
 
 def _see_through(picture: Picture) -> Pixels | None:
     """GDAL marks any fourth band as alpha. It is taken for alpha if it is only ever on or off."""
-    if not (_has_alpha_band(picture) and picture.calibration and picture.calibration.place):
+    if not (_has_alpha_band(picture) and picture.calibration and picture.calibration.georeference):
         return None
     alpha = picture.pixels[..., -1:]
     off: Pixels = alpha == 0
@@ -140,11 +142,14 @@ def _with_fill_for_bands(operation: Operation, picture: Picture) -> Operation:
 def _losses(before: Calibration, after: Calibration, target: str | None) -> list[str]:
     if target == "tiff":
         lost_camera = (
-            before.place and after.place and before.place.camera and not after.place.camera
+            before.georeference
+            and after.georeference
+            and before.georeference.camera
+            and not after.georeference.camera
         )
         return ["RPC camera model dropped"] if lost_camera else []
     lost = {
-        "place on the map dropped": before.place is not None,
+        "place on the map dropped": before.georeference is not None,
         "no-data value dropped": before.no_data is not None,
         "stack axes dropped": before.stack and before.stack.has_axes,
     }

@@ -117,7 +117,8 @@ class _Builder:
         premultiplied = self._alpha(not nearest, premultiply=True)
         result = self.buffer._replace(width=warp.size.width, height=warp.size.height)
         fill = self._fill(warp.fill, premultiplied)
-        self._add(WarpPass(self.buffer, result, warp.matrix.inverse(), nearest, fill))
+        to_source = warp.matrix.inverse()
+        self._add(WarpPass(self.buffer, result, to_source=to_source, nearest=nearest, fill=fill))
         self.view = View.whole(result.width, result.height)
         self._alpha(not nearest, premultiply=False)
 
@@ -129,7 +130,16 @@ class _Builder:
             raise SampleError(f"has {colours} channels, and color-jitter takes grey or RGB", remedy)
         self.settle()
         shifts = tuple(shift * peak for shift in jitter.shifts[:colours])
-        self._add(JitterPass(self.buffer, self.buffer, *jitter[:2], shifts, peak))
+        self._add(
+            JitterPass(
+                self.buffer,
+                self.buffer,
+                saturation=jitter.saturation,
+                exposure=jitter.exposure,
+                shifts=shifts,
+                peak=peak,
+            )
+        )
 
     def normalize(self, normalize: Normalize) -> None:
         mode = self.content.mode
@@ -158,7 +168,17 @@ class _Builder:
         across, down = view.across_and_down
         origin, step = (across.origin, down.origin), (across.step, down.step)
         result = self.buffer._replace(width=view.x.length, height=view.y.length)
-        self._add(PlacePass(self.buffer, result, origin, step, view.transposed, window, fill))
+        self._add(
+            PlacePass(
+                self.buffer,
+                result,
+                origin=origin,
+                step=step,
+                transpose=view.transposed,
+                window=window,
+                fill=fill,
+            )
+        )
         self.view = View.whole(result.width, result.height)
 
     def _fill(self, fill: Fill, premultiplied: bool = False) -> bytes | None:
@@ -191,9 +211,12 @@ class _Builder:
         horizontal = (i == 1) == self.view.transposed
         stored = other.covering(lines)
         width, height = (len(kept), len(stored)) if horizontal else (len(stored), len(kept))
-        result = Buffer(self.buffer.planes, height, width, *self.buffer[3:])
+        planes, _, _, channels, dtype = self.buffer
+        result = Buffer(planes, height, width, channels, dtype)
         taps = relocated(table.taps, along.origin, along.step)
-        self._add(ResamplePass(self.buffer, result, horizontal, taps, stored.start))
+        self._add(
+            ResamplePass(self.buffer, result, horizontal=horizontal, taps=taps, offset=stored.start)
+        )
         axes[i] = Axis(-kept.start, 1, length)
         axes[1 - i] = Axis(other.origin - stored.start, other.step, other.length)
         self.view = View(axes[0], axes[1], self.view.transposed)
@@ -202,7 +225,10 @@ class _Builder:
         """A vertical pass, over rows that are whole slices."""
         volumes = self.buffer
         frames = volumes.planes // axis.extent
-        source = Buffer(frames, axis.extent, volumes.height * volumes.width, *volumes[3:])
+        source = volumes._replace(
+            planes=frames, height=axis.extent, width=volumes.height * volumes.width
+        )
         taps = table_for(axis, range(axis.length), volumes.dtype, True).taps
-        self._add(ResamplePass(source, source._replace(height=axis.length), False, taps, 0))
+        result = source._replace(height=axis.length)
+        self._add(ResamplePass(source, result, horizontal=False, taps=taps, offset=0))
         self.buffer = volumes._replace(planes=frames * axis.length)

@@ -1,6 +1,6 @@
 """The contract between a plan and a backend.
 
-A program is a chain of passes. Each reads one C-contiguous buffer and fills another, and its
+A program is a sequence of passes. Each reads one C-contiguous buffer and fills another, and its
 docstring fixes every bit of the result. No backend may fuse a multiplication with an addition.
 
 `store(v)` turns a float64 into a sample: floats are cast; integers are `v + 0.5` (or `v - 0.5`

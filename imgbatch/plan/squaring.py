@@ -16,7 +16,10 @@ def after_squaring(size: Size, squared: Size, operations: list[Operation]) -> li
         case [Resample() as first, *rest]:
             pass
         case _:
-            same = tuple(Sampling(side, side, 0.0, 1.0, "bicubic") for side in squared.sides)
+            same = tuple(
+                Sampling(extent=side, length=side, start=0.0, step=1.0, filter="bicubic")
+                for side in squared.sides
+            )
             first, rest = Resample(same, vertical_first=False), operations
     axes = tuple(map(_from_extent, first.axes, size.sides))
     both = first._replace(axes=axes)

@@ -48,7 +48,7 @@ class TestDirectColor:
 @pytest.mark.parametrize("flat", [False, True])
 def test_every_filter_is_undone_by_libpng(monkeypatch, method, flat):
     monkeypatch.setattr("imgbatch.codecs.png.writing._choose_filter", lambda *_: (method, flat))
-    monkeypatch.setattr("imgbatch.codecs.samples._STRIP_BYTES", 1000)
+    monkeypatch.setattr("imgbatch.codecs.arithmetic._STRIP_BYTES", 1000)
     array = noise() // np.array([1, 32, 128], np.uint8)  # few levels make ties for Paeth
     assert_same(by_vips(encoded(picture_of(array), "png").data), array)
 

@@ -57,7 +57,7 @@ class TestSamples:
 
     @pytest.mark.parametrize("uncompressed", [False, True])
     def test_writes(self, monkeypatch, channels, dtype, uncompressed):
-        monkeypatch.setattr("imgbatch.codecs.samples._STRIP_BYTES", 500)
+        monkeypatch.setattr("imgbatch.codecs.arithmetic._STRIP_BYTES", 500)
         array = noise(channels, dtype)
         data = encoded(picture_of(array, uncompressed=uncompressed), "tiff").data
         assert_same(np.atleast_3d(imagecodecs.tiff_decode(data)), array)

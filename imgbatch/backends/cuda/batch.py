@@ -35,7 +35,10 @@ class Task:
             return self.program.passes
         same = self.program.result
         window = (0, 0, same.width, same.height)
-        return (PlacePass(same, same, (0, 0), (1, 1), False, window, None),)
+        copy = PlacePass(
+            same, same, origin=(0, 0), step=(1, 1), transpose=False, window=window, fill=None
+        )
+        return (copy,)
 
 
 @dataclass(slots=True)

@@ -72,12 +72,21 @@ def _works() -> list[Work]:
     weights = np.tile([-0.1, 0.7, 0.55, -0.15], (30, 1)) * (1 << WEIGHT_BITS)
     taps = Taps(spans, weights.astype(np.int32))
     letterbox = (
-        ResamplePass(picture, narrow, True, taps, 0),
-        ResamplePass(narrow, small, False, taps, 0),
-        PlacePass(small, padded, (-5, 0), (1, 1), False, (0, 0, 30, 30), b"\x01\x02\x03"),
+        ResamplePass(picture, narrow, horizontal=True, taps=taps, offset=0),
+        ResamplePass(narrow, small, horizontal=False, taps=taps, offset=0),
+        PlacePass(
+            small,
+            padded,
+            origin=(-5, 0),
+            step=(1, 1),
+            transpose=False,
+            window=(0, 0, 30, 30),
+            fill=b"\x01\x02\x03",
+        ),
     )
     floats = picture._replace(dtype="float64")
-    turn = (WarpPass(floats, floats, Affine(0.9, 0.1, -2.3, -0.1, 0.9, 4.7), False, None),)
+    tilted = Affine(0.9, 0.1, -2.3, -0.1, 0.9, 4.7)
+    turn = (WarpPass(floats, floats, to_source=tilted, nearest=False, fill=None),)
     return [_work(noise, letterbox), _work(noise / 7, turn)]
 
 

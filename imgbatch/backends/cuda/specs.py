@@ -38,7 +38,7 @@ def _packer(fields: str) -> Callable[..., bytes]:
     def pack(step: Pass, source_at: int, result_at: int, *values: float) -> bytes:
         source, result = step.source, step.result
         sample_type = _SAMPLE_TYPES.index(source.dtype)
-        return layout.pack(source_at, *source[:4], result_at, *result[:4], sample_type, *values)
+        return layout.pack(source_at, *source.shape, result_at, *result.shape, sample_type, *values)
 
     return pack
 

@@ -8,7 +8,7 @@ import simplejpeg
 
 from imgbatch.codecs.convert import drop_unfit_profile
 from imgbatch.codecs.failures import damaged, truncated, unsupported
-from imgbatch.codecs.jpeg import segments as jpeg
+from imgbatch.codecs.jpeg import segments
 from imgbatch.codecs.jpeg.scan import Scan, plain_scan
 from imgbatch.codecs.jpeg.writing import pack_metadata
 from imgbatch.codecs.limits import MOST_JPEG_PIXELS_A_BYTE, SMALL_ARITHMETIC_JPEG_PIXELS
@@ -37,6 +37,9 @@ _DCT_MARKERS = (*_HUFFMAN_MARKERS, 0xC9, 0xCA)
 _ENDS_EARLY = re.compile("premature end|found marker 0xd9", re.IGNORECASE)
 _HARMLESS = re.compile("extraneous bytes|Inconsistent progression|Unknown Adobe color")
 _RARE_SAMPLING = re.compile("subsampling", re.IGNORECASE)
+# In the bodies of JFIF's and Adobe's segments, after their names.
+_JFIF_DENSITY, _JFIF_BYTES = slice(2, 7), 9
+_ADOBE_BYTES = 7
 _FILLER = bytes(range(37, 255, 7)) * 4
 
 
@@ -44,8 +47,8 @@ class JpegReader(Reader):
     def __init__(self, data: bytes, options: ReadOptions) -> None:
         self.data = data
         self._keep_metadata = options.keep_metadata
-        self._head = jpeg.read_head(data)
-        self._frame = marker, precision, height, width, components, _, _ = jpeg.read_frame(
+        self._head = segments.read_head(data)
+        self._frame = marker, precision, height, width, components, _, _ = segments.read_frame(
             data, self._head
         )
         count = len(components)
@@ -53,7 +56,7 @@ class JpegReader(Reader):
             kind = "" if marker in _DCT_MARKERS else "lossless or hierarchical "
             raise unsupported(f"a {kind}JPEG with {count} channels of {precision} bits")
         self._components = components
-        self._progressive = marker in jpeg.PROGRESSIVE_MARKERS
+        self._progressive = marker in segments.PROGRESSIVE_MARKERS
         self._least_bytes = width * height // MOST_JPEG_PIXELS_A_BYTE
         if marker not in _HUFFMAN_MARKERS:
             if width * height > SMALL_ARITHMETIC_JPEG_PIXELS and len(data) < self._least_bytes:
@@ -62,11 +65,15 @@ class JpegReader(Reader):
                     f"{MOST_JPEG_PIXELS_A_BYTE} pixels a byte for an arithmetic-coded JPEG"
                 )
             self._least_bytes = 0
-        exif = next(iter(self._bodies(jpeg.APP1, b"Exif\0")), None)
+        exif = next(iter(self._bodies(segments.APP1, b"Exif\0")), None)
         self._exif = exif and exif[1:]  # the prefix's last byte varies
         mode = _GRAY if count == 1 else _RGB
         self.header = Header(
-            "jpeg", Size(width, height), mode, _STORED_MODES[count], orientation_of(self._exif)
+            "jpeg",
+            Size(width, height),
+            mode,
+            stored_mode=_STORED_MODES[count],
+            orientation=orientation_of(self._exif),
         )
         # Below this, two of libjpeg's scales can round to the same size.
         if width >= 8 and height >= 8:
@@ -105,7 +112,7 @@ class JpegReader(Reader):
         if not self._looks_whole(body):
             self.decode()
         metadata = pack_metadata(drop_unfit_profile(self.describe()).metadata)
-        return None if metadata.notes else self._rebuild(body, metadata.data) + jpeg.END
+        return None if metadata.notes else self._rebuild(body, metadata.data) + segments.END
 
     def describe(self) -> Picture:
         """What `decode` gives for a grey or RGB file, but with no pixels."""
@@ -138,58 +145,64 @@ class JpegReader(Reader):
     def _metadata(self) -> Metadata:
         metadata = Metadata()
         # Each part opens with its number and the count of parts.
-        parts = sorted(self._bodies(jpeg.APP2, jpeg.PROFILE_PREFIX))
+        parts = sorted(self._bodies(segments.APP2, segments.PROFILE_PREFIX))
         if parts and int.from_bytes(parts[0][1:2]) == len(parts):
             metadata = Metadata(b"".join(part[2:] for part in parts))
         if not self._keep_metadata:
             return metadata
-        xmp = next(iter(self._bodies(jpeg.APP1, jpeg.XMP_PREFIX)), None)
-        comments = tuple((b"Comment", text) for text in self._bodies(jpeg.COMMENT))
+        xmp = next(iter(self._bodies(segments.APP1, segments.XMP_PREFIX)), None)
+        comments = tuple((b"Comment", text) for text in self._bodies(segments.COMMENT))
         return kept_metadata(metadata, self._exif, xmp, comments)
 
-    def _read_body(self) -> jpeg.Body:
-        body = jpeg.read_body(self.data, self._head[-1])
-        jpeg.check_scans(self.data, body, self._components, progressive=self._progressive)
+    def _read_body(self) -> segments.Body:
+        body = segments.read_body(self.data, self._head[-1])
+        segments.check_scans(self.data, body, self._components, progressive=self._progressive)
         return body
 
-    def _looks_whole(self, body: jpeg.Body) -> bool:
+    def _looks_whole(self, body: segments.Body) -> bool:
         markers = {segment[0] for segment in self._head}
         scanned = sum(stop - segment[2] for segment, stop in body.parts)
         plausible = scanned >= self._least_bytes
-        only_scans = all(segment[0] in jpeg.CODING_MARKERS for segment, _ in body.parts)
+        only_scans = all(segment[0] in segments.CODING_MARKERS for segment, _ in body.parts)
         padded = self.data.endswith(bytes(16), 0, body.parts[-1][1])
-        has_tables = {jpeg.HUFFMAN_TABLES, jpeg.QUANTISATION_TABLES} <= markers
+        has_tables = {segments.HUFFMAN_TABLES, segments.QUANTISATION_TABLES} <= markers
         return body.closed and plausible and only_scans and not padded and has_tables
 
-    def _rebuild(self, body: jpeg.Body, metadata: bytes = b"") -> bytes:
+    def _rebuild(self, body: segments.Body, metadata: bytes = b"") -> bytes:
         """Only what decoding needs, and `metadata`; no end marker."""
         data = memoryview(self.data)
-        parts: list[bytes | memoryview] = [jpeg.START]
-        for jfif in self._bodies(jpeg.APP0, b"JFIF\0")[:1]:
-            if len(jfif) >= 9:  # keeps the density, but not the thumbnail
-                parts.append(jpeg.pack_segment(jpeg.APP0, b"JFIF\0\1\1" + jfif[2:7] + b"\0\0"))
+        parts: list[bytes | memoryview] = [segments.START]
+        for jfif in self._bodies(segments.APP0, b"JFIF\0")[:1]:
+            if len(jfif) >= _JFIF_BYTES:  # keeps the density, but not the thumbnail
+                parts.append(
+                    segments.pack_segment(
+                        segments.APP0, b"JFIF\0\1\1" + jfif[_JFIF_DENSITY] + b"\0\0"
+                    )
+                )
         parts.append(metadata)
-        for adobe in self._bodies(jpeg.APP14, b"Adobe")[-1:]:
-            parts.append(jpeg.pack_segment(jpeg.APP14, b"Adobe" + adobe[:7]))
+        for adobe in self._bodies(segments.APP14, b"Adobe")[-1:]:
+            parts.append(segments.pack_segment(segments.APP14, b"Adobe" + adobe[:_ADOBE_BYTES]))
         tables = [(segment, segment[2]) for segment in self._head[:-1]]
         for (marker, start, end), stop in tables + body.parts:
-            if marker == jpeg.SOS and not self._progressive:
+            marker_at = start - segments.SEGMENT_START.size
+            if marker == segments.SOS and not self._progressive:
                 # Some phones write zeros for this fixed range, which libjpeg warns of.
-                parts += (data[start - 4 : end - 3], b"\0\x3f\0", data[end:stop])
-            elif marker in jpeg.CODING_MARKERS:
-                parts.append(data[start - 4 : stop])
+                range_at = end - len(segments.ALL_COEFFICIENTS)
+                parts += (data[marker_at:range_at], segments.ALL_COEFFICIENTS, data[end:stop])
+            elif marker in segments.CODING_MARKERS:
+                parts.append(data[marker_at:stop])
         return b"".join(parts)
 
     def _decode_untidy(self, pixels: Pixels, reduction: int) -> None:
         """libjpeg reports only its first complaint, so clear away the harmless ones and retry."""
         body = self._read_body()
         bare = self._rebuild(body).rstrip(b"\xff")
-        complaint = _libjpeg(bare + jpeg.END, pixels, reduction)
+        complaint = _libjpeg(bare + segments.END, pixels, reduction)
         spare_bytes = complaint is not None and "before marker 0xd9" in complaint
         if (spare_bytes or not body.closed) and bare.endswith(bytes(16)):
             # An interrupted download leaves zeros, which decode as if they were data.
             bare = bare.rstrip(b"\0") + b"\0"
-            complaint = _libjpeg(bare + jpeg.END, pixels, reduction)
+            complaint = _libjpeg(bare + segments.END, pixels, reduction)
         elif spare_bytes and not body.closed:
             raise truncated("JPEG")  # and something else was written after the cut
         if complaint is None:
@@ -210,7 +223,9 @@ class JpegReader(Reader):
         # If bytes put after the last scan change the picture, that scan was incomplete.
         restarts = re.findall(rb"\xff[\xd0-\xd7]", bare[bare.rfind(b"\xff\xda") :])
         restart = bytes((0xFF, 0xD0 + len(restarts) % 8))
-        if checksum(bare + _FILLER + restart + _FILLER + jpeg.END) != checksum(bare + jpeg.END):
+        if checksum(bare + _FILLER + restart + _FILLER + segments.END) != checksum(
+            bare + segments.END
+        ):
             raise truncated("JPEG")
 
 

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import simplejpeg
 
-from imgbatch.codecs.jpeg import segments as jpeg
+from imgbatch.codecs.jpeg import segments
 
 _SEQUENTIAL_HUFFMAN = (0xC0, 0xC1)
-_ALL_COEFFICIENTS = b"\0\x3f\0"
+_LONGEST_CODE = 16
+_COEFFICIENTS = 64
 _GRAY_SAMPLING = (1, 1, 0, 0)  # a lone component is not interleaved, whatever its factors say
 # By each component's factors. Chroma has the size of luma, or half of it on either axis.
 _COLOR_SAMPLINGS = {
@@ -30,10 +31,10 @@ class Scan(NamedTuple):
     quantisation: tuple[int, ...]  # each component's
 
 
-def plain_scan(data: bytes, head: list[jpeg.Segment], frame: jpeg.Frame) -> Scan | None:
+def plain_scan(data: bytes, head: list[segments.Segment], frame: segments.Frame) -> Scan | None:
     """None unless the first scan is all of a baseline grey or YCbCr picture, tidily headed."""
     _, header_at, start = head[-1]
-    selectors = data[header_at + 1 : start - len(_ALL_COEFFICIENTS)]
+    selectors = data[header_at + 1 : start - len(segments.ALL_COEFFICIENTS)]
     count = len(frame.components)
     sampling = _GRAY_SAMPLING if count == 1 else _COLOR_SAMPLINGS.get(frame.sampling)
     if (
@@ -41,22 +42,24 @@ def plain_scan(data: bytes, head: list[jpeg.Segment], frame: jpeg.Frame) -> Scan
         or sampling is None
         or selectors[::2] != frame.components
         or len(set(frame.components)) != count
-        or not data.endswith(_ALL_COEFFICIENTS, 0, start)
-        or len(data) < start + len(jpeg.END)
+        or not data.endswith(segments.ALL_COEFFICIENTS, 0, start)
+        or len(data) < start + len(segments.END)
         or not _libjpeg_accepts_header(data)
     ):
         return None
     huffman, quantisation, restart_units = {}, {}, 0
     for marker, at, end in head:
-        if marker == jpeg.HUFFMAN_TABLES:
+        if marker == segments.HUFFMAN_TABLES:
             while at < end:
-                huffman[data[at]] = at + 1
-                at += 17 + sum(data[at + 1 : at + 17])
-        elif marker == jpeg.QUANTISATION_TABLES:
+                huffman[data[at]] = counts_at = at + 1
+                symbols_at = counts_at + _LONGEST_CODE
+                at = symbols_at + sum(data[counts_at:symbols_at])
+        elif marker == segments.QUANTISATION_TABLES:
             while at < end:
                 quantisation[data[at] & 15] = at
-                at += 129 if data[at] >> 4 else 65
-        elif marker == jpeg.RESTART_INTERVAL:
+                step_bytes = 2 if data[at] >> 4 else 1
+                at += 1 + _COEFFICIENTS * step_bytes
+        elif marker == segments.RESTART_INTERVAL:
             restart_units = int.from_bytes(data[at:end])
         if at > end:
             return None
@@ -67,7 +70,9 @@ def plain_scan(data: bytes, head: list[jpeg.Segment], frame: jpeg.Frame) -> Scan
         steps = [quantisation[number] for number in frame.quantisation * (3 // count)]
     except KeyError:  # a video frame leaves its tables to the decoder
         return None
-    return Scan(start, sampling, restart_units, (*dc_tables, *ac_tables), tuple(steps))
+    return Scan(
+        start, sampling, restart_units, huffman=(*dc_tables, *ac_tables), quantisation=tuple(steps)
+    )
 
 
 def _libjpeg_accepts_header(data: bytes) -> bool:

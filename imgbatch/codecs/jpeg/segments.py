@@ -19,7 +19,10 @@ CODING_MARKERS = FRAME_MARKERS | {
 
 PROFILE_PREFIX = b"ICC_PROFILE\0"
 XMP_PREFIX = b"http://ns.adobe.com/xap/1.0/\0"
-LONGEST_BODY = 0xFFFF - 2
+SEGMENT_START = struct.Struct(">xBH")  # the marker, and a length that counts itself
+_LENGTH_BYTES = 2
+LONGEST_BODY = 0xFFFF - _LENGTH_BYTES
+ALL_COEFFICIENTS = b"\0\x3f\0"  # how the header of a sequential scan ends
 
 # Not a stuffed zero, a restart, padding, or a reserved code, which only damage produces.
 _NEXT_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")
@@ -53,18 +56,18 @@ def read_head(data: bytes) -> list[Segment]:
     """The segments up to and including the first scan's header. Stray bytes are passed over."""
     segments = []
     position, length = 2, len(data)
-    while position + 4 <= length:
-        marker = data[position + 1]
+    while (start := position + SEGMENT_START.size) <= length:
+        marker, size = SEGMENT_START.unpack_from(data, position)
         if data[position] != 0xFF or not (0xDA <= marker < 0xFF or 0xC0 <= marker < 0xD0):
             if data[position : position + 2] == END:
                 break
             found = _NEXT_MARKER.search(data, position + 1)
             position = found.start() if found else length
             continue
-        end = position + 2 + max(2, data[position + 2] << 8 | data[position + 3])
+        end = start + max(0, size - _LENGTH_BYTES)
         if end > length:
             break
-        segments.append((marker, position + 4, end))
+        segments.append((marker, start, end))
         if marker == SOS:
             return segments
         position = end
@@ -78,7 +81,15 @@ def read_frame(data: bytes, head: list[Segment]) -> Frame:
             rest = data[start + _FRAME.size : end]
             if len(rest) != 3 * count:
                 raise damaged("JPEG", "it has a bad frame header")
-            return Frame(marker, precision, height, width, rest[::3], rest[1::3], rest[2::3])
+            return Frame(
+                marker,
+                precision,
+                height,
+                width,
+                components=rest[::3],
+                sampling=rest[1::3],
+                quantisation=rest[2::3],
+            )
     raise damaged("JPEG", "it has no frame header")
 
 
@@ -89,11 +100,12 @@ def read_body(data: bytes, first_scan: Segment) -> Body:
     while found := _NEXT_MARKER.search(data, segment[2]):
         position = found.start()
         parts.append((segment, position if segment[0] == SOS else segment[2]))
-        marker = data[position + 1]
-        end = position + 2 + max(2, int.from_bytes(data[position + 2 : position + 4]))
+        start = position + SEGMENT_START.size
+        marker, size = SEGMENT_START.unpack(data[position:start].ljust(SEGMENT_START.size, b"\0"))
+        end = start + max(0, size - _LENGTH_BYTES)
         if marker in (SOI, EOI) or end > len(data):
             return Body(parts, marker == EOI)
-        segment = (marker, position + 4, end)
+        segment = (marker, start, end)
         # Each scan may take a pass over the whole picture, in a dozen bytes.
         if (scans := scans + (marker == SOS)) > MOST_SCANS:
             raise too_many("scans", MOST_SCANS)
@@ -119,4 +131,4 @@ def check_scans(data: bytes, body: Body, components: bytes, *, progressive: bool
 
 
 def pack_segment(marker: int, body: bytes) -> bytes:
-    return bytes((0xFF, marker)) + (len(body) + 2).to_bytes(2) + body
+    return bytes((0xFF, marker)) + (len(body) + _LENGTH_BYTES).to_bytes(2) + body

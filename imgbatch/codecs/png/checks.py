@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import imagecodecs
 import numpy as np
 
-from imgbatch.codecs.png import chunks as png
+from imgbatch.codecs.png.chunks import FCTL, FRAME_COUNT, IHDR, PALETTE_TYPE, SEQUENCE_BYTES, Chunk
 from imgbatch.plan.geometry import Size
 
 _ORDER = re.compile(
     rb"(?:sBIT|pHYs|PLTE|tRNS)*(?:IDAT)++"
     rb"|(?:sBIT|pHYs|PLTE|tRNS|acTL|fcTL)*(?:IDAT)++(?:fcTL(?:fdAT)++)*+"
 )
-_CHANNELS = {0: 1, 2: 3, png.PALETTE_TYPE: 3, 4: 2, 6: 4}  # by colour type, as sBIT counts them
+_CHANNELS = {0: 1, 2: 3, PALETTE_TYPE: 3, 4: 2, 6: 4}  # by colour type, as sBIT counts them
 # The left, top, and steps across and down, of each pass of an interlaced picture.
 _ADAM7 = (
     (0, 0, 8, 8), (4, 0, 8, 8), (0, 4, 4, 8), (2, 0, 4, 4), (0, 2, 2, 4),
@@ -22,14 +22,14 @@ _ADAM7 = (
 _LAST_FILTER = 4
 
 
-def follows_the_standard(header: png.Chunk, chunks: list[png.Chunk]) -> bool:
+def follows_the_standard(header: Chunk, chunks: list[Chunk]) -> bool:
     """Whether the chunks that decoding needs have their due order, sizes and numbers."""
     kinds = [chunk.kind for chunk in chunks]
     before = {chunk.kind: chunk for chunk in chunks[: kinds.index(b"IDAT")]}
     if len(before) < kinds.index(b"IDAT") or not _ORDER.fullmatch(b"".join(kinds)):
         return False
-    bits, color_type = png.IHDR.unpack(header.body)[2:4]
-    indexed = color_type == png.PALETTE_TYPE
+    _, _, bits, color_type, *_ = IHDR.unpack(header.body)
+    indexed = color_type == PALETTE_TYPE
     colors = len(before[b"PLTE"].body) // 3 if b"PLTE" in before else 0
     sizes = {
         b"sBIT": [_CHANNELS[color_type]],
@@ -37,7 +37,7 @@ def follows_the_standard(header: png.Chunk, chunks: list[png.Chunk]) -> bool:
         b"PLTE": range(3, (3 << bits if indexed else 768) + 1, 3) if color_type & 2 else [],
         b"tRNS": range(1, colors + 1) if indexed else {0: [2], 2: [6]}.get(color_type, []),
         b"acTL": [8],
-        b"fcTL": [png.FCTL.size],
+        b"fcTL": [FCTL.size],
     }
     if not all(len(chunk.body) in sizes[kind] and chunk.intact for kind, chunk in before.items()):
         return False
@@ -45,11 +45,12 @@ def follows_the_standard(header: png.Chunk, chunks: list[png.Chunk]) -> bool:
         return False
     if b"acTL" not in before:
         return b"fcTL" not in kinds
-    numbers = [int.from_bytes(each.body[:4]) for each in chunks if each.kind in (b"fcTL", b"fdAT")]
+    numbered = [chunk for chunk in chunks if chunk.kind in (b"fcTL", b"fdAT")]
+    numbers = [int.from_bytes(chunk.body[:SEQUENCE_BYTES]) for chunk in numbered]
     return (
-        0 < kinds.count(b"fcTL") == int.from_bytes(before[b"acTL"].body[:4])
+        0 < kinds.count(b"fcTL") == int.from_bytes(before[b"acTL"].body[FRAME_COUNT])
         and numbers == list(range(len(numbers)))
-        and all(len(chunk.body) >= 4 for chunk in chunks if chunk.kind == b"fdAT")
+        and all(len(chunk.body) >= SEQUENCE_BYTES for chunk in chunks if chunk.kind == b"fdAT")
     )
 
 

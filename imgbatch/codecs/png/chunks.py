@@ -14,6 +14,8 @@ from imgbatch.codecs.picture import Metadata
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 IHDR = struct.Struct(">IIBBBBB")  # width, height, bits, colour type, two methods, interlacing
 FCTL = struct.Struct(">IIIIIHHBB")  # number, width, height, left, top, delay, disposal, blending
+FRAME_COUNT, PLAYS = slice(0, 4), slice(4, 8)  # in acTL
+SEQUENCE_BYTES = 4  # the number that opens fcTL and fdAT
 COLOR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by count of channels
 PALETTE_TYPE = 3
 XMP_KEYWORD = b"XML:com.adobe.xmp"
@@ -21,6 +23,7 @@ COLOR_CHUNK_SIZES = {b"gAMA": 4, b"cHRM": 32, b"sRGB": 1, b"cICP": 4}
 TEXT_CHUNKS = (b"tEXt", b"zTXt", b"iTXt")
 
 _CHUNK_START = struct.Struct(">I4s")
+_KIND_AT, _CHECKSUM_BYTES = 4, 4
 _LONGEST_INFLATED = 1 << 26
 
 
@@ -30,11 +33,12 @@ class Chunk(NamedTuple):
 
     @property
     def body(self) -> memoryview:
-        return self.whole[8:-4]
+        return self.whole[_CHUNK_START.size : -_CHECKSUM_BYTES]
 
     @property
     def intact(self) -> bool:
-        return isal_zlib.crc32(self.whole[4:-4]) == int.from_bytes(self.whole[-4:])
+        checked, checksum = self.whole[_KIND_AT:-_CHECKSUM_BYTES], self.whole[-_CHECKSUM_BYTES:]
+        return isal_zlib.crc32(checked) == int.from_bytes(checksum)
 
 
 def read_chunks(data: bytes) -> list[Chunk]:
@@ -42,9 +46,9 @@ def read_chunks(data: bytes) -> list[Chunk]:
     chunks = []
     view = memoryview(data)
     position, frames = len(SIGNATURE), 0
-    while position + 12 <= len(data):
+    while position + _CHUNK_START.size <= len(data):
         length, kind = _CHUNK_START.unpack_from(data, position)
-        end = position + 12 + length
+        end = position + _CHUNK_START.size + length + _CHECKSUM_BYTES
         if end > len(data) or not kind.isalpha():
             break
         chunks.append(Chunk(kind, view[position:end]))

@@ -1,5 +1,6 @@
 """Decode PNG and APNG. A library undoes compression and filters; what samples mean is read here."""
 
+import re
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ import kornia_rs
 import numpy as np
 
 from imgbatch.codecs.animation import Disposal, Patch, composite, without_opaque_alpha
+from imgbatch.codecs.arithmetic import key_to_alpha, pick_channels, unpack_bits, unpremultiply
 from imgbatch.codecs.convert import drop_unfit_profile, expand, promote
 from imgbatch.codecs.failures import damaged, truncated
 from imgbatch.codecs.metadata import kept_metadata, orientation_of
@@ -26,9 +28,26 @@ from imgbatch.codecs.picture import (
     fresh,
     name_mode,
 )
-from imgbatch.codecs.png import chunks as png
 from imgbatch.codecs.png.checks import follows_the_standard, has_every_row
-from imgbatch.codecs.samples import key_to_alpha, pick_channels, unpack_bits, unpremultiply
+from imgbatch.codecs.png.chunks import (
+    COLOR_CHUNK_SIZES,
+    COLOR_TYPES,
+    FCTL,
+    FRAME_COUNT,
+    IHDR,
+    PALETTE_TYPE,
+    PLAYS,
+    SEQUENCE_BYTES,
+    SIGNATURE,
+    TEXT_CHUNKS,
+    XMP_KEYWORD,
+    Chunk,
+    inflate,
+    pack_chunk,
+    pack_metadata,
+    read_chunks,
+    read_text,
+)
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode, Palette
 
@@ -36,7 +55,7 @@ from imgbatch.plan.mode import Mode, Palette
 _COLOR_TYPES = {
     0: (1, (1, 2, 4, 8, 16)),
     2: (3, (8, 16)),
-    png.PALETTE_TYPE: (1, (1, 2, 4, 8)),
+    PALETTE_TYPE: (1, (1, 2, 4, 8)),
     4: (2, (8, 16)),
     6: (4, (8, 16)),
 }
@@ -44,18 +63,19 @@ _KORNIA_MODES = {1: "mono", 3: "rgb", 4: "rgba"}
 _DISPOSALS: tuple[Disposal, ...] = ("keep", "clear", "restore")
 _OPTIONAL_CHUNKS = (b"sBIT", b"pHYs")
 _COPIED_CHUNKS = (*_OPTIONAL_CHUNKS, b"PLTE", b"tRNS", b"IDAT", b"acTL", b"fcTL", b"fdAT")
-_END = png.pack_chunk(b"IEND")
+_END = pack_chunk(b"IEND")
+_EXIF_AS_TEXT = re.compile(b"Raw profile type (exif|APP1)")
 _BEST_DEFLATE_RATIO = 1032
 
 _Chunks = Sequence[bytes | memoryview]
 
 
 class _Frame(NamedTuple):
-    control: png.Chunk
-    data: list[png.Chunk]
+    control: Chunk
+    data: list[Chunk]
 
 
-class _Place(NamedTuple):
+class _Region(NamedTuple):
     left: int
     top: int
     size: Size
@@ -66,15 +86,15 @@ class _Place(NamedTuple):
 class PngReader(Reader):
     def __init__(self, data: bytes, options: ReadOptions) -> None:
         self._keep_metadata = options.keep_metadata
-        self._chunks = png.read_chunks(data)
+        self._chunks = read_chunks(data)
         self._closed = self._chunks[-1].kind == b"IEND"
         self._first = {chunk.kind: chunk for chunk in reversed(self._chunks)}
         self._apples = self._chunks[0].kind == b"CgBI"  # which iOS apps and their icons hold
         if b"IHDR" not in self._first and not self._closed:
             raise truncated("PNG")
-        if len(header := self._essential(b"IHDR")) != png.IHDR.size:
+        if len(header := self._essential(b"IHDR")) != IHDR.size:
             raise damaged("PNG", "it has a bad header")
-        width, height, bits, color_type, *methods = png.IHDR.unpack(header)
+        width, height, bits, color_type, *methods = IHDR.unpack(header)
         channels, depths = _COLOR_TYPES.get(color_type, (0, ()))
         if bits not in depths or methods not in ([0, 0, 0], [0, 0, 1]):
             raise damaged("PNG", "it has a bad header")
@@ -85,7 +105,7 @@ class PngReader(Reader):
         self._palette: Palette | None = None
         self._key = None
         transparency = self._essential(b"tRNS")
-        if color_type == png.PALETTE_TYPE:
+        if color_type == PALETTE_TYPE:
             self._stored, self._palette = Mode("palette", 1), self._read_palette(transparency)
         elif channels % 2 and len(transparency) == 2 * channels:
             self._key = struct.unpack(f">{channels}H", transparency)
@@ -100,9 +120,9 @@ class PngReader(Reader):
             "png",
             Size(width, height),
             mode,
-            name_mode(self._stored, bits),
-            orientation_of(self._exif),
-            len(self._frames) or 1,
+            stored_mode=name_mode(self._stored, bits),
+            orientation=orientation_of(self._exif),
+            frames=len(self._frames) or 1,
         )
 
     def decode(
@@ -114,10 +134,10 @@ class PngReader(Reader):
         frames = self._frames[:1] if first_only else self._frames
         pixels = allocate(self._buffer(len(frames)))
         composite(self._patches(frames), pixels)
-        delays = [png.FCTL.unpack(frame.control.body)[5:7] for frame in frames]
+        controls = [FCTL.unpack(frame.control.body) for frame in frames]
         timing = Timing(
-            tuple(1000 * ticks / (rate or 100) for ticks, rate in delays),
-            int.from_bytes(self._essential(b"acTL")[4:8]),
+            tuple(1000 * ticks / (rate or 100) for *_, ticks, rate, _, _ in controls),
+            int.from_bytes(self._essential(b"acTL")[PLAYS]),
         )
         picture = Picture(pixels, self.header.mode, "png", metadata=self._metadata(), timing=timing)
         return self._noting_lost_frames(without_opaque_alpha(picture))
@@ -128,9 +148,9 @@ class PngReader(Reader):
         if self._apples or not follows_the_standard(self._first[b"IHDR"], kept):
             return None  # other readers are stricter, and encoding it afresh loses nothing
         described = Picture(np.empty(0), self._stored, "png", metadata=self._metadata())
-        metadata = png.pack_metadata(drop_unfit_profile(described).metadata)
+        metadata = pack_metadata(drop_unfit_profile(described).metadata)
         wholes = (chunk.whole for chunk in kept)
-        return b"".join((png.SIGNATURE, self._first[b"IHDR"].whole, metadata, *wholes, _END))
+        return b"".join((SIGNATURE, self._first[b"IHDR"].whole, metadata, *wholes, _END))
 
     def verify(self) -> None:
         if self._apples:
@@ -138,20 +158,20 @@ class PngReader(Reader):
             return
         # An animation's fallback picture is all that some readers show.
         fallback = (self.header.size, self._all(b"IDAT"))
-        images = [(self._place(frame).size, frame.data) for frame in self._frames]
+        images = [(self._region(frame).size, frame.data) for frame in self._frames]
         if fallback not in images[:1]:
             images.append(fallback)
         channels, bits = self._stored.channels, self._bits
         for size, data in images:
             _check(data)
-            stream = b"".join(chunk.body[4 * (chunk.kind == b"fdAT") :] for chunk in data)
+            stream = b"".join(_coded(chunk) for chunk in data)
             if has_every_row(stream, size, channels * bits, bool(self._interlaced)):
                 continue
             # It is damaged, or only runs on or lacks its end, which some readers forgive.
             self._decode_image(size, _as_idat(data))
-            _load_in_pillow(self._stream(size, bits, png.COLOR_TYPES[channels], _as_idat(data)))
+            _load_in_pillow(self._stream(size, bits, COLOR_TYPES[channels], _as_idat(data)))
 
-    def _all(self, kind: bytes) -> list[png.Chunk]:
+    def _all(self, kind: bytes) -> list[Chunk]:
         return [chunk for chunk in self._chunks if chunk.kind == kind]
 
     def _essential(self, kind: bytes) -> bytes:
@@ -177,61 +197,58 @@ class PngReader(Reader):
         frames: list[_Frame] = []
         for chunk in self._chunks:
             if chunk.kind == b"fcTL":
-                if len(chunk.body) != png.FCTL.size:
+                if len(chunk.body) != FCTL.size:
                     raise damaged("PNG", "a frame has a bad header")
                 frames.append(_Frame(chunk, []))
             elif frames and chunk.kind in (b"IDAT", b"fdAT"):
                 frames[-1].data.append(chunk)
-        if len(frames) < int.from_bytes(self._essential(b"acTL")[:4]):
+        if len(frames) < int.from_bytes(self._essential(b"acTL")[FRAME_COUNT]):
             raise truncated("PNG")
         return frames
 
     def _exif_in_text(self) -> bytes:
         """ImageMagick stores EXIF as text: a name, a length, then hexadecimal digits."""
         for chunk in self._chunks:
-            if chunk.kind in png.TEXT_CHUNKS and bytes(chunk.body[:21]) in (
-                b"Raw profile type exif",
-                b"Raw profile type APP1",
-            ):
+            if chunk.kind in TEXT_CHUNKS and _EXIF_AS_TEXT.match(chunk.body):
                 with suppress(ValueError):
-                    return bytes.fromhex(b"".join(png.read_text(chunk)[1].split()[2:]).decode())
+                    return bytes.fromhex(b"".join(read_text(chunk)[1].split()[2:]).decode())
         return b""
 
     def _metadata(self) -> Metadata:
         compressed = self._optional(b"iCCP").partition(b"\0")[2][1:]
         color_chunks = tuple(
             (kind, body)
-            for kind, size in png.COLOR_CHUNK_SIZES.items()
+            for kind, size in COLOR_CHUNK_SIZES.items()
             if len(body := self._optional(kind)) == size
         )
-        metadata = Metadata(png.inflate(compressed) if compressed else None, color_chunks)
+        metadata = Metadata(inflate(compressed) if compressed else None, color_chunks)
         if not self._keep_metadata:
             return metadata
         texts = dict(
-            png.read_text(chunk)
-            for chunk in self._chunks
-            if chunk.kind in png.TEXT_CHUNKS and chunk.intact
+            read_text(chunk) for chunk in self._chunks if chunk.kind in TEXT_CHUNKS and chunk.intact
         )
-        xmp = texts.pop(png.XMP_KEYWORD, None)
+        xmp = texts.pop(XMP_KEYWORD, None)
         # These repeat EXIF, with its orientation and thumbnail.
         repeats = (b"Raw profile type", b"exif:", b"tiff:")
         comments = tuple(entry for entry in texts.items() if not entry[0].startswith(repeats))
         return kept_metadata(metadata, self._exif, xmp, comments)
 
-    def _place(self, frame: _Frame) -> _Place:
+    def _region(self, frame: _Frame) -> _Region:
         _check([frame.control])
-        _, width, height, left, top, _, _, disposal, blend = png.FCTL.unpack(frame.control.body)
+        _, width, height, left, top, _, _, disposal, blend = FCTL.unpack(frame.control.body)
         canvas = self.header.size
         fits = 0 < width <= canvas.width - left and 0 < height <= canvas.height - top
         if any(chunk.kind == b"IDAT" for chunk in frame.data):  # also the picture of a plain PNG
             fits &= Size(width, height) == canvas
         if not fits or disposal >= len(_DISPOSALS):
             raise damaged("PNG", "a frame has a bad header")
-        return _Place(left, top, Size(width, height), bool(blend), _DISPOSALS[disposal])
+        return _Region(
+            left, top, Size(width, height), blend=bool(blend), disposal=_DISPOSALS[disposal]
+        )
 
     def _patches(self, frames: list[_Frame]) -> Iterator[Patch]:
         for frame in frames:
-            left, top, size, blend, disposal = self._place(frame)
+            left, top, size, blend, disposal = self._region(frame)
             _check(frame.data)
             picture = expand(self._decode_image(size, _as_idat(frame.data)))
             pixels = promote(picture, rgb=True, alpha=True).pixels[0]
@@ -243,7 +260,7 @@ class PngReader(Reader):
         if sum(map(len, data)) * _BEST_DEFLATE_RATIO * 8 < raw_bits:
             raise truncated("PNG")
         if self._apples:  # bare deflate; the decoder wants room for a checksum, but ignores it
-            data = [png.pack_chunk(b"IDAT", b"\x78\x9c"), *data, png.pack_chunk(b"IDAT", bytes(4))]
+            data = [pack_chunk(b"IDAT", b"\x78\x9c"), *data, pack_chunk(b"IDAT", bytes(4))]
         pixels = self._samples(size, data).reshape(1, size.height, size.width, mode.channels)
         if self._apples and mode.channels >= 3:  # blue first, and premultiplied
             pixels = pick_channels(pixels, [2, 1, 0, 3][: mode.channels])
@@ -259,7 +276,7 @@ class PngReader(Reader):
         """The stored numbers. Filters see only bytes a pixel, so the header may be relabelled."""
         channels, bits = self._stored.channels, self._bits
         if bits < 8 and self._interlaced:
-            return _load_in_pillow(self._stream(size, bits, png.PALETTE_TYPE, data))
+            return _load_in_pillow(self._stream(size, bits, PALETTE_TYPE, data))
         if bits < 8:
             packed = self._unfilter(Size(-(-size.width * bits // 8), size.height), 1, 8, data)
             return unpack_bits(packed[..., 0], bits, size.width)
@@ -269,7 +286,7 @@ class PngReader(Reader):
         return self._unfilter(size, channels, bits, data)
 
     def _unfilter(self, size: Size, channels: int, bits: int, data: _Chunks) -> Pixels:
-        stream = self._stream(size, bits, png.COLOR_TYPES[channels], data)
+        stream = self._stream(size, bits, COLOR_TYPES[channels], data)
         decode = {8: kornia_rs.io.decode_image_png_u8, 16: kornia_rs.io.decode_image_png_u16}[bits]
         try:
             samples: Pixels = decode(stream, (size.height, size.width), _KORNIA_MODES[channels])
@@ -280,19 +297,23 @@ class PngReader(Reader):
         return samples
 
     def _stream(self, size: Size, bits: int, color_type: int, data: _Chunks) -> bytes:
-        header = png.IHDR.pack(size.width, size.height, bits, color_type, 0, 0, self._interlaced)
-        return b"".join((png.SIGNATURE, png.pack_chunk(b"IHDR", header), *data, _END))
+        header = IHDR.pack(size.width, size.height, bits, color_type, 0, 0, self._interlaced)
+        return b"".join((SIGNATURE, pack_chunk(b"IHDR", header), *data, _END))
 
 
-def _check(chunks: list[png.Chunk]) -> None:
+def _check(chunks: list[Chunk]) -> None:
     for chunk in chunks:
         if not chunk.intact:
             raise damaged("PNG", f"its {chunk.kind.decode()} chunk fails its checksum")
 
 
-def _as_idat(chunks: list[png.Chunk]) -> _Chunks:
+def _coded(chunk: Chunk) -> memoryview:
+    return chunk.body[SEQUENCE_BYTES:] if chunk.kind == b"fdAT" else chunk.body
+
+
+def _as_idat(chunks: list[Chunk]) -> _Chunks:
     return [
-        chunk.whole if chunk.kind == b"IDAT" else png.pack_chunk(b"IDAT", chunk.body[4:])
+        chunk.whole if chunk.kind == b"IDAT" else pack_chunk(b"IDAT", _coded(chunk))
         for chunk in chunks
     ]
 
@@ -302,7 +323,7 @@ def _load_in_pillow(stream: bytes) -> Pixels:
 
     from imgbatch.codecs import pillow_bridge
 
-    _check(png.read_chunks(stream))
+    _check(read_chunks(stream))
     image = pillow_bridge.open_as(PngImagePlugin.PngImageFile, stream, "PNG")
     with pillow_bridge.decoding("PNG"):
         image.load()

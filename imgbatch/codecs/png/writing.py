@@ -9,11 +9,19 @@ import imagecodecs
 import numpy as np
 
 from imgbatch.codecs.animation import changes, timing_of
+from imgbatch.codecs.arithmetic import pack_bits, strips
 from imgbatch.codecs.deflate import deflate, deflate_in_parts
 from imgbatch.codecs.packing import choose_packing
 from imgbatch.codecs.picture import Encoded, Picture, Pixels, WriteOptions
-from imgbatch.codecs.png import chunks as png
-from imgbatch.codecs.samples import pack_bits, strips
+from imgbatch.codecs.png.chunks import (
+    COLOR_TYPES,
+    FCTL,
+    IHDR,
+    PALETTE_TYPE,
+    SIGNATURE,
+    pack_chunk,
+    pack_metadata,
+)
 
 _NONE, _SUB, _UP, _AVERAGE, _PAETH = range(5)
 _LARGEST_SEARCHED = 1 << 27  # the thorough deflate needs a whole copy at once
@@ -23,43 +31,41 @@ _BAND_ROWS, _BAND_STEP = 4, 64
 def write(picture: Picture, options: WriteOptions) -> Encoded:
     values, bits, palette = choose_packing(picture)
     frames, height, width, channels = values.shape
-    color_type = png.PALETTE_TYPE if palette else png.COLOR_TYPES[channels]
+    color_type = PALETTE_TYPE if palette else COLOR_TYPES[channels]
     stream = io.BytesIO()
-    stream.write(png.SIGNATURE)
-    stream.write(png.pack_chunk(b"IHDR", png.IHDR.pack(width, height, bits, color_type, 0, 0, 0)))
-    stream.write(png.pack_metadata(picture.metadata))
+    stream.write(SIGNATURE)
+    stream.write(pack_chunk(b"IHDR", IHDR.pack(width, height, bits, color_type, 0, 0, 0)))
+    stream.write(pack_metadata(picture.metadata))
     if palette:
         colors = np.array(palette, np.uint8)
-        stream.write(png.pack_chunk(b"PLTE", colors[:, :3].tobytes()))
+        stream.write(pack_chunk(b"PLTE", colors[:, :3].tobytes()))
         if alphas := colors[:, 3].tobytes().rstrip(b"\xff"):
-            stream.write(png.pack_chunk(b"tRNS", alphas))
+            stream.write(pack_chunk(b"tRNS", alphas))
     if frames > 1:
         stream.writelines(_animation_chunks(picture._replace(pixels=values), bits))
     else:
-        stream.writelines(png.pack_chunk(b"IDAT", part) for part in _compress(values[0], bits))
-    stream.write(png.pack_chunk(b"IEND"))
+        stream.writelines(pack_chunk(b"IDAT", part) for part in _compress(values[0], bits))
+    stream.write(pack_chunk(b"IEND"))
     return Encoded(stream.getvalue())
 
 
 def _animation_chunks(picture: Picture, bits: int) -> Iterator[bytes]:
     durations, plays = timing_of(picture)
-    yield png.pack_chunk(b"acTL", struct.pack(">II", len(durations), plays))
+    yield pack_chunk(b"acTL", struct.pack(">II", len(durations), plays))
     number = 0
     for patch, duration in zip(changes(picture.pixels), durations, strict=True):
         height, width, _ = patch.pixels.shape
         seconds = min(duration / 1000, 0xFFFF)
         delay = Fraction(seconds).limit_denominator(int(0xFFFF / max(1, seconds)))
-        place = (width, height, patch.left, patch.top)
-        yield png.pack_chunk(
-            b"fcTL", png.FCTL.pack(number, *place, *delay.as_integer_ratio(), 0, 0)
-        )
+        region = (width, height, patch.left, patch.top)
+        yield pack_chunk(b"fcTL", FCTL.pack(number, *region, *delay.as_integer_ratio(), 0, 0))
         first = number == 0
         number += 1
         for part in _compress(patch.pixels, bits):
             if first:
-                yield png.pack_chunk(b"IDAT", part)
+                yield pack_chunk(b"IDAT", part)
             else:
-                yield png.pack_chunk(b"fdAT", number.to_bytes(4) + part)
+                yield pack_chunk(b"fdAT", number.to_bytes(4) + part)
                 number += 1
 
 

@@ -25,7 +25,7 @@ _RPC_AXES = ((2, 7, slice(12, 52)), (3, 8, slice(52, 92)))  # offset, scale, coe
 _ITEM = re.compile(rb"<Item\b([^<>]*)>[^<]*</Item>")
 
 
-class MapPlace(NamedTuple):
+class Georeference(NamedTuple):
     """Positions count from the first pixel's corner, or if `by_centre` from its centre."""
 
     system: dict[int, Field]  # the tags that name the coordinate system, which no plan changes
@@ -35,7 +35,7 @@ class MapPlace(NamedTuple):
     control_points: tuple[tuple[float, ...], ...]  # column, row, 0, x, y, z
     camera: tuple[float, ...]  # RPC
 
-    def moved(self, matrix: Affine) -> MapPlace:
+    def moved(self, matrix: Affine) -> Georeference:
         between_centres = _FROM_CENTRE.then(matrix).then(_FROM_CENTRE.inverse())
         matrix = between_centres if self.by_centre else matrix
         return self._replace(
@@ -60,7 +60,7 @@ class MapPlace(NamedTuple):
         return self.system | {tag: Field(ifd.DOUBLE, each) for tag, each in doubles.items() if each}
 
 
-def read_place(page: TiffPage, data: bytes) -> MapPlace | None:
+def read_georeference(page: TiffPage, data: bytes) -> Georeference | None:
     keys, ties, camera = (numbers(page, t) for t in (tags.GEO_KEYS, tags.TIE_POINTS, tags.RPC))
     matrix, scale = numbers(page, tags.TRANSFORMATION), numbers(page, tags.PIXEL_SCALE)
     if not (keys or ties or camera or matrix):
@@ -76,16 +76,17 @@ def read_place(page: TiffPage, data: bytes) -> MapPlace | None:
         transform = Affine(across, 0, x - column * across, 0, -down, y + row * down)
         heights = (upward, z - level * upward)
     elif len(matrix) == 16:
-        transform = Affine(matrix[0], matrix[1], matrix[3], matrix[4], matrix[5], matrix[7])
-        heights = (matrix[10], matrix[11])
+        (a, b, _, c), (d, e, _, f), (_, _, upward, z), _ = _in_fours(matrix)
+        transform, heights = Affine(a, b, c, d, e, f), (upward, z)
+    stated = [(key, value) for key, _, _, value in _in_fours(keys)[1:]]  # after a header
     system = {
         tags.GEO_KEYS: Field(ifd.SHORT, keys),
         tags.GEO_NUMBERS: Field(ifd.DOUBLE, numbers(page, tags.GEO_NUMBERS)),
         tags.GEO_TEXTS: Field(ifd.ASCII, blob(page, tags.GEO_TEXTS, data) or b""),
     }
-    return MapPlace(
+    return Georeference(
         system={tag: field for tag, field in system.items() if field.values},
-        by_centre=(_RASTER_TYPE, _PIXEL_IS_POINT) in zip(keys[4::4], keys[7::4], strict=False),
+        by_centre=(_RASTER_TYPE, _PIXEL_IS_POINT) in stated,
         transform=transform,
         heights=heights,
         control_points=() if transform else points,
@@ -93,8 +94,12 @@ def read_place(page: TiffPage, data: bytes) -> MapPlace | None:
     )
 
 
+def _in_fours(values: tuple[float, ...]) -> list[tuple[float, ...]]:
+    return [values[start : start + 4] for start in range(0, len(values) - 3, 4)]
+
+
 def agree(pages: list[TiffPage], data: bytes) -> bool:
-    """Whether the first page's place and no-data hold for all. Later ones may leave them out."""
+    """Whether the first page's georeference and no-data hold for all. Later ones may omit them."""
     return all(
         blob(page, tag, data) in (None, blob(pages[0], tag, data))
         for page in pages[1:]

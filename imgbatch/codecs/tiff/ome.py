@@ -30,7 +30,7 @@ _PERSONAL = {
 
 @dataclass(frozen=True, kw_only=True)
 class _Ome(Stack):
-    root: Element
+    document: Element
     samples: int  # a pixel, in the source
     same_values: bool = True
 
@@ -38,16 +38,18 @@ class _Ome(Stack):
         return replace(self, same_values=False)
 
     def fields(self, pixels: Pixels) -> dict[int, Field]:
-        root = copy.deepcopy(self.root)
-        for described in root.iterfind("{*}Image/{*}Pixels"):
+        document = copy.deepcopy(self.document)
+        for described in document.iterfind("{*}Image/{*}Pixels"):
             self._describe_samples(described, pixels)
             self._describe_geometry(described)
         # ElementTree would give the namespace a prefix, and readers know OME-XML by its last tag.
-        namespace = root.tag.removesuffix("OME")
-        for element in root.iter():
+        namespace = document.tag.removesuffix("OME")
+        for element in document.iter():
             element.tag = element.tag.removeprefix(namespace)
-        root.set("xmlns", namespace.strip("{}"))
-        return {tags.DESCRIPTION: Field(ifd.ASCII, tostring(root, "UTF-8", xml_declaration=True))}
+        document.set("xmlns", namespace.strip("{}"))
+        return {
+            tags.DESCRIPTION: Field(ifd.ASCII, tostring(document, "UTF-8", xml_declaration=True))
+        }
 
     def _describe_samples(self, described: Element, pixels: Pixels) -> None:
         _, height, width, samples = pixels.shape
@@ -89,18 +91,18 @@ class _Ome(Stack):
 def read_ome(text: bytes, pages: list[TiffPage], keep_metadata: bool) -> Stack:
     first = pages[0]
     try:
-        root = ElementTree.fromstring(text)
-        _keep_own_images(root)
-        described = root.findall("{*}Image/{*}Pixels")
+        document = ElementTree.fromstring(text)
+        _keep_own_images(document)
+        described = document.findall("{*}Image/{*}Pixels")
         counts = [_side(p, "Z") * _side(p, "T") * _side(p, "C") for p in described]
         sizes = {(_side(pixels, "X"), _side(pixels, "Y")) for pixels in described}
         for pixels in described:
             for axis in "XY":
                 float(pixels.get(f"PhysicalSize{axis}", 0))
-        _remove_stale(root, keep_metadata)
+        _remove_stale(document, keep_metadata)
     except (ParseError, ValueError, LookupError):
         return Stack()
-    if _is_too_deep(root):
+    if _is_too_deep(document):
         return Stack()
     planes = sum(counts) // max(first.samplesperpixel, 1)
     # It names pages by their number, which would change if a thumbnail lay between them.
@@ -111,7 +113,7 @@ def read_ome(text: bytes, pages: list[TiffPage], keep_metadata: bool) -> Stack:
         has_axes=planes > 1,
         planar=first.shaped[0] > 1,
         has_bands=True,
-        root=root,
+        document=document,
         samples=first.samplesperpixel,
     )
 
@@ -120,35 +122,37 @@ def _side(described: Element, axis: str) -> int:
     return int(described.attrib[f"Size{axis}"])
 
 
-def _is_too_deep(root: Element) -> bool:
+def _is_too_deep(document: Element) -> bool:
     """Copying and writing a tree recurse."""
-    level = [root]
+    level = [document]
     for _ in range(_MOST_LEVELS):
         level = [child for element in level for child in element]
     return bool(level)
 
 
-def _keep_own_images(root: Element) -> None:
+def _keep_own_images(document: Element) -> None:
     """Each file of a set describes them all, but nothing says what becomes of the others."""
-    own = root.attrib.pop("UUID", None)
-    files = {uuid.text for uuid in root.iterfind(".//{*}UUID")}
+    own = document.attrib.pop("UUID", None)
+    files = {uuid.text for uuid in document.iterfind(".//{*}UUID")}
     if own is None and len(files) == 1:
         return
-    for image in root.findall("{*}Image"):
+    for image in document.findall("{*}Image"):
         if any(uuid.text != own for uuid in image.iterfind(".//{*}UUID")):
-            root.remove(image)
+            document.remove(image)
 
 
-def _remove_stale(root: Element, keep_metadata: bool) -> None:
+def _remove_stale(document: Element, keep_metadata: bool) -> None:
     names = _STALE if keep_metadata else _STALE | _PERSONAL
-    _remove(root, lambda element: element.tag.rpartition("}")[2] in names)
+    _remove(document, lambda element: element.tag.rpartition("}")[2] in names)
     # Annotations copy the first file's header, sizes and all. Only "modulo" ones are further axes.
-    for notes in root.findall("{*}StructuredAnnotations"):
+    for notes in document.findall("{*}StructuredAnnotations"):
         notes[:] = [each for each in notes if "modulo" in each.get("Namespace", "")]
-    known = {element.get("ID") for element in root.iter() if not element.tag.endswith("Ref")}
-    _remove(root, lambda element: element.tag.endswith("Ref") and element.get("ID") not in known)
+    known = {element.get("ID") for element in document.iter() if not element.tag.endswith("Ref")}
+    _remove(
+        document, lambda element: element.tag.endswith("Ref") and element.get("ID") not in known
+    )
 
 
-def _remove(root: Element, unwanted: Callable[[Element], bool]) -> None:
-    for parent in list(root.iter()):
+def _remove(document: Element, unwanted: Callable[[Element], bool]) -> None:
+    for parent in list(document.iter()):
         parent[:] = [child for child in parent if not unwanted(child)]

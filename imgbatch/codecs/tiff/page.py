@@ -3,6 +3,7 @@
 import numpy as np
 from tifffile import TiffPage
 
+from imgbatch.codecs.arithmetic import unpremultiply
 from imgbatch.codecs.arrays import STAND_INS, ArrayReader
 from imgbatch.codecs.failures import damaged, unsupported
 from imgbatch.codecs.picture import (
@@ -15,10 +16,7 @@ from imgbatch.codecs.picture import (
     fresh,
     name_mode,
 )
-from imgbatch.codecs.samples import unpremultiply
-from imgbatch.codecs.tiff import codecs as tiff_codecs
-from imgbatch.codecs.tiff import samples as tiff_samples
-from imgbatch.codecs.tiff import tags
+from imgbatch.codecs.tiff import assembly, decoders, tags
 from imgbatch.codecs.tiff.file import blob, numbers
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import INTEGER_RANGE, Mode, Palette
@@ -60,8 +58,8 @@ class Page:
         self.palette = self._read_palette()
         converted = {tags.CMYK: "CMYK", tags.LAB: "Lab"}.get(self._photometric)
         self.stored_mode = converted or name_mode(self.mode, self._bits)
-        tiff_codecs.decoder_of(page)  # so that a dry run refuses what has none
-        tiff_samples.check_extent(page, data)
+        decoders.decoder_of(page)  # so that a dry run refuses what has none
+        assembly.check_extent(page, data)
 
     @property
     def extra_samples(self) -> tuple[int, ...]:
@@ -86,7 +84,7 @@ class Page:
         page, mode = self.stored, self.mode
         buffer = Buffer(planes, self.size.height, self.size.width, self._samples, self._dtype)
         pixels = (fresh if self._dtype in STAND_INS else allocate)(buffer)
-        tiff_samples.read_samples(page, self._data, pixels, self._stored_no_data() or 0)
+        assembly.read_samples(page, self._data, pixels, self._stored_no_data() or 0)
         picture = Picture(pixels, mode, "tiff")
         if self._dtype in STAND_INS:
             picture = ArrayReader(pixels, "FHWC").decode(allocate)
@@ -135,7 +133,7 @@ class Page:
         dtype, bits = self.stored.dtype, self._bits
         if not isinstance(bits, int):
             raise unsupported("a TIFF whose samples differ in size")
-        rendered = tiff_samples.needs_libtiff(self.stored, self._data)
+        rendered = assembly.needs_libtiff(self.stored, self._data)
         if dtype is None or dtype.kind == "c" or (rendered and (dtype.kind, bits) != ("u", 8)):
             raise unsupported(f"a TIFF with a rare kind of {bits}-bit samples")
         return "uint8" if dtype.kind == "b" else dtype.name

@@ -22,10 +22,7 @@ from imgbatch.codecs.picture import (
     direct_mode,
     fresh,
 )
-from imgbatch.codecs.tiff import geo as tiff_geo
-from imgbatch.codecs.tiff import samples as tiff_samples
-from imgbatch.codecs.tiff import stacks as tiff_stacks
-from imgbatch.codecs.tiff import tags
+from imgbatch.codecs.tiff import assembly, geo, stacks, tags
 from imgbatch.codecs.tiff.file import blob, numbers, read_pages
 from imgbatch.codecs.tiff.page import Page
 from imgbatch.errors import SampleError
@@ -41,16 +38,16 @@ class TiffReader(Reader):
         stored = read_pages(data)
         shown = _pictures_among(stored)
         self._mask = _mask_among(stored, shown)
-        self._place = tiff_geo.read_place(shown[0], data)
-        self._stack = tiff_stacks.read_stack(shown, data, options.keep_metadata)
+        self._georeference = geo.read_georeference(shown[0], data)
+        self._stack = stacks.read_stack(shown, data, options.keep_metadata)
         self._resolution = _read_resolution(shown[0])
-        measured = bool(self._place or (self._stack and self._stack.has_bands))
+        measured = bool(self._georeference or (self._stack and self._stack.has_bands))
         self._pages = [
-            Page(page, data, measured=measured, on_map=bool(self._place)) for page in shown
+            Page(page, data, measured=measured, on_map=bool(self._georeference)) for page in shown
         ]
         if self._mask:
-            tiff_samples.check_extent(self._mask, data)
-        tiff_samples.check_limits([*shown, self._mask] if self._mask else shown, len(data))
+            assembly.check_extent(self._mask, data)
+        assembly.check_limits([*shown, self._mask] if self._mask else shown, len(data))
         first = self._pages[0]
         if len(shown) == 1:
             metamorph = shown[0].tags.get(tags.METAMORPH_PLANES)
@@ -59,14 +56,15 @@ class TiffReader(Reader):
         frames = sum(page.planes for page in self._pages)
         self._alike = len({(page.mode, page.palette) for page in self._pages}) == 1
         mode = first.mode if self._alike else _common_mode(self._pages) or first.mode
+        resolution = None if self._georeference else self._resolution
         self.header = Header(
             "tiff",
             first.size,
             mode,
-            first.stored_mode,
-            first.orientation,
-            frames,
-            pixel_shape=self._resolution.pixel_shape if self._resolution and not self._place else 1,
+            stored_mode=first.stored_mode,
+            orientation=first.orientation,
+            frames=frames,
+            pixel_shape=resolution.pixel_shape if resolution else 1,
             calibrated=self._stack is not None and self._stack.planes == frames,
         )
 
@@ -94,7 +92,7 @@ class TiffReader(Reader):
             raise SampleError("has pages of different sizes or orientations", remedy)
         if not (self._alike or _common_mode(self._pages)):
             raise SampleError("has pages with different kinds of samples", remedy)
-        if self._place and not tiff_geo.agree([page.stored for page in self._pages], self._data):
+        if self._georeference and not geo.agree([page.stored for page in self._pages], self._data):
             raise SampleError("has pages with different places on the map or no-data", remedy)
         pixels = allocate(self._buffer(self.header.frames))
         picture, start = None, 0
@@ -124,11 +122,11 @@ class TiffReader(Reader):
         # tifffile writes this where it was given none.
         stated = stack and (stack.has_unit or self._resolution != (1, 1, tags.NO_UNIT))
         calibration = Calibration(
-            place=self._place,
+            georeference=self._georeference,
             stack=stack,
             resolution=self._resolution if stated else None,
             no_data=first.no_data() if self._alike else None,
-            gdal_items=tiff_geo.read_items(first.stored, self._data, self._keep_metadata),
+            gdal_items=geo.read_items(first.stored, self._data, self._keep_metadata),
             extra_samples=first.extra_samples if first.mode.color == "bands" else None,
         )
         has_gaps = self._mask or (pixels.dtype.kind == "f" and np.isnan(pixels.min()))
@@ -138,7 +136,7 @@ class TiffReader(Reader):
         if self._mask is None:
             return None
         valid = fresh(self._buffer()._replace(channels=1, dtype="uint8"))
-        tiff_samples.read_samples(self._mask, self._data, valid, 0)
+        assembly.read_samples(self._mask, self._data, valid, 0)
         missing: Pixels = valid == 0
         return missing
 
@@ -176,9 +174,9 @@ def _mask_among(pages: list[TiffPage], pictures: list[TiffPage]) -> TiffPage | N
 def _planes_after(page: Page, described: int, data: bytes) -> int:
     """MetaMorph, and ImageJ over 4 GB, write one page, and let the other planes follow it."""
     stored = page.stored
-    if described <= page.planes or not tiff_samples.holds_planes(stored, data, page.planes):
+    if described <= page.planes or not assembly.holds_planes(stored, data, page.planes):
         return page.planes
-    if tiff_samples.holds_planes(stored, data, described):
+    if assembly.holds_planes(stored, data, described):
         return described
     # A page that was saved on its own may still carry the description of its stack.
     start = stored.dataoffsets[0]

@@ -10,13 +10,13 @@ import numpy as np
 import tifffile
 
 from imgbatch.codecs import ifd
+from imgbatch.codecs.arithmetic import pack_bits, strips
 from imgbatch.codecs.calibration import Calibration
 from imgbatch.codecs.deflate import deflate
 from imgbatch.codecs.ifd import Field, Fields
 from imgbatch.codecs.metadata import exif_fields
 from imgbatch.codecs.packing import Packing, choose_packing
 from imgbatch.codecs.picture import Encoded, Picture, Pixels, WriteOptions
-from imgbatch.codecs.samples import pack_bits, strips
 from imgbatch.codecs.tiff import tags
 from imgbatch.codecs.tiff.file import read_pages
 
@@ -131,7 +131,7 @@ def _describe(picture: Picture, packing: Packing) -> Fields:
 
 
 def _calibrate(picture: Picture, packing: Packing, calibration: Calibration) -> dict[int, Field]:
-    fields = calibration.place.fields() if calibration.place else {}
+    fields = calibration.georeference.fields() if calibration.georeference else {}
     if calibration.stack:
         fields |= calibration.stack.fields(packing.values)
     if calibration.gdal_items:

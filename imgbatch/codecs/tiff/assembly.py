@@ -10,9 +10,8 @@ from tifffile import TiffPage
 from imgbatch.codecs import limits
 from imgbatch.codecs.failures import damaged, truncated, unsupported
 from imgbatch.codecs.picture import Pixels
-from imgbatch.codecs.tiff import codecs as tiff_codecs
-from imgbatch.codecs.tiff import file as tiff_file
-from imgbatch.codecs.tiff import tags
+from imgbatch.codecs.tiff import decoders, tags
+from imgbatch.codecs.tiff.file import decoding
 from imgbatch.errors import SampleError
 
 _DEFLATES_BEST_RATIO = 1032
@@ -87,7 +86,7 @@ def holds_planes(page: TiffPage, data: bytes, planes: int) -> bool:
 
 def read_samples(page: TiffPage, data: bytes, pixels: Pixels, blank: float) -> None:
     """Fill (planes, height, width, samples). `blank` stands for what a sparse file leaves out."""
-    with tiff_file.decoding():
+    with decoding():
         if needs_libtiff(page, data):
             _render(page, data, pixels)
         elif _is_one_run(page, data):
@@ -95,8 +94,8 @@ def read_samples(page: TiffPage, data: bytes, pixels: Pixels, blank: float) -> N
         elif _is_better_in_libtiff(page, data):
             plane = pixels[0] if pixels.shape[-1] > 1 else pixels[0, ..., 0]
             imagecodecs.tiff_decode(data, page.index, out=plane.view(np.dtype(page.dtype)))
-        elif tiff_codecs.decodes_in_place(page):
-            tiff_codecs.decode_in_place(page, data, pixels)
+        elif decoders.decodes_in_place(page):
+            decoders.decode_in_place(page, data, pixels)
         else:
             _assemble(page, data, pixels, blank)
 
@@ -134,9 +133,9 @@ def _copy_run(page: TiffPage, data: bytes, pixels: Pixels) -> None:
 
 def _assemble(page: TiffPage, data: bytes, pixels: Pixels, blank: float) -> None:
     depth, rows, columns, samples = _segment_shape(page)
-    decode = tiff_codecs.decoder_of(page)
-    places = zip(product(*_corners(page)), page.dataoffsets, page.databytecounts, strict=False)
-    for (band, z, y, x), offset, size in places:
+    decode = decoders.decoder_of(page)
+    segments = zip(product(*_corners(page)), page.dataoffsets, page.databytecounts, strict=False)
+    for (band, z, y, x), offset, size in segments:
         area = pixels[z : z + depth, y : y + rows, x : x + columns, band : band + samples]
         if z >= len(pixels):
             continue
@@ -147,10 +146,10 @@ def _assemble(page: TiffPage, data: bytes, pixels: Pixels, blank: float) -> None
         # Writers may leave out the rows of a tile that lie below the picture.
         shape = (depth, rows if depth > 1 else height, columns, samples)
         if not (offset and size):
-            raise tiff_codecs.incomplete()
+            raise decoders.incomplete()
         segment = decode(page, data[offset : offset + size], shape)[:planes, :height, :width]
         if segment.shape != area.shape or not np.can_cast(segment.dtype, area.dtype):
-            raise tiff_codecs.incomplete()
+            raise decoders.incomplete()
         area[...] = segment
 
 
@@ -180,11 +179,13 @@ def _render(page: TiffPage, data: bytes, pixels: Pixels) -> None:
     if page.compression not in (tags.OLD_JPEG, tags.JPEG):
         across, down = page.subsampling or ((2, 2) if page.is_subsampled else (1, 1))
         _, rows, columns, _ = _segment_shape(page)
-        places = zip(product(*_corners(page)), page.dataoffsets, page.databytecounts, strict=False)
-        for (_, _, y, _), offset, size in places:
+        segments = zip(
+            product(*_corners(page)), page.dataoffsets, page.databytecounts, strict=False
+        )
+        for (_, _, y, _), offset, size in segments:
             blocks = -(-min(rows, height - y) // down) * -(-columns // across)
             needed = blocks * (across * down + page.shaped[-1] - 1)
-            tiff_codecs.decompressed(page, data[offset : offset + size], needed)
+            decoders.decompressed(page, data[offset : offset + size], needed)
     if (tag := page.tags.get(tags.ORIENTATION)) and tag.value != 1:
         upright = (1).to_bytes(tag.valuebytecount, "little" if data[0] == ord("I") else "big")
         data = data[: tag.valueoffset] + upright + data[tag.valueoffset + len(upright) :]
