@@ -28,11 +28,11 @@ class Unlistable(UsageError):
 
 
 @functools.cache
-def connect(url: str) -> tuple[Any, str]:
+def connect(url: str, **options: bool) -> tuple[Any, str]:
     """A file system, and the path in it."""
     import fsspec
 
-    system, path = fsspec.core.url_to_fs(url, use_listings_cache=False)
+    system, path = fsspec.core.url_to_fs(url, **options)
     return system, path
 
 
@@ -147,7 +147,7 @@ class RemoteStore(Store):
     # What a provider may do differently. These raise the provider's own errors.
 
     def _connect(self) -> tuple[Any, str]:
-        return connect(self._url)
+        return connect(self._url, use_listings_cache=False)
 
     def _kind(self) -> Literal["folder", "file", "absent"]:
         info = self._info("")

@@ -4,10 +4,11 @@ import contextlib
 import posixpath
 import threading
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from imgbatch.atomic import TEMPORARY_PREFIX, temporary_beside
 from imgbatch.errors import ImgbatchError, RunError
-from imgbatch.storage.remote import Info, RemoteStore
+from imgbatch.storage.remote import Info, RemoteStore, connect
 from imgbatch.storage.uploads import Spool
 
 _one_at_a_time = threading.RLock()  # threads cannot share an SFTP connection
@@ -20,6 +21,9 @@ class TreeStore(RemoteStore):
                 for name, _ in self._children(folder):
                     if posixpath.basename(name).startswith(f"{TEMPORARY_PREFIX}{owner}-"):
                         self.remove(name)
+
+    def _connect(self) -> tuple[Any, str]:
+        return connect(self._url)  # SFTP keeps no listings, and refuses the option not to
 
     def _holds_files(self) -> bool:
         return False

@@ -39,7 +39,7 @@ def cloud(monkeypatch):
                 }
 
         system = Cloud(global_store=False, skip_instance_cache=True)
-        monkeypatch.setattr(remote, "connect", lambda url: (system, f"/{scheme}"))
+        monkeypatch.setattr(remote, "connect", lambda url, **_: (system, f"/{scheme}"))
         return open_store(f"{scheme}://bucket")
 
     return opened
