@@ -1,5 +1,8 @@
-"""Polygon clipping, by Shapely."""
+"""Clip polygons and lines, by Shapely."""
 
+import functools
+import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -27,6 +30,26 @@ def clip(outline: Sequence[Point], region: Any) -> tuple[list[list[Point]], floa
     pieces = [piece for piece in inside if piece.area > 0]
     rings = ([ring.coords[:-1] for ring in shapely.get_rings(piece)] for piece in pieces)
     return list(map(bridged, rings)), shape.area, sum(piece.area for piece in pieces)
+
+
+def clip_line(
+    points: Sequence[Point], region: Any, slack: float
+) -> tuple[list[list[Point]], float]:
+    """The pieces inside a convex `region`, in their order, and their share of the length."""
+    pieces: list[list[Point]] = []
+    whole = left = 0.0
+    # A segment at a time, or the line would be cut wherever it crosses itself.
+    for start, end in itertools.pairwise(points):
+        whole += math.dist(start, end)
+        inside = shapely.intersection(shapely.linestrings([start, end]), region)
+        if inside.length <= slack:
+            continue
+        left += inside.length
+        first, *_, last = sorted(inside.coords, key=functools.partial(math.dist, start))
+        if not (pieces and math.dist(pieces[-1][-1], first) <= slack):
+            pieces.append([first])
+        pieces[-1].append(last)
+    return pieces, left and left / whole
 
 
 def bridged(rings: Sequence[Sequence[Point]]) -> list[Point]:

@@ -1,19 +1,16 @@
-"""Split a COCO file by image, and put it together again."""
+"""Split a COCO or LVIS file by image, and put it together again."""
 
 import hashlib
+import itertools
 import json
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
 
-from imgbatch.errors import UsageError
+from imgbatch.errors import SampleError, UsageError
+from imgbatch.labels.json_text import TOO_DEEP, Json, load
+from imgbatch.labels.sides import swaps_by_name
+from imgbatch.labels.statements import with_slashes
 from imgbatch.samples.sample import Part
-
-Json = dict[str, Any]
-_SIDE = re.compile(r"left|right|(?<![a-z])[lr](?![a-z])")
-_CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
-_OTHER_SIDE = {"left": "right", "right": "left", "l": "r", "r": "l"}
 
 
 def plain_id(value: object) -> str:
@@ -21,19 +18,37 @@ def plain_id(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def plain_name(file_name: str) -> str:
-    return file_name.replace("\\", "/").removeprefix("./")
+def is_lvis(image: Json) -> bool:
+    return "coco_url" in image and ("file_name" not in image or "neg_category_ids" in image)
+
+
+def listed_name(image: Json) -> str:
+    """LVIS has no file names. Its loaders take the last folder and the name from the URL."""
+    if "file_name" not in image and "coco_url" in image:
+        return "/".join(image["coco_url"].split("/")[-2:])
+    return with_slashes(image["file_name"]).removeprefix("./")
 
 
 class CocoFile:
     def __init__(self, data: bytes, shown: str, swaps: Sequence[int] | None) -> None:
         self._shown = shown
+        self.title = "COCO"
+        self.images: list[tuple[str, bytes]] = []  # the name to match, and what `move_coco` takes
+        self.strays: list[str] = []  # annotations of images that the file does not list
+        self.is_panoptic = False
+        self.mask_names: dict[str, str] = {}  # each image's panoptic PNG
         self.lacks_swaps = False
         try:
+            # The file may be huge, so its nesting is measured piece by piece.
             self._rest: Json = json.loads(data)
             self._split(swaps)
-        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+            load(json.dumps(self._rest).encode())
+        except UsageError:
+            raise
+        except ValueError as error:
             raise UsageError(f"{shown} is not JSON: {error}") from None
+        except (RecursionError, SampleError):
+            raise UsageError(f"{shown} {TOO_DEEP}") from None
         except (KeyError, TypeError, AttributeError) as error:
             lacking = f": an entry lacks {error}" if isinstance(error, KeyError) else ""
             raise UsageError(f"{shown} is not a COCO file{lacking}") from None
@@ -41,25 +56,31 @@ class CocoFile:
     def _split(self, given_swaps: Sequence[int] | None) -> None:
         document = self._rest
         swaps = {
-            plain_id(category["id"]): _swaps_by_name(category.get("keypoints") or [])
-            for category in document.get("categories", [])
+            plain_id(category["id"]): swaps_by_name(category.get("keypoints") or [])
+            for category in document.get("categories") or []
         }
         by_image: dict[str, list[Json]] = defaultdict(list)
-        for annotation in document.get("annotations", []):
+        for annotation in document.get("annotations") or []:
             by_image[plain_id(annotation["image_id"])].append(annotation)
         ids = Counter(plain_id(image["id"]) for image in document["images"])
         if repeated := [name for name, count in ids.items() if count > 1]:
             raise UsageError(f"{self._shown} has several images with the id {repeated[0]}")
-        self._images: list[tuple[str, bytes]] = []
         for image in document["images"]:
-            annotations = by_image.pop(plain_id(image["id"]), [])
+            name, annotations = listed_name(image), by_image.pop(plain_id(image["id"]), [])
             posed = {plain_id(a.get("category_id")) for a in annotations if a.get("keypoints")}
-            needed = {name: given_swaps or swaps.get(name) for name in sorted(posed)}
+            needed = {category: given_swaps or swaps.get(category) for category in sorted(posed)}
             self.lacks_swaps |= None in needed.values()
-            name = plain_name(image["file_name"])
-            self._images.append((name, json.dumps([image, annotations, needed]).encode()))
-        self._strays = [f"{self._shown}: annotations of image id {name}" for name in by_image]
-        document["images"] = document["annotations"] = None
+            self.images.append((name, json.dumps([image, annotations, needed]).encode()))
+            if is_lvis(image):
+                self.title = "LVIS"
+            for annotation in annotations:
+                if "segments_info" in annotation:
+                    self.is_panoptic = True
+                    self.mask_names[name] = with_slashes(annotation["file_name"])
+        self.strays = [f"{self._shown}: annotations of image id {name}" for name in by_image]
+        document["images"] = None
+        if document.get("annotations"):
+            document["annotations"] = None
 
     def match(self, names: Iterable[str]) -> tuple[dict[str, Part], list[str]]:
         """Each image's part, and the entries that have no image.
@@ -67,14 +88,14 @@ class CocoFile:
         A `file_name` is the image's path from IN. Only if none is may one end with the other.
         """
         known = set(names)
-        exact = any(file_name in known for file_name, _ in self._images)
+        exact = any(file_name in known for file_name, _ in self.images)
         by_ending: dict[str, list[str]] = defaultdict(list)
         for name in () if exact else known:
             for ending in _endings(name)[1:]:
                 by_ending[ending].append(name)
         parts: dict[str, Part] = {}
-        orphans = list(self._strays)
-        for file_name, data in self._images:
+        orphans = list(self.strays)
+        for file_name, data in self.images:
             endings = [file_name] if exact else _endings(file_name)
             found = [name for name in endings if name in known][:1] or by_ending.get(file_name)
             if not found:
@@ -91,15 +112,20 @@ class CocoFile:
 
     def assemble(self, moved: Callable[[], Iterable[Json]]) -> Iterator[bytes]:
         """The file in pieces, with every other field where it was."""
-        listed = {file_name for file_name, _ in self._images}
+        listed = {file_name for file_name, _ in self.images}
 
         def own() -> Iterator[Json]:
             """OUT may hold another dataset's images too."""
             return (each for each in moved() if each["listed_as"] in listed)
 
+        lacks_ids = any(each.get("lacks_ids") for each in own())
+
+        def outputs() -> Iterator[Json]:
+            return _numbered_from_one(own()) if lacks_ids else own()
+
         arrays = {
-            "images": (each["image"] for each in own()),
-            "annotations": (annotation for each in own() for annotation in each["annotations"]),
+            "images": (each["image"] for each in outputs()),
+            "annotations": (annotation for each in outputs() for annotation in each["annotations"]),
         }
         for position, (key, value) in enumerate(self._rest.items()):
             yield f"{',' if position else '{'}\n{json.dumps(key)}: ".encode()
@@ -113,15 +139,23 @@ class CocoFile:
         yield b"\n}\n"
 
 
+def with_ids(image: Json, annotations: list[Json], image_id: object, ids: Iterator[object]) -> Json:
+    """Copies under new ids. `ids` has one for each annotation that had one."""
+    return {
+        "image": image | {"id": image_id},
+        "annotations": [
+            each | {"image_id": image_id} | ({"id": next(ids)} if "id" in each else {})
+            for each in annotations
+        ],
+    }
+
+
+def _numbered_from_one(outputs: Iterable[Json]) -> Iterator[Json]:
+    annotation_ids = itertools.count(1)
+    for image_id, each in enumerate(outputs, 1):
+        yield with_ids(each["image"], each["annotations"], image_id, annotation_ids)
+
+
 def _endings(path: str) -> list[str]:
     folders = path.split("/")
     return ["/".join(folders[start:]) for start in range(len(folders))]
-
-
-def _swaps_by_name(keypoints: list[Any]) -> list[int] | None:
-    """Pair `left_eye` with `right_eye`, `LEye` with `REye`, and `eye.l` with `eye.r`."""
-    names = [_CAMEL_JOINT.sub("_", str(name)).lower() for name in keypoints]
-    partners = [_SIDE.sub(lambda side: _OTHER_SIDE[side[0]], name) for name in names]
-    if partners == names or sorted(partners) != sorted(set(names)):
-        return None
-    return [names.index(partner) for partner in partners]

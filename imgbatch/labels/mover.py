@@ -1,6 +1,7 @@
 """Carry shapes through a plan, and clip them to what is left of the picture."""
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -52,14 +53,32 @@ class Mover:
         self.matrix, self._window = _route(self.operations, self.source)
         self.turns = any(isinstance(operation, Warp) for operation in self.operations)
         self.mirrors = self.matrix.determinant < 0
+        self.pads = self.turns or math.dist(self._window, (0, 0, *self.size[:2])) > _SLACK
+        stretch = Affine(
+            self.size.width / self.source.width, e=self.size.height / self.source.height
+        )
+        # Fractions of the picture then stay true.
+        self.only_scales = not self.pads and math.dist(self.matrix, stretch) < 1e-9
+        # Labels are then read, checked and drawn, but written as they were.
+        self.is_still = self.only_scales and self.size[:2] == self.source[:2]
         self._least = min_visibility
         self._shapes = 0
         self.dropped = 0
         self.marks: list[Mark] = []
 
+    @property
+    def cuts(self) -> bool:
+        """Whether any of the input is lost."""
+        return not self._settled(self.moved(corners((0, 0, *self.source[:2]))))
+
+    def moved(self, points: Sequence[Point]) -> list[Point]:
+        """Unclipped."""
+        a, b, c, d, e, f = self.matrix
+        return [(a * x + b * y + c, d * x + e * y + f) for x, y in points]
+
     def keeps(self, clipped: Clipped) -> bool:
         """Whether the next shape stays; one that does not is counted."""
-        kept = clipped.visible > 0 and clipped.visible + 1e-9 >= self._least
+        kept = self.is_still or (clipped.visible > 0 and clipped.visible + 1e-9 >= self._least)
         self._shapes += 1
         self.dropped += not kept
         return kept
@@ -90,8 +109,7 @@ class Mover:
 
     def polygons(self, outlines: Sequence[Sequence[Point]]) -> Clipped:
         """The parts of one shape. Those that stay inside keep their points."""
-        a, b, c, d, e, f = self.matrix
-        moved = [[(a * x + b * y + c, d * x + e * y + f) for x, y in part] for part in outlines]
+        moved = list(map(self.moved, outlines))
         settled = list(map(self._settled, moved))
         if all(settled):
             return Clipped(settled, 1.0)
@@ -105,8 +123,32 @@ class Mover:
             before, after = before + whole, after + left
         return Clipped(kept, after / before if kept and after else 0.0)
 
+    def outline(self, points: Sequence[Point]) -> list[Point]:
+        """The next shape, a polygon that has to stay in one piece. Empty if it is dropped."""
+        clipped = self.polygons([points])
+        if not self.keeps(clipped):
+            return []
+        outline, *more = clipped.outlines
+        if more:
+            from imgbatch.labels.clipping import bridged
+
+            outline = bridged(clipped.outlines)
+        self.mark(outline)
+        return outline
+
+    def line(self, points: Sequence[Point]) -> Clipped:
+        """An open line. What is visible of it is a share of its length."""
+        moved = self.moved(points)
+        if inside := self._settled(moved):
+            return Clipped([inside], 1.0)
+        from imgbatch.labels.clipping import clip_line
+
+        return Clipped(*clip_line(moved, _region(self.operations, self.source), _SLACK))
+
     def _settled(self, points: list[Point]) -> list[Point]:
         """`points`, with the slack taken up; none if any of them leaves the picture."""
+        if self.is_still:
+            return points
         left, top, right, bottom = bounds(points)
         x0, y0, x1, y1 = self._window
         beyond = max(x0 - left, y0 - top, right - x1, bottom - y1)

@@ -1,76 +1,59 @@
 """COCO's run-length masks, moved like any other mask."""
 
-import functools
 import re
-import warnings
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
-from imgbatch.backends.base import Work
-from imgbatch.backends.cpu.backend import CpuBackend
 from imgbatch.errors import SampleError
+from imgbatch.labels.json_text import Json, numbers
 from imgbatch.labels.mover import Clipped, Mover
-from imgbatch.plan.geometry import Box, corners
-from imgbatch.plan.lowering import Content, lower
-from imgbatch.plan.mode import Mode
-from imgbatch.plan.passes import Buffer
+from imgbatch.labels.rasters import move_region
 
-_backend = functools.cache(CpuBackend)
-_COMPRESSED = re.compile("[0-o]*[0-O]")  # a character past O says that its number goes on
 _BAD_COUNTS = "its RLE counts do not add up to its size"
+_PACKED_NUMBER = re.compile("[P-o]{0,11}[0-O]")  # a character past O says that its number goes on
 
 
-def move_rle(rle: dict[str, Any], mover: Mover) -> tuple[Clipped, int]:
-    """Change `rle` in place, plain or compressed as it was; return its box and its area."""
+def move_rle(rle: Json, mover: Mover) -> tuple[Clipped | None, int]:
+    """Change `rle` in place, plain or compressed as it was. Returns its box, if any, and area."""
     width, height, _ = mover.source
-    if rle.get("size") != [height, width]:
-        raise SampleError(f"its RLE has size {rle.get('size')}, but the image is {mover.source}")
+    if numbers(rle.get("size"), "its RLE's size") != [height, width]:
+        raise SampleError(f"its RLE has size {rle['size']}, but the image is {mover.source}")
     rle["size"] = [height, width]  # they may be spelled as floats
-    mask = np.ascontiguousarray(decode_rle(rle))
-    is_uncut = mover.box(_box_of(_compressed(rle))).visible == 1
-    content = Content(Mode("gray", 1), None, len(mover.operations), mask_fill=(0,))
-    program = lower(mover.operations, Buffer(1, height, width, 1, "uint8"), content)
-    [moved] = map(next, _backend().submit([Work(mask[None, :, :, None], program)]))
-    columns = np.asfortranarray(np.asarray(moved)[0, :, :, 0])
-    encoded = coco_mask.encode(columns)
-    plain = isinstance(rle["counts"], list)
-    rle.update(size=encoded["size"], counts=_runs(columns) if plain else encoded["counts"].decode())
-    area = int(coco_mask.area(encoded))
-    share = area and area / (np.count_nonzero(mask) * abs(mover.matrix.determinant))
-    # Sampling changes an area a little, which is not the same as leaving the picture.
-    return Clipped([corners(_box_of(encoded))], 1.0 if area and is_uncut else share), area
+    mask = decode_rle(rle)
+    moved, clipped = move_region(mask, mover)
+    if isinstance(rle["counts"], list):
+        counts = _runs(moved)
+    else:
+        counts = coco_mask.encode(np.asfortranarray(moved))["counts"].decode()
+    rle.update(size=list(moved.shape), counts=counts)
+    return clipped if mask.any() else None, int(np.count_nonzero(moved))
 
 
-def decode_rle(rle: dict[str, Any]) -> NDArray[np.uint8]:
-    compressed = _compressed(rle)
-    try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            mask: NDArray[np.uint8] = coco_mask.decode(compressed)
-    except ValueError:
-        raise SampleError(_BAD_COUNTS) from None
-    # The library says nothing of runs that end early, and leaves the last pixels unset.
-    if compressed is rle and coco_mask.encode(mask)["counts"].decode() != rle["counts"]:
-        raise SampleError(_BAD_COUNTS)
-    return mask
-
-
-def _compressed(rle: dict[str, Any]) -> Any:
-    """Only what the library can safely be given."""
+def decode_rle(rle: Json) -> NDArray[np.uint8]:
+    """Not by pycocotools, which says nothing of runs that end early and leaves pixels unset."""
     counts, (height, width) = rle.get("counts"), rle["size"]
-    if isinstance(counts, str) and _COMPRESSED.fullmatch(counts):
-        return rle
-    plain = isinstance(counts, list) and all(type(run) is int and run >= 0 for run in counts)
-    if not (plain and sum(rle["counts"]) == height * width):
+    runs = _unpacked(counts) if isinstance(counts, str) else numbers(counts, "its RLE")
+    if sum(runs) != height * width or any(run < 0 or run % 1 for run in runs):
         raise SampleError(_BAD_COUNTS)
-    return coco_mask.frPyObjects(rle, height, width)
+    values = (np.arange(len(runs)) % 2).astype(np.uint8)
+    return np.repeat(values, np.array(runs, np.intp)).reshape(width, height).T
 
 
-def _box_of(compressed: Any) -> Box:
-    left, top, width, height = coco_mask.toBbox(compressed).tolist()
-    return left, top, left + width, top + height
+def _unpacked(counts: str) -> list[float]:
+    """Signed numbers, five bits a character. From the fourth, each adds to the last but one."""
+    words = _PACKED_NUMBER.findall(counts)
+    if sum(map(len, words)) != len(counts):
+        raise SampleError(_BAD_COUNTS)
+    runs: list[float] = []
+    for word in words:
+        *low, high = (ord(character) - ord("0") for character in word)
+        number = high - 32 if high >= 16 else high
+        for digit in reversed(low):
+            number = number * 32 + digit % 32
+        runs.append(number + runs[-2] if len(runs) > 2 else number)
+    return runs
 
 
 def _runs(mask: NDArray[np.uint8]) -> list[int]:

@@ -6,9 +6,13 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from imgbatch import Pipeline
+from imgbatch.labels.output import Output
+from imgbatch.options.settings import Settings
+from imgbatch.plan.geometry import Size
+from imgbatch.steps.planner import Planner
 from tests.support import photo, save
 
 YOLO = ("labels", "out/labels")
@@ -149,3 +153,27 @@ def random_chain(seed, turns):
     if turns:
         chain.insert(rng.randint(0, len(chain)), f"rotate --max-angle 40{' --expand' * (seed % 2)}")
     return chain
+
+
+def output_of(steps, size=(100, 50), name="a.png", tag="", number=0, count=1, masks=(), **options):
+    """What a mover is given, with no run around it."""
+    plan = Planner(Pipeline(steps).steps, 0).plan(Size(*size), 1, name, number)
+    return Output(plan, name, tag, number, count, Settings(**options), dict(masks))
+
+
+def painted(size, *outlines):
+    """The pixels whose centres the outlines cover."""
+    fine = Image.new("L", (size[0] * 8, size[1] * 8))
+    for outline in outlines:
+        ImageDraw.Draw(fine).polygon((np.ravel(outline) * 8).tolist(), 255)
+    return fine.resize(size, Image.Resampling.NEAREST)
+
+
+def moved_paint(steps, paint):
+    [moved] = Pipeline(steps, device="cpu").apply([paint])
+    return np.asarray(moved) >= 128
+
+
+def overlap(one, other):
+    one, other = np.asarray(one) > 0, np.asarray(other) > 0
+    return (one & other).sum() / (one | other).sum()

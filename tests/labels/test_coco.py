@@ -82,9 +82,10 @@ def test_sampling_an_rle_is_not_leaving_the_picture():
 def test_a_malformed_annotation_fails_its_sample_only():
     size = {"size": [50, 100]}
     bad = {
-        "text": {"bbox": ["1", 2, 3, 4]},
+        "text": {"bbox": ["one", 2, 3, 4]},
         "turned": {"bbox": [1, 2, 3, 4, 45]},
-        "negative": {"bbox": [1, 2, -3, 4]},
+        "huge": {"bbox": [1, 2, 10**400, 4]},
+        "nan": {"bbox": [1, 2, float("nan"), 4]},
         "odd": {"segmentation": [[1, 2, 3]]},
         "keypoints": {"keypoints": [1, 2]},
         "runs": {"segmentation": size | {"counts": [5, 5]}},
@@ -105,6 +106,8 @@ def test_a_malformed_annotation_fails_its_sample_only():
     ("text", "said"),
     [
         ('{"images": [\n,]}', "line 2"),
+        pytest.param("[" * 100_000, "nested too deeply", id="deep"),
+        pytest.param(f'{{"images": [], "info": {"[" * 99}{"]" * 99}}}', "too deeply", id="info"),
         ("[]", "not a COCO file"),
         ('{"images": [{"id": 1}]}', "lacks 'file_name'"),
         ('{"images": [{"id": 1}, {"id": 1}]}', "several images with the id 1"),

@@ -90,12 +90,12 @@ def test_a_size_that_fits_only_the_stored_frame_is_followed(orientation):
     save(stored, "images/a.png", orientation)
     save(stored, "masks/a.png")
     save(stored, "tagged/a.png", orientation)
-    data.write("voc/a.xml", data.voc_file(data.voc_box((x0, y0, x1, y1)), size=stored.size))
+    data.write("voc/a.xml", data.voc_file(data.voc_box((x0 + 1, y0 + 1, x1, y1)), size=stored.size))
     data.write_coco({"a.png": [{"bbox": [x0, y0, x1 - x0, y1 - y0]}]}, {"a.png": stored.size})
     run("resize --scale 1", voc=VOC, coco=COCO, masks=[*MASKS, ("tagged", "out/tagged")])
     for folder in ("images", "masks", "tagged"):
         np.testing.assert_array_equal(pixels(f"out/{folder}/a.png"), upright)
-    assert data.voc_boxes("a") == [[10, 5, 40, 25]]
+    assert data.voc_boxes("a") == [[11, 6, 40, 25]]
     assert data.coco_by_name()["a.png"][0]["bbox"] == [10, 5, 30, 20]
 
 

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.labels import datasets as data
 from tests.labels.datasets import VOC, errors, run, voc_box, voc_boxes, voc_file, voc_root
 from tests.support import tree
@@ -12,7 +14,7 @@ def add(**files):
 def test_sizes_and_names_change_and_unknown_fields_stay():
     add(a=voc_file(f'<name>Bär</name><!-- why --><mood sure="no">sad</mood>{BOX}'))
     run("resize --scale 2", voc=VOC, format="jpeg")
-    moved = voc_box((20, 20, 62, 40))
+    moved = voc_box((19, 19, 62, 40))
     expected = f'<name>Bär</name><!-- why --><mood sure="no">sad</mood>{moved}'
     assert tree("out/voc")["a.xml"].decode() == voc_file(expected, size=(200, 100)).replace(
         "old.jpg", "a.jpg"
@@ -62,12 +64,11 @@ def test_a_malformed_file_fails_its_sample_with_the_line():
     add(
         word=voc_file(BOX, voc_box((1, "top", 3, 4))),
         missing=voc_file(BOX, "<bndbox/>"),
-        negative=voc_file(BOX, voc_box((9, 1, 3, 4))),
         unclosed=voc_file(BOX, "<name>"),
-        turned=voc_file(BOX, "<robndbox><cx>5</cx></robndbox>"),
+        turned=voc_file(BOX, "<robndbox><cx>5</cx><cy>5</cy></robndbox>"),
     )
     failed = errors(run("pad-square", voc=VOC))
-    assert len(failed) == 5
+    assert len(failed) == 4
     for name, error in failed.items():
         assert error.startswith(name.replace(".png", ".xml"))
         assert "line 4" in error
@@ -83,3 +84,73 @@ def test_entities_are_not_expanded():
     )
     failed = errors(run("pad-square", voc=VOC))
     assert ["entities" in error for error in failed.values()] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("given", "mirrored"),
+    [
+        ((1, 1, 100, 50), [1, 1, 100, 50]),
+        ((1, 7, 1, 7), [100, 7, 100, 7]),
+        ((30, 20, 11, 5), [71, 5, 90, 20]),
+        ((0, 5, 30, 20), [70, 5, 100, 20]),
+        ((10.5, 5, 30, 20), [70, 5, 89.5, 20]),
+    ],
+    ids=["whole picture", "one pixel", "dragged", "from zero", "continuous"],
+)
+def test_pixels_count_from_one_unless_the_numbers_show_otherwise(given, mirrored):
+    add(a=voc_file(voc_box(given)))
+    run("flip --horizontal", voc=VOC)
+    assert voc_boxes("a") == [mirrored]
+
+
+def test_points_that_count_from_one_stay_on_their_pixel():
+    add(a=voc_file(f"{BOX}<point><x>100</x><y>1</y></point>"))
+    run("flip --horizontal --vertical", voc=VOC)
+    assert [each.text for each in voc_root("a").find("*/point")] == ["1", "50"]
+
+
+@pytest.mark.parametrize(
+    ("step", "poses"),
+    [("flip --horizontal", "Right Left Frontal"), ("rotate --angle 180", "Left Right Frontal")],
+)
+def test_a_mirror_swaps_the_pose(step, poses):
+    add(a=voc_file(*(f"<pose>{pose}</pose>{BOX}" for pose in ("Left", "Right", "Frontal"))))
+    run(step, voc=VOC)
+    assert [pose.text for pose in voc_root("a").iter("pose")] == poses.split()
+
+
+@pytest.mark.parametrize("encoding", ["GBK", "Shift_JIS", "big5", "EUC-KR", "utf-16", "utf8"])
+def test_any_declared_encoding_is_read(encoding):
+    text = f"<?xml version='1.0' encoding='{encoding}'?>" + voc_file(f"<name>犬</name>{BOX}")
+    add(a=text.encode(encoding))
+    run("pad-square", voc=VOC)
+    assert voc_root("a").findtext("object/name") == "犬"
+
+
+def test_deep_nesting_is_a_plain_failure():
+    add(a=voc_file("<part>" * 5000 + "</part>" * 5000))
+    assert errors(run("pad-square", voc=VOC)) == {"a.png": "a.xml: is nested too deeply"}
+
+
+@pytest.mark.parametrize(
+    ("name", "element"),
+    [
+        ("head", "<head><xmin>12</xmin><ymin>11</ymin></head>"),
+        ("polygon", "<polygon>10,10 30,10 20,20</polygon>"),
+        ("keypoints", '<keypoints><nose x="12" y="14"/></keypoints>'),
+        ("center", "<attributes><attribute><name>center</name><value>5 6</value></attribute>"
+         "</attributes>"),
+    ],
+)  # fmt: skip
+def test_unknown_coordinates_fail_unless_they_are_to_stay(name, element):
+    add(a=voc_file(BOX + element))
+    assert "--as-is" in errors(run("pad-square", voc=VOC))["a.png"]
+    run("pad-square", voc=VOC, as_is=(name,))
+    assert element in tree("out/voc")["a.xml"].decode().replace(" />", "/>")
+
+
+def test_a_picture_that_stays_keeps_its_boxes_as_they_are():
+    given = voc_file(voc_box((-3, 1.23456, 120, 20)) + "<head_box>1 2 3 4</head_box>")
+    add(a=given)
+    run("resize --scale 1", voc=VOC)
+    assert tree("out/voc")["a.xml"].decode() == given.replace("old.jpg", "a.png")

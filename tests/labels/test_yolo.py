@@ -45,7 +45,6 @@ def test_a_malformed_line_fails_its_whole_sample_with_file_and_line():
         "odd": "0 0.1 0.1 0.9 0.1 0.5 0.8 0.3",
         "pixels": "0 50 25 20 20",
         "nan": "0 nan 0.5 0.2 0.2",
-        "negative": "0 0.5 0.5 -0.2 0.2",
         "fraction": "0.5 0.5 0.5 0.2 0.2",
     }
     add(good="", **{name: f"0 0.5 0.5 0.2 0.2\n\n{line}\n" for name, line in bad.items()})
@@ -163,3 +162,22 @@ def test_a_bad_configuration_is_refused(config):
     data.write("data.yaml", config)
     with pytest.raises(UsageError, match="kpt_shape"):
         run("pad-square", yolo=YOLO)
+
+
+def test_a_box_may_be_dragged_in_any_direction():
+    add(a="0 0.3 0.5 -0.2 -0.4\n")
+    run(MIRROR, yolo=YOLO)
+    assert yolo_rows("a") == [[0, 0.7, 0.5, 0.2, 0.4]]
+
+
+def test_without_visibility_a_lost_keypoint_is_just_negative():
+    add(a="0 0.5 0.5 0.8 0.8  0.2 0.4  0.8 0.4  -0.005 -0.005\n")
+    data.write("data.yaml", "kpt_shape: [3, 2]")
+    run([LEFT_HALF, "pad --size 100x50"], yolo=YOLO)
+    assert yolo_rows("a")[0][5:] == [0.45, 0.4, -0.001, -0.001, -0.005, -0.005]
+
+
+def test_a_picture_that_stays_keeps_its_file():
+    add(a="0 0.95 0.5 0.2 0.123456789\r\n")
+    assert run("resize --scale 1", yolo=YOLO, min_visibility=1)["a.png"].dropped == 0
+    assert tree("out/labels") == tree("labels")
