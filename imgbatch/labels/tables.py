@@ -1,0 +1,137 @@
+"""Tables of images: Hugging Face's metadata, Roboflow's CSV files and img2dataset's Parquet."""
+
+import copy
+import json
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from imgbatch.codecs.formats import format_of_name
+from imgbatch.errors import UsageError
+from imgbatch.labels.coordinates import find_coordinates, refuse_coordinates
+from imgbatch.labels.json_text import Json, load
+from imgbatch.labels.output import Output
+from imgbatch.labels.statements import true_size
+from imgbatch.labels.table_files import CsvFile, Edit, JsonLinesFile, TableFile, names_files
+from imgbatch.plan.geometry import Size
+from imgbatch.samples.naming import split_extension
+
+
+class Made(NamedTuple):
+    """One output of an image."""
+
+    name: str  # as the table must spell it
+    width: int
+    height: int
+    input_width: int
+    input_height: int
+
+
+class _Mention(NamedTuple):
+    path: tuple[str | int, ...]  # from its row
+    name: str
+
+
+class Table:
+    def __init__(self, file: TableFile, by_key: bool, as_is: Sequence[str]) -> None:
+        self.by_key = by_key  # its names are the keys of a tar's samples
+        self._file = file
+        self._as_is = as_is
+
+    def names(self) -> Iterator[tuple[str, bytes | None]]:
+        """Each mention of an image, with what `check_fields` must see of its row."""
+        for row in self._file.rows():
+            fields = {
+                each.path[0]: row[each.path[0]] for each in find_coordinates(row, self._as_is)
+            }
+            data = json.dumps(fields, default=str).encode() if fields else None
+            for mention in self._mentions(row):
+                yield mention.name, data
+
+    def rewritten(self, made: Callable[[str], Sequence[Made]]) -> bytes:
+        """A row for each output. A row of several images pairs their outputs in order."""
+
+        def edits() -> Iterator[Edit]:
+            for index, row in enumerate(self._file.rows()):
+                if not (mentions := self._mentions(row)):
+                    yield Edit(index, {})
+                for outputs in zip(*(made(mention.name) for mention in mentions), strict=False):
+                    yield Edit(index, self._changes(row, mentions, outputs))
+
+        return self._file.written(edits())
+
+    def _mentions(self, row: Json) -> list[_Mention]:
+        if self.by_key:
+            was_downloaded = row["key"] and row.get("status", "success") == "success"
+            return [_Mention(("key",), str(row["key"]))] if was_downloaded else []
+        mentions = _file_names_in(row)
+        # The name of a sound or a document beside an image's is only another value.
+        return [mention for mention in mentions if format_of_name(mention.name)] or mentions
+
+    def _changes(self, row: Json, mentions: list[_Mention], outputs: Sequence[Made]) -> Json:
+        changes: Json = {}
+        for (path, name), output in zip(mentions, outputs, strict=True):
+            old = Size(output.input_width, output.input_height)
+            changes = true_size(row, old, Size(output.width, output.height), self._as_is) | changes
+            if output.name != name:
+                column = str(path[0])
+                holder: Any = changes
+                changes.setdefault(column, copy.deepcopy(row[column]))
+                for step in path[:-1]:
+                    holder = holder[step]
+                holder[path[-1]] = output.name
+        return changes
+
+
+def read_table(data: bytes, shown: str, as_is: Sequence[str]) -> Table | None:
+    """None if no column names images. The extension of `shown` tells the format."""
+    file: TableFile
+    match split_extension(shown)[1].lower():
+        case ".csv":
+            file = CsvFile(data, shown)
+        case ".jsonl":
+            file = JsonLinesFile(data, shown)
+        case ".parquet":
+            file = _open_parquet(data, shown)
+            # img2dataset copies its input's columns, so any file names there are not its own.
+            first = next(file.rows(), {})
+            if "key" in first and ("status" in first or not _names_images(file)):
+                return Table(file, True, as_is)
+        case _:
+            return None
+    return Table(file, False, as_is) if _names_images(file) else None
+
+
+def check_fields(data: bytes, output: Output) -> None:
+    """`data` is what `Table.names` gave with this image."""
+    refuse_coordinates(load(data), output.mover(), output.settings.as_is)
+
+
+def _open_parquet(data: bytes, shown: str) -> TableFile:
+    try:
+        from imgbatch.labels.parquet_file import ParquetFile
+    except ModuleNotFoundError:
+        raise UsageError(
+            f"reading {shown} needs pyarrow", "pip install 'imgbatch[parquet]'"
+        ) from None
+    return ParquetFile(data, shown)
+
+
+def _names_images(file: TableFile) -> bool:
+    return any(format_of_name(each.name) for row in file.rows() for each in _file_names_in(row))
+
+
+def _file_names_in(row: Json) -> list[_Mention]:
+    def search(value: object, path: tuple[str | int, ...], named: bool) -> Iterator[_Mention]:
+        if isinstance(value, dict):
+            for key, each in value.items():
+                yield from search(each, (*path, key), names_files(key))
+        elif isinstance(value, list) and not (value and isinstance(value[0], int | float)):
+            for index, each in enumerate(value):
+                yield from search(each, (*path, index), named)
+        elif named and isinstance(value, str) and value:
+            yield _Mention(path, value)
+
+    mentions = list(search(row, (), False))
+    if not mentions and isinstance(name := row.get("filename"), str) and name:  # Roboflow's
+        return [_Mention(("filename",), name)]
+    return mentions
