@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from imgbatch.errors import SampleError
-from imgbatch.labels.json_text import Json, numbers, rounded
+from imgbatch.labels.json_text import Json, as_number, numbers, rounded
 from imgbatch.labels.mover import Clipped, Mover, mirror_order
 from imgbatch.labels.oriented import move_turned_box
 from imgbatch.plan.geometry import Box, bounds, corners
@@ -66,9 +66,8 @@ def moved_keypoints(
 def _rotation(shape: Json) -> float:
     """CVAT writes 0 for every upright box, which must stay upright for readers that ignore it."""
     attributes = shape.get("attributes")
-    if not (isinstance(attributes, dict) and attributes.get("rotation")):
-        return 0
-    return numbers([attributes["rotation"]], "its rotation")[0] % 360
+    degrees = as_number(attributes.get("rotation")) if isinstance(attributes, dict) else None
+    return (degrees or 0) % 360
 
 
 def _move_segmentation(shape: Json, mover: Mover) -> Clipped | None:

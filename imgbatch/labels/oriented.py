@@ -66,7 +66,7 @@ def is_nearly_parallelogram(four: Sequence[Point]) -> bool:
     """As a rectangle is in fractions of any picture, even one whose corners were clicked."""
     a, b, c, d = four
     gap = math.dist(centre([a, c]), centre([b, d]))
-    return gap <= 0.1 * (math.dist(a, c) + math.dist(b, d)) / 2
+    return gap <= 0.15 * (math.dist(a, c) + math.dist(b, d)) / 2
 
 
 def _sides(four: Sequence[Point]) -> tuple[Point, Point]:

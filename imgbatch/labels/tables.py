@@ -128,10 +128,10 @@ def _file_names_in(row: Json) -> list[_Mention]:
         elif isinstance(value, list) and not (value and isinstance(value[0], int | float)):
             for index, each in enumerate(value):
                 yield from search(each, (*path, index), named)
-        elif named and isinstance(value, str) and value:
+        elif named and isinstance(value, str) and value.strip():
             yield _Mention(path, value)
 
     mentions = list(search(row, (), False))
-    if not mentions and isinstance(name := row.get("filename"), str) and name:  # Roboflow's
+    if not mentions and isinstance(name := row.get("filename"), str) and name.strip():  # Roboflow's
         return [_Mention(("filename",), name)]
     return mentions

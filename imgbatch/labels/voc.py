@@ -86,7 +86,7 @@ class _Objects:
     def _move_box(self, shape: Element, box: Box) -> bool:
         mover, turned = self.mover, None
         rotation = shape.find("attributes/attribute[name='rotation']")  # CVAT's
-        if rotation is not None and (degrees := self._number(rotation, "value") % 360):
+        if rotation is not None and (degrees := (as_number(rotation.findtext("value")) or 0) % 360):
             clipped, turned, degrees = move_turned_box(box, degrees, mover)
             _set(rotation, "value", str(degrees))
         else:

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 
 from imgbatch.errors import SampleError
 from imgbatch.labels.mover import Mover, mirror_order
-from imgbatch.labels.oriented import centre, is_nearly_parallelogram, move_corners
 from imgbatch.labels.output import Output
 from imgbatch.plan.geometry import Box, Point, corners
 
@@ -86,6 +85,8 @@ def are_oriented(rows: Sequence[Sequence[float]]) -> bool:
     """Whether all have four corners, and most of them a rectangle's."""
     if {*map(len, rows)} != {_CORNER_NUMBERS}:
         return False
+    from imgbatch.labels.oriented import is_nearly_parallelogram
+
     return 2 * sum(is_nearly_parallelogram(_points(each)) for each in rows) >= len(rows)
 
 
@@ -188,6 +189,8 @@ def _move_box(row: Row, mover: Mover) -> list[str]:
 
 def _move_oriented(four: list[Point], mover: Mover) -> list[Point]:
     """A stretched box keeps its true corners: readers fit their own rectangle to them."""
+    from imgbatch.labels.oriented import centre, move_corners
+
     clipped = move_corners(four, mover)
     if not mover.keeps(clipped):
         return []

@@ -117,3 +117,4 @@ def test_a_mirror_changes_only_the_side_and_the_sense():
 def test_an_upright_box_stays_upright():
     output = output_of("rotate --angle 90 --expand")
     assert coco_shape([10, 20, 30, 8], 0.0, output) == ([20, 60, 8, 30], 0)
+    assert coco_shape([10, 20, 30, 8], "slight", output) == ([20, 60, 8, 30], "slight")
