@@ -17,8 +17,12 @@ class UsageError(ImgbatchError, ValueError):
     """The request is refused, and nothing has been written."""
 
 
+class Unmatched(UsageError):
+    """Labels that an option names belong to none of the images."""
+
+
 class SampleError(ImgbatchError):
-    """One sample cannot be processed. The others go on; the runner adds the file's name."""
+    """One sample cannot be processed. The others go on; the engine adds the file's name."""
 
 
 class RunError(ImgbatchError):

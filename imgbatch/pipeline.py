@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
     from PIL.Image import Image
 
-    from imgbatch.run import Run
+    from imgbatch.driver import Run
 
 ImageT = TypeVar("ImageT", "Image", "NDArray[Any]")
 Location = str | os.PathLike[str]
@@ -53,9 +53,9 @@ class Pipeline(Settings):
     def apply(self, images: Iterable[ImageT], names: Iterable[str] | None = None) -> list[ImageT]:
         """Transform arrays or Pillow images in this process; each gives `copies` of its own kind.
 
-        Chance is drawn from each image's name, by default its position. Raises SampleError.
+        Chance is drawn from each image's name, or else from `random`. Raises SampleError.
         """
-        from imgbatch.engine.in_memory import apply
+        from imgbatch.in_memory import apply
 
         return apply(self._steps, self, images, names, as_arrays=False)
 
@@ -63,7 +63,7 @@ class Pipeline(Settings):
         self, images: Iterable[Image | NDArray[Any]], names: Iterable[str] | None = None
     ) -> list[NDArray[Any]]:
         """Like `apply`, but every result is an array, as one that Pillow cannot hold must be."""
-        from imgbatch.engine.in_memory import apply
+        from imgbatch.in_memory import apply
 
         return apply(self._steps, self, images, names, as_arrays=True)
 
@@ -80,12 +80,11 @@ class Pipeline(Settings):
         return tuple(step for step in self.steps if isinstance(step, Step))
 
     def _start(self, source: Location, target: str | None) -> Run:
-        from imgbatch.jobs.job import Job
-        from imgbatch.run import Run
+        from imgbatch.driver import Run
 
         if not os.fspath(source) or target == "":
             raise UsageError("IN and OUT cannot be empty", "write . for the current folder")
-        return Run(Job(self._steps, Settings(**self.changed())), os.fspath(source), target)
+        return Run(self._steps, Settings(**self.changed()), os.fspath(source), target)
 
 
 def _as_step(step: object) -> Step:

@@ -4,8 +4,8 @@ import bisect
 from collections import Counter
 from collections.abc import Iterator
 
-from imgbatch.cli.console import counted
 from imgbatch.samples.record import Record
+from imgbatch.wording import counted
 
 _BAR = 36
 _SIDES = (64, 128, 256, 384, 512, 768, 1024, 2048, 4096)

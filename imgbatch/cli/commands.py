@@ -3,13 +3,16 @@
 import contextlib
 import dataclasses
 import functools
+import os
 import sys
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
+from imgbatch import machine
 from imgbatch.cli import streams
-from imgbatch.cli.console import say, showing_notices
+from imgbatch.cli.console import say, showing_notices, showing_preparation
 from imgbatch.cli.help import GroupedCommand, Groups
 from imgbatch.cli.reporting import Reporting, Summary, follow
 from imgbatch.codecs.formats import format_of_name
@@ -23,7 +26,7 @@ from imgbatch.steps.bucket import Bucket
 from imgbatch.steps.presets import PRESETS
 from imgbatch.steps.resampling import Resampling
 
-_PLACES_HELP = "IN and OUT are each a folder, a file, tar shards, a URL, or - (the default)."
+_LOCATIONS_HELP = "IN and OUT are each a folder, a file, tar shards, a URL, or - (the default)."
 
 
 @functools.cache
@@ -41,7 +44,7 @@ def shared_groups() -> Groups:
     return groups
 
 
-def place_argument(name: str, metavar: str, default: str | None = "-") -> click.Argument:
+def location_argument(name: str, metavar: str, default: str | None = "-") -> click.Argument:
     path = click.Path(allow_dash=True, readable=False)
     callback = streams.as_source if name == "source" else streams.as_target
     return click.Argument(
@@ -55,9 +58,13 @@ def split_given(arguments: dict[str, Any]) -> tuple[Reporting, dict[str, Any]]:
 
 
 def early_workers(pipeline: Pipeline, source: str) -> contextlib.AbstractContextManager[None]:
-    from imgbatch.jobs import devices, processes
+    from imgbatch.workers import processes
 
-    count = 1 if source == "-" or format_of_name(source) else pipeline.jobs or devices.cores()
+    if pipeline.jobs == 0:  # a decoder's crash would end the whole command
+        raise UsageError("--jobs cannot be 0", "give 1 or more")
+    count = (
+        1 if source == "-" or format_of_name(source) else pipeline.jobs or machine.default_jobs()
+    )
     return processes.forked_ahead(0 if pipeline.ray else count)
 
 
@@ -142,9 +149,9 @@ def _command(
         name,
         own | shared_groups(),
         examples,
-        params=[place_argument("source", "[IN"), place_argument("target", "OUT]")],
+        params=[location_argument("source", "[IN"), location_argument("target", "OUT]")],
         callback=callback,
-        help=f"{about}\n\n{_PLACES_HELP}",
+        help=f"{about}\n\n{_LOCATIONS_HELP}",
     )
 
 
@@ -160,10 +167,16 @@ def _show_usage_to_a_newcomer(source: str, has_options: bool) -> None:
 def _transform(pipeline: Pipeline, source: str, target: str, how: Reporting) -> int:
     if how.json and target == "-":
         raise UsageError("--json cannot be used when images go to standard output", "name an OUT")
+    given = click.get_current_context().get_parameter_source("target")
+    if given is ParameterSource.DEFAULT and os.path.isdir(source):
+        remedy = "give a folder or a .tar as OUT, or - for a tar on standard output"
+        raise UsageError(f"{source} holds many images", remedy)
     buckets = any(isinstance(step, Bucket) for step in pipeline.steps)
     summary = Summary(dry_run=pipeline.dry_run, lists_sizes=buckets)
     with early_workers(pipeline, source), showing_notices(how.quiet):
-        follow(run := pipeline.run(source, target), how, summary.take)
+        with showing_preparation(how.quiet):
+            run = pipeline.run(source, target)
+        follow(run, how, summary.take)
     for line in () if how.quiet else summary.lines(run, how.verbose):
         say(line)
     return 1 if summary.statuses["failed"] else 0

@@ -4,10 +4,12 @@ import contextlib
 import logging
 import re
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_PATIENCE_SECONDS = 0.4
 _bars: list[Any] = []
 
 
@@ -28,10 +30,6 @@ def say(text: str) -> None:
         print(printable(text), file=sys.stderr, flush=True)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         say(f"imgbatch: {record.getMessage()}")
@@ -40,12 +38,49 @@ class _Notices(logging.Handler):
 @contextlib.contextmanager
 def showing_notices(quiet: bool) -> Iterator[None]:
     logger = logging.getLogger("imgbatch")
-    logger.addHandler(handler := logging.NullHandler() if quiet else _Notices())
+    logger.addHandler(handler := logging.NullHandler() if quiet else _Notices(logging.WARNING))
     logger.propagate = False
     try:
         yield
     finally:
         logger.removeHandler(handler)
+
+
+class _Doing(logging.Handler):
+    text = "starting"
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.text = record.getMessage()
+
+
+@contextlib.contextmanager
+def showing_preparation(quiet: bool) -> Iterator[None]:
+    """If it takes a while to get going, say on the terminal what is being done."""
+    if quiet or not sys.stderr.isatty():
+        yield
+        return
+    logger, doing, over = logging.getLogger("imgbatch"), _Doing(), threading.Event()
+
+    def show() -> None:
+        if over.wait(_PATIENCE_SECONDS):
+            return
+        from tqdm import tqdm
+
+        with tqdm(desc=printable(doing.text), bar_format="{desc} [{elapsed}]", leave=False) as line:
+            _bars.append(line)
+            while not over.wait(_PATIENCE_SECONDS):
+                line.set_description_str(printable(doing.text))
+            _bars.clear()
+
+    logger.setLevel(logging.INFO)
+    logger.addHandler(doing)
+    (thread := threading.Thread(target=show, daemon=True)).start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+        logger.removeHandler(doing)
 
 
 @contextlib.contextmanager

@@ -6,11 +6,11 @@ from typing import Any
 import click
 
 from imgbatch.cli.census import Census
-from imgbatch.cli.commands import early_workers, place_argument, shared_groups, split_given
-from imgbatch.cli.console import printable, say, showing_notices
+from imgbatch.cli.commands import early_workers, location_argument, shared_groups, split_given
+from imgbatch.cli.console import printable, say, showing_notices, showing_preparation
 from imgbatch.cli.help import GroupedCommand
-from imgbatch.cli.reporting import emit, follow
-from imgbatch.errors import ImgbatchError
+from imgbatch.cli.reporting import emit, findings, follow
+from imgbatch.errors import ImgbatchError, RunError, Unmatched
 from imgbatch.pipeline import Pipeline
 
 _NOT_FOR_A_CHECK = {
@@ -49,11 +49,17 @@ def check_command() -> click.Command:
         given["masks"] = tuple(map(with_out, given.get("masks", ())))
         census, pipeline = Census(), Pipeline(**given)
         with early_workers(pipeline, source), showing_notices(how.quiet):
-            follow(run := pipeline.check(source), how, census.take)
+            with showing_preparation(how.quiet):
+                try:
+                    run = pipeline.check(source)
+                except Unmatched as error:  # a finding, where a run would be refused
+                    raise RunError(error.cause, error.remedy) from None
+            follow(run, how, census.take)
         if not how.quiet:
             orphans = run.survey.orphans
             report = [f"orphan: {name}" for name in orphans]
             report += [] if how.json else census.tables()
+            report += findings(run.survey, how.verbose)
             for line in (*report, census.verdict(run.survey.others, len(orphans))):
                 say(line) if how.json else emit(printable(line))
         return 1 if census.bad else 0
@@ -67,7 +73,7 @@ def check_command() -> click.Command:
         "check",
         groups,
         ["--yolo labels/ images/"],
-        params=[place_argument("source", "IN", None)],
+        params=[location_argument("source", "IN", None)],
         callback=callback,
         help="Decode everything, list what is bad, and count the rest. Writes nothing.",
     )
@@ -77,7 +83,8 @@ def check_command() -> click.Command:
 def devices_command() -> int:
     """Say what can run here, and why not."""
     from imgbatch.backends.cuda.devices import list_gpus
-    from imgbatch.jobs.devices import cores, open_backend
+    from imgbatch.machine import cores
+    from imgbatch.workers.devices import open_backend
 
     def verdict(index: int) -> str:
         try:

@@ -8,13 +8,17 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
-from imgbatch.cli.console import counted, progress_bar, say
+from imgbatch.cli.console import progress_bar, say
 from imgbatch.errors import RunError
+from imgbatch.samples.naming import split_extension
 from imgbatch.samples.record import Record
+from imgbatch.wording import counted
 
 if TYPE_CHECKING:
-    from imgbatch.run import Run
+    from imgbatch.driver import Run
+    from imgbatch.sources.base import Survey
 
+_RECOGNISED = 10
 _NAMED = 5  # of a list that may be long, without -v
 
 
@@ -68,12 +72,13 @@ class Summary:
         if record.status != "failed":
             for note in record.notes:
                 self._notes[note] += 1
+        if record.output:
             self._sizes[record.output_width, record.output_height] += 1
             self._dropped += record.dropped
 
     def lines(self, run: Run, verbose: bool) -> Iterator[str]:
         seconds = time.perf_counter() - self._started
-        order = ("written", "unchanged", "skipped", "failed")
+        order = ("written", "unchanged", "skipped", "filtered", "failed")
         counts = (
             ", ".join(f"{self.statuses[s]:,} {s}" for s in order if self.statuses[s]) or "0 written"
         )
@@ -86,16 +91,31 @@ class Summary:
             if any(name.startswith("cuda") for name in run.devices):
                 device += f"; {run.decoded_on_gpu:,} decoded on the GPU"
             yield f"{counts} in {seconds:.1f} s{speed}{device}"
+        yield from findings(run.survey, verbose)
         if self._lists_sizes or (self._dry_run and len(self._sizes) <= _NAMED):
             yield from (f"{n:>9,}  {w}x{h}" for (w, h), n in self._sizes.most_common())
         yield from (f"{count:>9,}  {note}" for note, count in self._notes.most_common())
         survey = run.survey
         if self._dropped:
             yield f"{self._dropped:>9,}  labelled shapes dropped: too little of them is left"
-        if survey.others:
-            yield f"{survey.others:>9,}  other files passed over"
+        if survey.removed:
+            yield f"{survey.removed:>9,}  earlier outputs removed: this run's replace them"
+        if survey.of_other_options:
+            yield f"{survey.of_other_options:>9,}  outputs of other options are still in OUT"
         yield from _listed(survey.orphans, "orphan label", "no image", verbose)
         yield from _listed(survey.gone, "output", "input gone; not deleted", verbose)
+
+
+def findings(survey: Survey, verbose: bool) -> Iterator[str]:
+    """What IN's files were taken for."""
+    if found := survey.recognised:
+        shown = found if verbose else found[:_RECOGNISED]
+        yield f"recognised: {'; '.join(shown)}{'; ... (-v lists all)' * (shown != found)}"
+    if left := survey.left_behind:
+        kinds = Counter(split_extension(name)[1].lower() or "with no extension" for name in left)
+        shown = [f"{count:,} {kind}" for kind, count in kinds.most_common(_RECOGNISED)]
+        which = ", ".join(left if verbose or len(left) <= _NAMED else shown)
+        yield f"left behind: {which} (--as-is GLOB copies files untouched)"
 
 
 def _listed(names: list[str], noun: str, why: str, verbose: bool) -> Iterator[str]:

@@ -1,5 +1,8 @@
 """Arrays and Pillow images, for the Python API. Inputs are never changed, nor results shared."""
 
+import os
+import threading
+
 import numpy as np
 from PIL import Image
 from PIL.ImageFile import ImageFile
@@ -41,6 +44,13 @@ _MODES = {
 }
 _STAND_INS = {"La": "LA", "RGBa": "RGBA", "PA": "RGBA"}
 _KEYED_STAND_INS = {"1": "LA", "L": "LA", "RGB": "RGBA"}
+# Reading sets and restores Pillow's size limit and the warning filters, which all threads share.
+_using_pillow = threading.Lock()
+os.register_at_fork(
+    before=_using_pillow.acquire,
+    after_in_parent=_using_pillow.release,
+    after_in_child=_using_pillow.release,
+)
 
 
 def open_array(array: Pixels, options: ReadOptions) -> Reader:
@@ -49,7 +59,8 @@ def open_array(array: Pixels, options: ReadOptions) -> Reader:
 
 def open_pillow(image: Image.Image, options: ReadOptions) -> Reader:
     """Reads the image's current frame."""
-    return _PillowReader(image, options)
+    with _using_pillow:
+        return _PillowReader(image, options)
 
 
 def to_array(picture: Picture) -> Pixels:
@@ -111,6 +122,10 @@ class _PillowReader(Reader):
     def decode(
         self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
     ) -> Picture:
+        with _using_pillow:
+            return self._decode(allocate)
+
+    def _decode(self, allocate: Allocate) -> Picture:
         image, header = self._image, self.header
         metadata = Metadata(image.info.get("icc_profile") or None)
         if self._keep_metadata:

@@ -1,23 +1,24 @@
 """Move a sample's masks and labels by the plan of its image."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from imgbatch.backends.base import Work
 from imgbatch.codecs.picture import Picture, Reader
 from imgbatch.engine import calibrated
-from imgbatch.engine.images import Staged
+from imgbatch.engine.pictures import Staged
 from imgbatch.errors import SampleError
 from imgbatch.labels.mover import Mark, in_stored_frame
 from imgbatch.labels.output import Output
-from imgbatch.labels.yolo import Poses, move_yolo
 from imgbatch.options.settings import Settings
 from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.operations import Operation, turn_upright, visible_fill
 from imgbatch.plan.passes import Buffer
 from imgbatch.plan.plan import Plan
-from imgbatch.samples.sample import File, Part, Sample
+from imgbatch.samples.sample import File, Part
+from imgbatch.storage.span import Span
 
 
 @contextmanager
@@ -40,10 +41,16 @@ def mask_operations(mask: Reader, plan: Plan, settings: Settings) -> tuple[Opera
     return plan.from_stored if stored else plan.operations
 
 
-def stage_mask(mask: Picture, operations: tuple[Operation, ...], settings: Settings) -> Staged:
-    fill = settings.mask_fill
+def stage_mask(
+    mask: Picture,
+    operations: tuple[Operation, ...],
+    settings: Settings,
+    chosen_fill: tuple[float, ...] | None = None,
+) -> Staged:
+    fill = chosen_fill or settings.mask_fill
     if (
-        mask.calibration
+        not chosen_fill
+        and mask.calibration
         and mask.calibration.no_data is not None
         and not settings.given("mask_fill")
     ):
@@ -57,42 +64,61 @@ def stage_mask(mask: Picture, operations: tuple[Operation, ...], settings: Setti
     if mask.calibration:
         mask, operations = calibrated.moved(mask, operations, content, "tiff")
     program = lower(operations, Buffer.of(mask.pixels), content)
-    return Staged(Work(mask.pixels, program), mask._replace(depth=depth))
+    return Staged(Work(mask.pixels, program), mask._replace(depth=depth), is_converted=False)
 
 
 class Labelled(NamedTuple):
-    """The labels and sidecars of one copy."""
+    """The labels and sidecars of one output."""
 
     files: list[File]
-    coco: list[dict[str, Any]]
+    entries: list[dict[str, Any]]
     dropped: int
     marks: list[Mark]
 
 
-def move_labels(
-    sample: Sample, plan: Plan, copy: int, settings: Settings, poses: Poses
-) -> Labelled:
-    files: list[File] = []
-    coco: list[dict[str, Any]] = []
-    tag = f"_{copy}" if settings.copies > 1 else ""
-    masks = {part.name: part.data or b"" for part in sample.parts if part.role == "mask"}
-    name = sample.parts[0].outputs[copy]
-    output = Output(plan, name, tag, copy, settings.copies, settings, masks)
-    movers = output.movers
-    for part in sample.parts[1:]:
-        data = part.data or b""
+def move_labels(parts: Sequence[Part], output: Output) -> Labelled:
+    files, entries = [], []
+    for part in parts:
         with naming(part):
-            if part.role == "yolo":
-                data = move_yolo(data, output, poses)
-            elif part.role == "voc":
-                from imgbatch.labels.voc import move_voc
+            moved = _moved(part, output)
+        if isinstance(moved, dict):
+            entries.append(moved)
+            if part.stem:  # in a tar, each sample has its own entry too
+                own = {"images": [moved["image"]], "annotations": moved["annotations"]}
+                files.append(file_of(part, output.tag, output.number, json.dumps(own).encode()))
+        elif moved is not None:
+            files.append(file_of(part, output.tag, output.number, moved))
+    marks = [mark for mover in output.movers for mark in mover.marks]
+    return Labelled(files, entries, sum(mover.dropped for mover in output.movers), marks)
 
-                data = move_voc(data, output)
-            elif part.role == "coco":
-                from imgbatch.labels.coco import move_coco
 
-                coco.append(move_coco(data, output))
-        if part.role not in ("mask", "coco"):
-            files.append(File(part.root, part.outputs[copy], data))
-    dropped = sum(mover.dropped for mover in movers)
-    return Labelled(files, coco, dropped, [mark for mover in movers for mark in mover.marks])
+def file_of(part: Part, tag: str, number: int, data: bytes | Span) -> File:
+    return File(part.root, part.stem + tag + part.tail, data, (number, part.position))
+
+
+def _moved(part: Part, output: Output) -> bytes | Span | dict[str, Any] | None:
+    """A file, an entry for a document, or nothing. Each format's libraries load on first use."""
+    match part.role:
+        case "yolo":
+            from imgbatch.labels.yolo import Dialect, move_yolo
+
+            return move_yolo(part.content, output, part.about or Dialect())
+        case "voc":
+            from imgbatch.labels.voc import move_voc
+
+            return move_voc(part.content, output)
+        case "coco":
+            from imgbatch.labels.coco import move_coco
+
+            return move_coco(part.content, output) | {"document": part.about}
+        case "json":
+            from imgbatch.labels.json_captions import move_json
+
+            return move_json(part.content, output)
+        case "fields":
+            from imgbatch.labels.tables import check_fields
+
+            check_fields(part.content, output)
+        case "sidecar":
+            return part.data
+    return None

@@ -2,9 +2,10 @@
 
 import contextlib
 import fcntl
-import os
 from collections.abc import Iterator
 from typing import NamedTuple
+
+from imgbatch import machine
 
 LARGE_BYTES = 64 << 20
 WORKER_SHARE_BYTES = 768 << 20
@@ -23,8 +24,7 @@ class MemoryGate(NamedTuple):
 
     @contextlib.contextmanager
     def holding(self, nbytes: int) -> Iterator[None]:
-        machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        budget = min(self.workers * WORKER_SHARE_BYTES, machine // 2)
+        budget = min(self.workers * WORKER_SHARE_BYTES, machine.memory_bytes() // 2)
         length = min(nbytes, budget)
         start = min(self.worker * budget // self.workers, budget - length)
         fcntl.lockf(self.descriptor, fcntl.LOCK_EX, length, start)

@@ -14,7 +14,7 @@ from imgbatch.codecs.picture import Picture
 from imgbatch.plan import fills
 from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.mode import INTEGER_RANGE, Mode
-from imgbatch.plan.operations import Operation, Place, Resample, Tone, Warp, visible_fill
+from imgbatch.plan.operations import Operation, Place, Tone, Warp, blends, visible_fill
 from imgbatch.plan.passes import Buffer
 
 
@@ -80,7 +80,7 @@ def carried(
             missing = np.zeros((*pixels.shape[:-1], 1), bool)
         if missing is None or isinstance(operation, Tone):
             pixels = _run(operation, pixels, now)
-        elif nearest or not _blends(operation):
+        elif nearest or not blends(operation):
             # Nearest breaks ties its own way for 16-bit samples, and the flags must follow them.
             flags = missing.astype("uint16" if pixels.dtype == "uint16" else "uint8")
             flag = None if fill is None else float(empty_fill)
@@ -99,12 +99,6 @@ def _pads_by_default(operation: Operation) -> bool:
     """Whether it shows a fill that the user did not choose."""
     shows_fill = visible_fill(operation) is not None
     return isinstance(operation, Place | Warp) and shows_fill and not operation.fill_chosen
-
-
-def _blends(operation: Operation) -> bool:
-    if isinstance(operation, Resample):
-        return any(axis.filter != "nearest" for axis in operation.axes)
-    return isinstance(operation, Warp)
 
 
 def _fill_of(operation: Operation, content: Content) -> list[float] | None:

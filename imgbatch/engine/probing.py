@@ -1,16 +1,15 @@
 """Everything that a sample's headers and labels decide, before any pixel is decoded."""
 
-import functools
 from typing import NamedTuple
 
-from imgbatch.codecs.formats import FORMATS, Format, check_writable, format_of_name
+from imgbatch.codecs.formats import FORMATS, check_writable, format_of_name
 from imgbatch.codecs.picture import Header, Reader, ReadOptions
 from imgbatch.codecs.reading import open_image
-from imgbatch.engine import images
+from imgbatch.engine import pictures
 from imgbatch.engine.companions import Labelled, mask_operations, move_labels, naming
 from imgbatch.errors import SampleError
 from imgbatch.labels.masks import open_mask
-from imgbatch.labels.yolo import Poses
+from imgbatch.labels.output import Output
 from imgbatch.options.settings import Settings
 from imgbatch.plan.mode import SAMPLE_BYTES
 from imgbatch.plan.plan import Plan
@@ -19,21 +18,24 @@ from imgbatch.samples.sample import Part, Sample
 from imgbatch.steps.planner import Planner
 
 _COPIED_FORMATS = ("jpeg", "png", "webp")
+_MOST_OUTLINES = 4096
 
 
 class Outline(NamedTuple):
-    """What an image's header decides. Without chance, images with equal headers share one."""
+    """What an image's header decides. Each list has one item an output."""
 
-    target: str  # the output's format
-    plans: list[Plan]  # one a copy
-    unchanged: list[bool]  # whether that copy's compressed data can be copied
+    target: str | None  # the outputs' format, unless they stay in memory
+    tags: list[str]
+    plans: list[Plan]
+    unchanged: list[bool]  # whether the compressed data can be copied
     memory: int  # roughly: the decoder's copy and ours, two results and their encoding
+    is_random: bool  # otherwise images with equal headers share it
 
 
 class Mask(NamedTuple):
     part: Part
     reader: Reader
-    chains: list[images.Chain]  # one a copy
+    each_output: list[pictures.Operations]
 
 
 class Probed(NamedTuple):
@@ -41,39 +43,96 @@ class Probed(NamedTuple):
     reader: Reader
     outline: Outline
     masks: list[Mask]
-    labels: list[Labelled]  # one a copy, or none
+    labels: list[Labelled]  # one an output, or none
 
-    def record(self, copy: int, status: Status, notes: tuple[str, ...] = ()) -> Record:
-        header, plan = self.reader.header, self.outline.plans[copy]
+    def record(self, number: int, status: Status, notes: tuple[str, ...] = ()) -> Record:
+        header, plan, image = self.reader.header, self.outline.plans[number], self.sample.parts[0]
         return Record(
-            self.sample.name,
-            self.sample.parts[0].outputs[copy],
-            status,
-            *plan.upright[:2],
-            *plan.size[:2],
-            plan.orientation,
-            (plan.matrix[:3], plan.matrix[3:]),
-            tuple(dict.fromkeys(plan.notes + notes)),
-            None,
-            plan.source_box,
-            header.format,
-            header.stored_mode,
-            header.frames,
-            self.labels[copy].dropped if self.labels else 0,
-            self.sample.tar,
+            input=self.sample.name,
+            output=image.stem + self.outline.tags[number] + image.tail,
+            status=status,
+            input_width=plan.upright.width,
+            input_height=plan.upright.height,
+            output_width=plan.size.width,
+            output_height=plan.size.height,
+            orientation=plan.orientation,
+            matrix=(plan.matrix[:3], plan.matrix[3:]),
+            notes=tuple(dict.fromkeys(plan.notes + notes)),
+            box=plan.source_box,
+            input_format=header.format,
+            input_mode=header.stored_mode,
+            frames=header.frames,
+            dropped=self.labels[number].dropped if self.labels else 0,
+            tar=self.sample.tar,
         )
 
 
-def plans_for(
-    header: Header, name: str, planner: Planner, settings: Settings, target: str | None = None
-) -> list[Plan]:
-    orientation = header.orientation if settings.auto_orient else 1
-    shape = 1.0 if header.calibrated and target == header.format else header.pixel_shape
-    plans = [
-        planner.plan(header.size, orientation, name, copy, shape) for copy in range(settings.copies)
-    ]
-    _check_pixels(header, plans, settings.max_pixels)
-    return plans
+class Prober:
+    def __init__(self, planner: Planner, settings: Settings) -> None:
+        self.reading = ReadOptions(settings.layout, settings.keep_metadata)
+        self._planner = planner
+        self._settings = settings
+        self._outlines: dict[tuple[Header, str | None], Outline] = {}
+
+    def open(self, sample: Sample, *, encodes: bool) -> Probed:
+        image = sample.parts[0]
+        reader = open_image(image.content, self.reading)
+        # Standard output has no name, and follows the input.
+        chosen = (
+            format_of_name(image.tail) or FORMATS[self._settings.format or reader.header.format]
+        )
+        target = chosen.name if chosen.writable else "jpeg"
+        return self.probe(sample, reader, target if encodes else None)
+
+    def probe(self, sample: Sample, reader: Reader, target: str | None) -> Probed:
+        if (outline := self._outlines.get((reader.header, target))) is None:
+            outline = self._outline(reader.header, target, sample.draws_as or sample.name)
+            if len(self._outlines) == _MOST_OUTLINES:
+                self._outlines.clear()
+            if not outline.is_random:
+                self._outlines[reader.header, target] = outline
+        if len(sample.parts) == 1:
+            return Probed(sample, reader, outline, [], [])
+        masks = [self._mask(part, outline.plans) for part in sample.parts if part.role == "mask"]
+        return Probed(sample, reader, outline, masks, self._labels(sample, outline, masks))
+
+    def _outline(self, header: Header, target: str | None, name: str) -> Outline:
+        settings = self._settings
+        orientation = header.orientation if settings.auto_orient else 1
+        shape = 1.0 if header.calibrated and target == header.format else header.pixel_shape
+        plans, tags, is_random = self._planner.plan(header.size, orientation, name, shape)
+        if not plans:
+            return Outline(target, [], [], [], 0, is_random)
+        _check_pixels(header, plans, settings.max_pixels)
+        mode = pictures.expected_mode(header.mode, plans[0], settings)
+        for plan in plans:
+            if target:
+                check_writable(target, plan.size, mode)
+                pictures.check_arrangement(plan.operations, target)
+        recoded = target != "png" and (settings.quality or settings.subsampling)
+        converted = recoded or pictures.asks_for_conversion(header.mode, settings)
+        copyable = header.format == target and target in _COPIED_FORMATS and not converted
+        unchanged = [copyable and not plan.from_stored for plan in plans]
+        largest = max(op.size.pixels for plan in plans for op in plan.operations or [plan.turn])
+        pixel_bytes = max(header.mode.pixel_bytes, header.mode.channels * SAMPLE_BYTES[mode.dtype])
+        memory = 2 * (header.size.pixels + largest) * header.frames * pixel_bytes
+        return Outline(target, tags, plans, unchanged, memory, is_random)
+
+    def _mask(self, part: Part, plans: list[Plan]) -> Mask:
+        with naming(part):
+            reader = open_mask(part.content, self.reading)
+            _check_pixels(reader.header, plans, self._settings.max_pixels)
+            return Mask(part, reader, [mask_operations(reader, p, self._settings) for p in plans])
+
+    def _labels(self, sample: Sample, outline: Outline, masks: list[Mask]) -> list[Labelled]:
+        image, *others = sample.parts
+        mask_files = {mask.part.name: mask.part.content for mask in masks}
+        labels = []
+        for number, (tag, plan) in enumerate(zip(outline.tags, outline.plans, strict=True)):
+            name, count = image.stem + tag + image.tail, len(outline.plans)
+            output = Output(plan, name, tag, number, count, self._settings, mask_files)
+            labels.append(move_labels(others, output))
+        return labels
 
 
 def _check_pixels(header: Header, plans: list[Plan], most: int) -> None:
@@ -84,53 +143,3 @@ def _check_pixels(header: Header, plans: list[Plan], most: int) -> None:
             raise SampleError(
                 f"{verb} {plan.largest}{frames}, more than {most:,} pixels", "raise --max-pixels"
             )
-
-
-class Prober:
-    def __init__(self, planner: Planner, settings: Settings, poses: Poses) -> None:
-        self._planner = planner
-        self._settings = settings
-        self._poses = poses
-        self._reading = ReadOptions(settings.layout, settings.keep_metadata)
-        self._shared_outline = functools.lru_cache(maxsize=1024)(self._outline)
-
-    def probe(self, sample: Sample, writes: bool) -> Probed:
-        settings, (image, *companions) = self._settings, sample.parts
-        reader = open_image(image.data or b"", self._reading)
-        named = format_of_name(image.outputs[0])
-        if self._planner.is_random:
-            outline = self._outline(reader.header, named, writes, sample.name)
-        else:
-            outline = self._shared_outline(reader.header, named, writes, "")
-        if not companions:
-            return Probed(sample, reader, outline, [], [])
-        plans = outline.plans
-        masks = [self._mask(part, plans) for part in companions if part.role == "mask"]
-        labels = [
-            move_labels(sample, p, copy, settings, self._poses) for copy, p in enumerate(plans)
-        ]
-        return Probed(sample, reader, outline, masks, labels)
-
-    def _outline(self, header: Header, named: Format | None, writes: bool, name: str) -> Outline:
-        """Standard output has no `named` format, and follows the input."""
-        settings = self._settings
-        chosen = named or FORMATS[settings.format or header.format]
-        target = chosen.name if chosen.writable else "jpeg"
-        plans = plans_for(header, name, self._planner, settings, target)
-        mode = images.expected_mode(header.mode, plans[0], settings)
-        for plan in plans if writes else ():
-            check_writable(target, plan.size, mode)
-            images.check_arrangement(plan.operations, target)
-        recoded = target != "png" and (settings.quality or settings.subsampling)
-        converted = recoded or images.asks_for_conversion(header.mode, settings)
-        copyable = header.format == target and target in _COPIED_FORMATS and not converted
-        largest = max(op.size.pixels for plan in plans for op in plan.operations or [plan.turn])
-        pixel_bytes = max(header.mode.pixel_bytes, header.mode.channels * SAMPLE_BYTES[mode.dtype])
-        memory = 2 * (header.size.pixels + largest) * header.frames * pixel_bytes
-        return Outline(target, plans, [copyable and not p.from_stored for p in plans], memory)
-
-    def _mask(self, part: Part, plans: list[Plan]) -> Mask:
-        with naming(part):
-            reader = open_mask(part.data or b"", self._reading)
-            _check_pixels(reader.header, plans, self._settings.max_pixels)
-            return Mask(part, reader, [mask_operations(reader, p, self._settings) for p in plans])

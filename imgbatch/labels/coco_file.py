@@ -1,6 +1,5 @@
 """Split a COCO or LVIS file by image, and put it together again."""
 
-import hashlib
 import itertools
 import json
 from collections import Counter, defaultdict
@@ -10,7 +9,6 @@ from imgbatch.errors import SampleError, UsageError
 from imgbatch.labels.json_text import TOO_DEEP, Json, load
 from imgbatch.labels.sides import swaps_by_name
 from imgbatch.labels.statements import with_slashes
-from imgbatch.samples.sample import Part
 
 
 def plain_id(value: object) -> str:
@@ -23,8 +21,8 @@ def is_lvis(image: Json) -> bool:
 
 
 def listed_name(image: Json) -> str:
-    """LVIS has no file names. Its loaders take the last folder and the name from the URL."""
-    if "file_name" not in image and "coco_url" in image:
+    """LVIS has no true file names. Its loaders take the last folder and the name from the URL."""
+    if is_lvis(image):
         return "/".join(image["coco_url"].split("/")[-2:])
     return with_slashes(image["file_name"]).removeprefix("./")
 
@@ -82,34 +80,6 @@ class CocoFile:
         if document.get("annotations"):
             document["annotations"] = None
 
-    def match(self, names: Iterable[str]) -> tuple[dict[str, Part], list[str]]:
-        """Each image's part, and the entries that have no image.
-
-        A `file_name` is the image's path from IN. Only if none is may one end with the other.
-        """
-        known = set(names)
-        exact = any(file_name in known for file_name, _ in self.images)
-        by_ending: dict[str, list[str]] = defaultdict(list)
-        for name in () if exact else known:
-            for ending in _endings(name)[1:]:
-                by_ending[ending].append(name)
-        parts: dict[str, Part] = {}
-        orphans = list(self.strays)
-        for file_name, data in self.images:
-            endings = [file_name] if exact else _endings(file_name)
-            found = [name for name in endings if name in known][:1] or by_ending.get(file_name)
-            if not found:
-                orphans.append(f"{self._shown}: {file_name}")
-            elif len(found) > 1 or found[0] in parts:
-                raise UsageError(
-                    f"{self._shown} does not say which image {file_name} is",
-                    "give as IN the folder that its file names start from, and list each once",
-                )
-            else:
-                version = hashlib.blake2b(data, digest_size=8).hexdigest()
-                parts[found[0]] = Part("coco", 0, self._shown, (), len(data), version, data)
-        return parts, orphans
-
     def assemble(self, moved: Callable[[], Iterable[Json]]) -> Iterator[bytes]:
         """The file in pieces, with every other field where it was."""
         listed = {file_name for file_name, _ in self.images}
@@ -154,8 +124,3 @@ def _numbered_from_one(outputs: Iterable[Json]) -> Iterator[Json]:
     annotation_ids = itertools.count(1)
     for image_id, each in enumerate(outputs, 1):
         yield with_ids(each["image"], each["annotations"], image_id, annotation_ids)
-
-
-def _endings(path: str) -> list[str]:
-    folders = path.split("/")
-    return ["/".join(folders[start:]) for start in range(len(folders))]

@@ -1,6 +1,7 @@
 """The JSON file that has an image's name, whatever it holds."""
 
 from imgbatch.codecs.formats import format_of_name
+from imgbatch.errors import SampleError, UsageError
 from imgbatch.labels.cityscapes import is_cityscapes, move_cityscapes
 from imgbatch.labels.coordinates import refuse_coordinates
 from imgbatch.labels.json_text import Json, NotJsonError, dump_like, load
@@ -26,9 +27,32 @@ def move_json(data: bytes, output: Output) -> bytes:
     if is_cityscapes(document):
         moved = move_cityscapes(document, output)
         return data if moved is document else dump_like(moved, data)
+    if _is_coco_of_one_image(document):
+        from imgbatch.labels.coco import move_coco
+        from imgbatch.labels.coco_file import CocoFile
+
+        try:
+            file = CocoFile(data, "it", output.settings.flip_idx)
+        except UsageError as error:
+            raise SampleError(error.cause) from None
+        moved = move_coco(file.images[0][1], output)
+        return b"".join(file.assemble(lambda: [moved]))
     refuse_coordinates(document, output.mover(), output.settings.as_is)
     changes = _changes(document, output) if isinstance(document, dict) else None
     return dump_like(document | changes, data) if changes else data
+
+
+def _is_coco_of_one_image(document: object) -> bool:
+    """As a sample has in a tar."""
+    images = (
+        document.get("images") if isinstance(document, dict) and "annotations" in document else None
+    )
+    return (
+        isinstance(images, list)
+        and len(images) == 1
+        and isinstance(images[0], dict)
+        and "id" in images[0]
+    )
 
 
 def _changes(fields: Json, output: Output) -> Json:

@@ -13,17 +13,8 @@ from imgbatch.labels.output import Output
 from imgbatch.labels.statements import true_size
 from imgbatch.labels.table_files import CsvFile, Edit, JsonLinesFile, TableFile, names_files
 from imgbatch.plan.geometry import Size
+from imgbatch.samples.document import Made
 from imgbatch.samples.naming import split_extension
-
-
-class Made(NamedTuple):
-    """One output of an image."""
-
-    name: str  # as the table must spell it
-    width: int
-    height: int
-    input_width: int
-    input_height: int
 
 
 class _Mention(NamedTuple):
@@ -111,7 +102,7 @@ def _open_parquet(data: bytes, shown: str) -> TableFile:
         from imgbatch.labels.parquet_file import ParquetFile
     except ModuleNotFoundError:
         raise UsageError(
-            f"reading {shown} needs pyarrow", "pip install 'imgbatch[parquet]'"
+            f"reading {shown} needs pyarrow", "install imgbatch's parquet extra"
         ) from None
     return ParquetFile(data, shown)
 

@@ -20,7 +20,6 @@ class Dialect(NamedTuple):
     lacks_swaps: bool = False  # it has poses, and they cannot be mirrored
 
 
-Poses = Dialect
 Kind = Literal["box", "polygon", "pose"]
 BOX_NUMBERS = 4
 _CORNER_NUMBERS = 8

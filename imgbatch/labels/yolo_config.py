@@ -2,9 +2,7 @@
 
 import contextlib
 import itertools
-import os
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from imgbatch.errors import SampleError, UsageError
@@ -12,8 +10,6 @@ from imgbatch.labels import yolo
 from imgbatch.labels.json_text import MOST_LEVELS, TOO_DEEP
 from imgbatch.labels.yolo import BOX_NUMBERS, Dialect
 from imgbatch.options import values
-from imgbatch.options.settings import Settings
-from imgbatch.storage.locations import open_store, read_file
 
 _MOST_NODES = 1_000_000
 _MOST_ROWS = 0.8  # real labels have their exceptions
@@ -142,33 +138,3 @@ def _fits_a_pose(row: list[float], each: int) -> bool:
     keypoints = [p for p in yolo.in_groups(row[BOX_NUMBERS:], each) if yolo.is_placed(*p[:2])]
     inside = sum(abs(p[0] - x) <= 0.6 * width and abs(p[1] - y) <= 0.6 * height for p in keypoints)
     return inside >= 0.6 * len(keypoints)
-
-
-_LEVELS_UP = 2  # from dataset/labels/train or dataset/train/labels
-_FILES_SAMPLED = 32
-
-
-def read_poses(settings: Settings) -> Dialect:
-    if settings.yolo is None:
-        return Dialect()
-    shown = settings.yolo_config or _nearest(Path(os.path.abspath(settings.yolo[0])))
-    store = open_store(settings.yolo[0])
-    entries = store.walk([]) if store.kind() == "folder" else ()
-    names = (entry.name for entry in entries if entry.size and entry.name.endswith(".txt"))
-    files = []
-    for name in itertools.islice(names, _FILES_SAMPLED):
-        with contextlib.suppress(OSError):  # its sample will say so
-            files.append((name, store.read(name)))
-    return dialect_of(read_file(shown) if shown else None, shown, settings.flip_idx, files)
-
-
-def _nearest(labels: Path) -> str:
-    for folder in (labels, *labels.parents[:_LEVELS_UP]):
-        paths = sorted(path for path in folder.glob("*.y*ml") if os.access(path, os.R_OK))
-        texts = {str(path): path.read_bytes() for path in paths if path.is_file()}
-        posed = [path for path, text in texts.items() if b"kpt_shape" in text]
-        if len({dialect_of(texts[path], path, None, ()) for path in posed}) > 1:
-            raise UsageError(f"the YAML files in {folder} disagree", "name one with --yolo-config")
-        if posed:
-            return posed[0]
-    return ""

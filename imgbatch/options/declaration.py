@@ -117,6 +117,10 @@ class Declared:
         chosen = self.changed().keys() & names
         return [option.flag for option in self.options() if option.name in chosen]
 
+    def refuse(self, names: Iterable[str], occasion: str) -> None:
+        if flags := self.given(*names):
+            raise UsageError(f"{' and '.join(flags)} cannot be used {occasion}")
+
     def refuse_together(self, *names: str) -> None:
         if len(flags := self.given(*names)) > 1:
             raise UsageError(f"{' and '.join(flags)} cannot be used together", "give one of them")

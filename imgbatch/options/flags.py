@@ -19,7 +19,7 @@ def as_click(option: Option[Any]) -> click.Option:
         )
 
     def complete(_context: object, _parameter: object, typed: str) -> list[CompletionItem]:
-        if parser in (values.PATH, values.PLACES):
+        if parser in (values.PATH, values.IN_AND_OUT):
             return [CompletionItem(typed, type="file")]
         return [CompletionItem(name) for name in parser.choices if name.startswith(typed)]
 

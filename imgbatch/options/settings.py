@@ -4,7 +4,7 @@ from imgbatch.codecs.formats import DEFAULT_QUALITY, DEFAULT_SUBSAMPLING, LAYOUT
 from imgbatch.errors import UsageError
 from imgbatch.options import values
 from imgbatch.options.declaration import Declared, Option
-from imgbatch.options.values import PLACES, SWITCH, choice, integer
+from imgbatch.options.values import IN_AND_OUT, SWITCH, choice, integer
 
 
 class Input(Declared):
@@ -53,10 +53,10 @@ class Output(Declared):
     to_srgb: Option[bool] = Option(SWITCH, False, "Convert through the colour profile to sRGB.")
     keep_metadata: Option[bool] = Option(SWITCH, False, "Keep EXIF, GPS, XMP and comments.")
     overwrite: Option[bool] = Option(
-        SWITCH, False, "Replace files that this recipe did not write. Inputs are never replaced."
+        SWITCH, False, "Replace files that these options did not write. Inputs are never replaced."
     )
     shard_size: Option[int | None] = Option(
-        integer(1), None, "Pack a folder into OUT/00000.tar, ... with N samples each."
+        integer(1), None, "Pack into OUT/00000.tar, ... with N samples each."
     )
     unpack: Option[bool] = Option(SWITCH, False, "Write the samples of tars as files in OUT.")
 
@@ -77,7 +77,7 @@ class Labels(Declared):
         repeats=True,
     )
     masks: Option[tuple[tuple[str, str], ...]] = Option(
-        PLACES, (), "Masks or depth maps, paired by path. Repeats.", repeats=True, words=2
+        IN_AND_OUT, (), "Masks or depth maps, paired by path. Repeats.", repeats=True, words=2
     )
     mask_suffix: Option[tuple[str, ...]] = Option(
         values.TEXT, (), "Ends a mask's name, as _mask. One, or one a --masks.", repeats=True
@@ -86,9 +86,11 @@ class Labels(Declared):
         values.TEXT, None, "Ends an image's name but not its labels', as .color."
     )
     mask_fill: Option[tuple[float, ...]] = Option(values.NUMBERS, 0, "Pads masks; never scaled.")
-    yolo: Option[tuple[str, str] | None] = Option(PLACES, None, "YOLO label folders.", words=2)
-    coco: Option[tuple[str, str] | None] = Option(PLACES, None, "COCO JSON files.", words=2)
-    voc: Option[tuple[str, str] | None] = Option(PLACES, None, "Pascal VOC XML folders.", words=2)
+    yolo: Option[tuple[str, str] | None] = Option(IN_AND_OUT, None, "YOLO label folders.", words=2)
+    coco: Option[tuple[str, str] | None] = Option(IN_AND_OUT, None, "COCO JSON files.", words=2)
+    voc: Option[tuple[str, str] | None] = Option(
+        IN_AND_OUT, None, "Pascal VOC XML folders.", words=2
+    )
     sidecars: Option[tuple[str, ...] | None] = Option(
         values.EXTENSIONS, None, "Copy these files from beside each image."
     )
@@ -110,7 +112,7 @@ class Running(Declared):
     device: Option[str] = Option(values.DEVICE, "auto", "Where the kernels run.")
     batch_size: Option[int] = Option(integer(1, 65_535), 32, "Images in a batch.")
     jobs: Option[int | None] = Option(
-        integer(1, 4096), None, "Worker processes.  [default: one a core]", short="-j"
+        integer(0, 4096), None, "Worker processes.  [default: one a core]", short="-j"
     )
     fast: Option[bool] = Option(SWITCH, False, "Shrink JPEGs as they are decoded. Not exact.")
     ray: Option[str | None] = Option(values.TEXT, None, "Run on the Ray cluster at this address.")
@@ -125,8 +127,9 @@ class Reporting(Declared):
     )
 
 
+LABEL_OPTIONS = ("masks", "yolo", "coco", "voc")
 # Options that choose the work or say how it is run, but never change a byte of an output.
-_NOT_IN_RECIPE = {
+_NOT_DECISIVE = {
     *("files_from", "null", "include", "exclude", "max_pixels", "shard", "overwrite"),
     *("masks", "yolo", "coco", "voc", "sidecars", "yolo_config", "images_only", "as_is"),
     *("device", "batch_size", "jobs", "ray", "fail_fast", "save_attrs", "dry_run", "preview"),
@@ -136,7 +139,6 @@ _NOT_IN_RECIPE = {
 class Settings(Input, Output, Chance, Labels, Running, Reporting):
     def __post_init__(self) -> None:
         self.refuse_without("null", "files_from")
-        self.refuse_without("yolo_config", "yolo")
         self.refuse_together("shard_size", "unpack")
         self.refuse_together("lossless", "quality")
         self.refuse_together("lossless", "subsampling")
@@ -146,7 +148,18 @@ class Settings(Input, Output, Chance, Labels, Running, Reporting):
             raise UsageError("--mask-suffix is given too often", "give one, or one a --masks")
         if self.preview and not self.preview.lower().endswith(".png"):
             raise UsageError("--preview writes a PNG", "end its name in .png")
+        if self.ray and ":" in self.device:
+            raise UsageError(
+                f"--device {self.device} cannot be used with --ray, which assigns the GPUs",
+                "use --device cuda",
+            )
 
-    def recipe(self) -> dict[str, object]:
+    def label_folders(self) -> list[tuple[str, str, str]]:
+        """Each one's option, IN and OUT. Their roots count from 1."""
+        folders = [("masks", *pair) for pair in self.masks]
+        named = {"yolo": self.yolo, "voc": self.voc}
+        return folders + [(option, *pair) for option, pair in named.items() if pair]
+
+    def decisive(self) -> dict[str, object]:
         """The options, of those that are set, that decide what is written."""
-        return {k: v for k, v in self.changed().items() if k not in _NOT_IN_RECIPE}
+        return {k: v for k, v in self.changed().items() if k not in _NOT_DECISIVE}

@@ -131,7 +131,7 @@ def _colour(value: Any) -> tuple[int, int, int]:
     return red, green, blue
 
 
-def _places(value: Any) -> tuple[str, str]:
+def _in_and_out(value: Any) -> tuple[str, str]:
     require(not isinstance(value, str))
     source, target = map(os.fspath, value)
     require(source and target)
@@ -168,7 +168,7 @@ TEXT = Parser(str, "TEXT", "some text")
 NAME = Parser(str, "NAME", "a pattern of files such as '*.csv', or the name of a field")
 GLOB = Parser(str, "GLOB", "a pattern such as '*.jpg'")
 PATH = Parser(os.fspath, "FILE", "a path")
-PLACES = Parser(_places, "IN OUT", "an input and an output")
+IN_AND_OUT = Parser(_in_and_out, "IN OUT", "an input and an output")
 NUMBERS = Parser(_numbers, "X[,X...]", "one number, or one a channel")
 DIVISORS = Parser(_divisors, "X[,X...]", "one positive number, or one a channel")
 BOX = Parser(_box, "X0,Y0,X1,Y1", "four whole numbers X0,Y0,X1,Y1 with X0 < X1 and Y0 < Y1")

@@ -171,3 +171,9 @@ def visible_fill(operation: Operation) -> Fill | None:
     if isinstance(operation, Warp) or (isinstance(operation, Place) and operation.shows_fill):
         return operation.fill
     return None
+
+
+def blends(operation: Operation) -> bool:
+    if isinstance(operation, Resample):
+        return any(axis.filter != "nearest" for axis in operation.axes)
+    return isinstance(operation, Warp)

@@ -1,1 +1,1 @@
-"""Samples: which files belong together, what they are called, and what became of them."""
+"""A sample: its files, its names, and what became of it."""

@@ -4,7 +4,7 @@ An image's pixels push the interpreter out of the processor's caches. Doing each
 several images in a row pays for bringing it back only once.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -24,3 +24,9 @@ def handfuls(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
             total = 0
     if handful:
         yield handful
+
+
+def spread(items: Sequence[T], count: int) -> list[T]:
+    """A few from all over."""
+    count = min(len(items), count)
+    return [items[position * len(items) // count] for position in range(count)]

@@ -33,26 +33,34 @@ def mask_extension(extension: str) -> str:
     return extension if own and own.name in _KEEP_MASKS_EXACT else ".png"
 
 
-def numbered(stem: str, tail: str, copies: int) -> tuple[str, ...]:
-    if copies == 1:
-        return (stem + tail,)
-    return tuple(f"{stem}_{copy}{tail}" for copy in range(copies))
+def copy_tags(copies: int) -> tuple[str, ...]:
+    return ("",) if copies == 1 else tuple(f"_{copy}" for copy in range(copies))
+
+
+def matches(name: str, patterns: tuple[str, ...]) -> bool:
+    """By its path or by its base name."""
+    forms = (name, name.rpartition("/")[2])
+    return any(fnmatch.fnmatchcase(form, pattern) for pattern in patterns for form in forms)
+
+
+def is_copied_as_is(name: str, settings: Settings) -> bool:
+    """A field's name, such as *box*, must not catch the picture of a mailbox."""
+    patterns = settings.as_is
+    if patterns and format_of_name(name):
+        patterns = tuple(pattern for pattern in patterns if "." in pattern or "/" in pattern)
+    return bool(patterns) and matches(name, patterns)
 
 
 def is_wanted(name: str, settings: Settings) -> bool:
     """By --include and --exclude."""
-
-    def matches(patterns: tuple[str, ...]) -> bool:
-        forms = (name, name.rpartition("/")[2])
-        return any(fnmatch.fnmatchcase(form, pattern) for pattern in patterns for form in forms)
-
-    if settings.include and not matches(settings.include):
+    if settings.include and not matches(name, settings.include):
         return False
-    return not (settings.exclude and matches(settings.exclude))
+    return not (settings.exclude and matches(name, settings.exclude))
 
 
-def is_in_shard(name: str, shard: tuple[int, int] | None) -> bool:
-    if shard is None:
+def is_in_share(name: str, share: tuple[int, int] | None) -> bool:
+    """Whether `--shard I/N` takes it."""
+    if share is None:
         return True
     digest = hashlib.blake2b(os.fsencode(name), digest_size=8).digest()
-    return int.from_bytes(digest) % shard[1] == shard[0]
+    return int.from_bytes(digest) % share[1] == share[0]

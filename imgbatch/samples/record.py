@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any, Literal, NamedTuple
 
-Status = Literal["written", "unchanged", "skipped", "failed"]
+Status = Literal["written", "unchanged", "skipped", "filtered", "failed"]
 Matrix = tuple[tuple[float, float, float], tuple[float, float, float]]
 
 
@@ -32,7 +32,7 @@ class Record(NamedTuple):
 
     def skipped(self) -> Record:
         """As a later run reports it. A failure inside a finished tar is still a failure."""
-        return self if self.status == "failed" else self._replace(status="skipped")
+        return self if self.status in ("failed", "filtered") else self._replace(status="skipped")
 
     def to_json(self) -> str:
         """ASCII, so that any file name survives."""

@@ -1,13 +1,16 @@
 """What a step is."""
 
+import dataclasses
 import functools
 import random
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from imgbatch.options.declaration import Declared
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Operation
+
+Planned = Iterable[Operation | str]  # operations, and any notes for the summary
 
 
 class Draws:
@@ -18,9 +21,11 @@ class Draws:
 
     def __init__(self, key: bytes) -> None:
         self._key = key
+        self.are_used = False
 
     @functools.cached_property
     def _generator(self) -> random.Random:
+        self.are_used = True
         return random.Random(self._key)
 
     def uniform(self, low: float, high: float) -> float:
@@ -41,15 +46,25 @@ class Step(Declared):
     example: ClassVar[str]
 
     @property
-    def is_random(self) -> bool:
-        """The plans of steps that never draw are shared by images of one size."""
-        return False
-
-    @property
     def may_mirror(self) -> bool:
         """Whether left and right keypoints may have to be swapped."""
         return False
 
-    def plan(self, size: Size, draws: Draws) -> Iterable[Operation | str]:
-        """The operations on a picture of `size`, and any notes for the summary."""
+    @property
+    def splits(self) -> bool:
+        return type(self).split is not Step.split
+
+    def plan(self, size: Size, draws: Draws) -> Planned:
+        """What is done to a picture of `size`. A step that uses `draws` is random."""
         raise NotImplementedError
+
+    def split(self, size: Size, draws: Draws) -> Iterable[tuple[str, Planned]]:
+        """To give no picture, or several, in place of `plan`: each with a tag for its name."""
+        return [("", self.plan(size, draws))]
+
+    def identity(self) -> tuple[str, dict[str, Any]]:
+        """All that decides its result. Options at their defaults are left out, as new ones are."""
+        kind, options = type(self), {option.name for option in self.options()}
+        fields = (field.name for field in dataclasses.fields(self))
+        plain = {name: getattr(self, name) for name in fields if name not in options}
+        return vars(kind).get("command", kind.__qualname__), self.changed() | plain

@@ -11,6 +11,8 @@ from imgbatch.steps.placing import anchored
 from imgbatch.steps.resampling import Resampling
 from imgbatch.steps.size_rule import SizeRule
 
+_MOST_SIDES = 16_384  # each is tried for every size of image
+
 
 class Bucket(Resampling):
     """Resize and crop to the training size of the nearest aspect ratio."""
@@ -25,6 +27,8 @@ class Bucket(Resampling):
     def __post_init__(self) -> None:
         if self.area.pixels < self.multiple**2:
             raise UsageError(f"no bucket fits --area {self.area}", "lower --multiple")
+        if math.isqrt(self.area.pixels) // self.multiple > _MOST_SIDES:
+            raise UsageError(f"--area {self.area} has too many buckets", "raise --multiple")
 
     def plan(self, size: Size, draws: Draws) -> Iterator[Operation]:
         def misfit(bucket: tuple[int, int]) -> tuple[float, int]:

@@ -22,10 +22,6 @@ class ColorJitter(Step):
     def __post_init__(self) -> None:
         self.require_any("saturation", "exposure", "shift")
 
-    @property
-    def is_random(self) -> bool:
-        return True
-
     def plan(self, size: Size, draws: Draws) -> Iterator[Operation]:
         saturation, exposure = _factor(self.saturation, draws), _factor(self.exposure, draws)
         red, green, blue = (draws.uniform(-0.5, 0.5) * self.shift for _ in range(3))

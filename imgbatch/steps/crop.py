@@ -30,10 +30,6 @@ class Crop(Step):
         self.refuse_together("size", "box")
         self.refuse_together("anchor", "random", "round_even", "box")
 
-    @property
-    def is_random(self) -> bool:
-        return self.random
-
     def plan(self, size: Size, draws: Draws) -> Iterator[Operation | str]:
         if self.box:
             left, top, right, bottom = self.box

@@ -21,13 +21,9 @@ class Flip(Step):
         self.require_any("horizontal", "vertical")
 
     @property
-    def is_random(self) -> bool:
-        return 0 < self.probability < 1
-
-    @property
     def may_mirror(self) -> bool:
         return self.probability > 0 and self.horizontal != self.vertical
 
     def plan(self, size: Size, draws: Draws) -> Iterator[Operation]:
-        if draws.happens(self.probability):
+        if self.probability == 1 or (self.probability and draws.happens(self.probability)):
             yield Place(size, size, flip_x=self.horizontal, flip_y=self.vertical)

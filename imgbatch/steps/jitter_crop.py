@@ -21,10 +21,6 @@ class JitterCrop(Resampling):
     )
     fill: Option[Fill] = Option(values.FILL, "edge", "Shows where an edge moves outwards.")
 
-    @property
-    def is_random(self) -> bool:
-        return True
-
     def plan(self, size: Size, draws: Draws) -> Iterator[Operation]:
         across, down = int(self.jitter * size.width), int(self.jitter * size.height)
         left, right, top, bottom = (int(draws.uniform(-m, m)) for m in (across, across, down, down))

@@ -27,10 +27,6 @@ class RandomResizedCrop(Resampling):
         values.interval(1e6, "3/4,4/3"), "3/4,4/3", "The crop's width over its height."
     )
 
-    @property
-    def is_random(self) -> bool:
-        return True
-
     def plan(self, size: Size, draws: Draws) -> Iterator[Operation]:
         yield (crop := self._draw(size, draws) or self._centred(size))
         yield self.resample(crop.size, self.size.width, self.size.height)

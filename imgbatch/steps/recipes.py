@@ -42,7 +42,7 @@ def read_recipe(path: str) -> tuple[list[Step], dict[str, Any]]:
         raise UsageError(f"{path}: {error.strerror}") from None
     except (json.JSONDecodeError, UnicodeDecodeError) as error:
         raise UsageError(f"{path} is not JSON: {error}") from None
-    except (KeyError, TypeError, ValueError):
+    except (KeyError, TypeError, ValueError, RecursionError):
         shape = '{"processor": {"transforms": [{"operation": {"type": ...}}]}}'
         raise UsageError(f"{path} is not a processor's configuration", f"give {shape}") from None
     steps: list[Step] = []

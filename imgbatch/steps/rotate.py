@@ -28,10 +28,6 @@ class Rotate(Step):
         self.require_any("angle", "max_angle")
         self.refuse_together("angle", "max_angle")
 
-    @property
-    def is_random(self) -> bool:
-        return bool(self.max_angle)
-
     def plan(self, size: Size, draws: Draws) -> Iterator[Operation]:
         most = self.max_angle
         angle = (draws.uniform(-most, most) if most else self.angle or 0.0) % 360

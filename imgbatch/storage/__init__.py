@@ -1,1 +1,1 @@
-"""Where files live: local folders, object stores and tars; and the journal of a run."""
+"""Where files live: local folders, object stores and tars."""

@@ -5,13 +5,13 @@ import errno
 import fcntl
 import functools
 import logging
-import operator
 import os
 import stat
+import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Literal
 
-from imgbatch.atomic import TEMPORARY_PREFIX, temporary_beside
+from imgbatch.atomic import TEMPORARY_PREFIX, replacing, temporary_beside
 from imgbatch.errors import ImgbatchError, RunError, SampleError
 from imgbatch.storage.store import JOURNAL_PREFIX, Entry, Store, reason
 
@@ -20,6 +20,8 @@ _OF_ONE_NAME = {
     *(errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST),
     *(errno.EACCES, errno.EPERM, errno.EILSEQ, errno.EINVAL, errno.ELOOP),
 }
+_LONGEST_PATH = 4096
+_LOCK_PREFIX = ".imgbatch-lock-"
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
@@ -45,21 +47,31 @@ class LocalStore(Store):
 
     def walk(self, passing_over: Sequence[Store] = ()) -> Iterator[Entry]:
         folders = [store.entry("") for store in (self, *passing_over) if not store.remote]
-        return self._walk("", {folder.identity for folder in folders if folder})
+        # A stack, since folders may nest deeper than Python's calls.
+        stack = [(self._listing(""), {folder.identity for folder in folders if folder})]
+        while stack:
+            entries, closed = stack[-1]
+            for entry in entries:
+                if entry.error != _IS_FOLDER:
+                    yield entry
+                elif entry.identity not in closed:
+                    stack.append((self._listing(f"{entry.name}/"), closed | {entry.identity}))
+                    break
+            else:
+                stack.pop()
 
-    def _walk(self, folder: str, closed: set[int]) -> Iterator[Entry]:
+    def _listing(self, folder: str) -> Iterator[Entry]:
         try:
             names = sorted(os.listdir(self._prefix + folder))
         except OSError as error:
             yield Entry(folder or "./", error=f"cannot be listed: {reason(error)}")
             return
         for name in names:
-            if name.startswith(".") or not (entry := self.entry(folder + name)):
-                continue
-            if entry.error != _IS_FOLDER:
+            is_visible = not name.startswith(".") or name.startswith(JOURNAL_PREFIX)
+            if is_visible and (entry := self.entry(folder + name)):
                 yield entry
-            elif entry.identity not in closed:
-                yield from self._walk(f"{entry.name}/", closed | {entry.identity})
+            elif is_visible and len(os.fsencode(self._prefix + folder + name)) >= _LONGEST_PATH:
+                yield Entry(f"{folder}{name}/", error="cannot be read: its path is too long")
 
     def entry(self, name: str) -> Entry | None:
         try:
@@ -91,16 +103,19 @@ class LocalStore(Store):
             pass
         except OSError as error:
             raise RunError(f"cannot remove {self.describe(name)}: {reason(error)}") from None
+        with contextlib.suppress(OSError):  # a loader may take an empty folder for a class
+            while name := os.path.dirname(name):
+                os.rmdir(self._prefix + name)
 
     def draft(self, name: str, owner: str) -> "LocalDraft":
         return LocalDraft(self._prefix + name, self.describe(name), owner)
 
     def remove_drafts(self, folders: Iterable[str], owner: str) -> None:
-        is_draft = operator.methodcaller("startswith", f"{TEMPORARY_PREFIX}{owner}-")
         for folder in folders:
             with contextlib.suppress(OSError):
-                for name in filter(is_draft, os.listdir(self._prefix + folder)):
-                    os.unlink(os.path.join(self._prefix + folder, name))
+                for name in os.listdir(self._prefix + folder):
+                    if name.startswith(f"{TEMPORARY_PREFIX}{owner}-"):
+                        os.unlink(os.path.join(self._prefix + folder, name))
 
     def journals(self) -> list[Entry]:
         names = os.listdir(self._prefix) if os.path.isdir(self._prefix) else []
@@ -118,25 +133,63 @@ class LocalStore(Store):
         except OSError as error:
             raise _stopping(self.location, error) from None
 
-    @contextlib.contextmanager
-    def locked(self, writer: str) -> Iterator[None]:
+    def replace_journals(self, writer: str, names: list[str], pieces: Iterable[bytes]) -> None:
         try:
-            os.makedirs(self._prefix, exist_ok=True)
-            descriptor = self._open_journal(writer)
+            with replacing(f"{self._prefix}{JOURNAL_PREFIX}{writer}", writer) as file:
+                file.writelines(pieces)
+                file.flush()
+                os.fsync(file.fileno())  # or a power cut could take every line
         except OSError as error:
             raise _stopping(self.location, error) from None
+        for name in set(names) - {JOURNAL_PREFIX + writer}:
+            self.remove(name)
+
+    @functools.cached_property
+    def folds_names(self) -> bool:
+        folder = self.resolved
+        while not os.path.isdir(folder):
+            folder = os.path.dirname(folder)
         try:
+            with tempfile.NamedTemporaryFile(
+                "wb", suffix="A\u00e9", prefix=".", dir=folder
+            ) as file:
+                return any(os.path.exists(file.name[:-2] + end) for end in ("a\u00e9", "Ae\u0301"))
+        except OSError:
+            return False  # nothing can be written there
+
+    @contextlib.contextmanager
+    def locked(self, writer: str) -> Iterator[None]:
+        """The lock has a file of its own: on SMB, only its holder can write to a locked file."""
+        path = f"{self._prefix}{_LOCK_PREFIX}{writer}"
+        try:
+            _make_folders(self._prefix)
+            lock = self._lock(path)
+            os.close(self._open_journal(writer))
+        except OSError as error:
+            raise _stopping(self.location, error) from None
+        with lock:
             try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                yield
+            finally:
+                with contextlib.suppress(OSError):
+                    os.unlink(path)
+
+    def _lock(self, path: str) -> IO[bytes]:
+        while True:
+            lock = open(path, "ab")  # noqa: SIM115
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 log.warning(f"waiting for another run that writes to {self.location}")
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                fcntl.flock(lock, fcntl.LOCK_EX)
             except OSError as error:
                 if error.errno not in _NO_LOCKS:  # some cluster file systems have none
-                    raise _stopping(self.location, error) from None
-            yield
-        finally:
-            os.close(descriptor)
+                    raise
+                return lock
+            with contextlib.suppress(FileNotFoundError):
+                if os.path.samestat(os.fstat(lock.fileno()), os.stat(path)):
+                    return lock
+            lock.close()  # its last holder removed it
 
     def _open_journal(self, writer: str) -> int:
         path = f"{self._prefix}{JOURNAL_PREFIX}{writer}"
@@ -158,7 +211,7 @@ class LocalDraft:
             try:
                 self._descriptor = os.open(temporary, flags, 0o666)
             except FileNotFoundError:
-                os.makedirs(os.path.dirname(path), exist_ok=True)
+                _make_folders(os.path.dirname(path))
                 self._descriptor = os.open(temporary, flags, 0o666)
         except OSError as error:
             raise self._explained(error) from None
@@ -207,6 +260,17 @@ class LocalDraft:
         if error.errno in _OF_ONE_NAME:
             return SampleError(f"cannot write {self._shown}: {reason(error)}")
         return _stopping(self._shown, error)
+
+
+def _make_folders(path: str) -> None:
+    """Unlike `os.makedirs`, to any depth."""
+    missing = []
+    while not os.path.isdir(path):
+        missing.append(path)
+        path = os.path.dirname(path)
+    for folder in reversed(missing):
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(folder)
 
 
 def _write_all(descriptor: int, data: bytes) -> None:

@@ -102,6 +102,17 @@ class Store(ABC):
     @abstractmethod
     def append_journal(self, writer: str, lines: bytes) -> None: ...
 
+    def replace_journals(self, writer: str, names: list[str], pieces: Iterable[bytes]) -> None:
+        """Put `pieces` in place of the writer's journals `names`, with no moment between."""
+        for piece in pieces:
+            self.append_journal(writer, piece)
+        list(self.each(self.remove, names))
+
+    @property
+    def folds_names(self) -> bool:
+        """Whether names that differ only in case, or in Unicode form, may be one file."""
+        return False
+
     def locked(self, writer: str) -> AbstractContextManager[None]:
         """Wait until no other run is this writer."""
         return nullcontext()
@@ -109,6 +120,10 @@ class Store(ABC):
     def each(self, action: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """`map`, with as many requests in flight as suit the store."""
         return map(action, items)
+
+
+def is_journal(name: str) -> bool:
+    return JOURNAL_PREFIX in name and name.rpartition("/")[2].startswith(JOURNAL_PREFIX)
 
 
 def is_hidden(name: str) -> bool:

@@ -12,6 +12,7 @@ from imgbatch.codecs.formats import format_of_name
 from imgbatch.codecs.signatures import LARGE_BYTES, START_BYTES, explain_unknown, format_of_content
 from imgbatch.errors import SampleError
 from imgbatch.storage.lists import leads_outside
+from imgbatch.storage.span import Span, pieces_of
 from imgbatch.storage.store import reason
 
 _GZIPPED = (".tar.gz", ".tgz")
@@ -26,17 +27,26 @@ _DAMAGE = (
 )
 
 
+# Says where a member can be read later, or None if it is to be read now. It is given the name,
+# the size, the offset once the tar is decompressed, whether it had to be, and the data.
+Leave = Callable[[str, int, int, bool, Iterator[bytes]], Span | None]
+
+
+def is_gzipped(start: bytes) -> bool:
+    return start.startswith(_GZIP_MAGIC)
+
+
 def is_tar_name(name: str) -> bool:
     return name.lower().endswith((".tar", *_GZIPPED))
 
 
 def starts_like_tar(start: bytes) -> bool:
-    return start.startswith(_GZIP_MAGIC) or start[257:262] == b"ustar"
+    return is_gzipped(start) or start[257:262] == b"ustar"
 
 
 class Member(NamedTuple):
     name: str
-    data: bytes
+    data: bytes | Span
     error: str | None = None
 
 
@@ -85,12 +95,14 @@ class _Forward:
             pass
 
 
-def read_members(stream: IO[bytes], start: bytes = b"") -> Iterator[Member]:
+def read_members(
+    stream: IO[bytes], start: bytes = b"", leave: Leave | None = None
+) -> Iterator[Member]:
     """The files of a tar, `start` having been read already. Damage raises SampleError."""
     try:
         start = start or stream.read(tarfile.BLOCKSIZE)
         source: Any = _Forward(start, stream)
-        if start.startswith(_GZIP_MAGIC):
+        if gzipped := is_gzipped(start):
             source = _Forward(b"", gzip.GzipFile(fileobj=source, mode="rb"))
         archive = tarfile.TarFile(fileobj=source, tarinfo=_Header, encoding="utf-8")
         while header := archive.next():
@@ -100,7 +112,12 @@ def read_members(stream: IO[bytes], start: bytes = b"") -> Iterator[Member]:
             name = posixpath.normpath(header.name)
             if header.isdir() or ("/." in f"/{name}" and not leads_outside(name)):
                 continue
-            yield _member(name, header, source)
+            if error := _refusal(name, header, source):
+                yield Member(name, b"", error)
+                continue
+            pieces = _pieces(name, header.size, source)
+            left = leave(name, header.size, header.offset_data, gzipped, pieces) if leave else None
+            yield Member(name, _data(name, header.size, source) if left is None else left)
         _read_padding(source)
     except _DAMAGE as error:
         cause = str(error) or "a member does not fit in memory"
@@ -119,23 +136,31 @@ def _read_padding(source: _Forward) -> None:
             raise tarfile.ReadError("megabytes of it are zeros")
 
 
-def _member(name: str, header: tarfile.TarInfo, source: _Forward) -> Member:
+def _refusal(name: str, header: tarfile.TarInfo, source: _Forward) -> str | None:
     if leads_outside(name):
-        return Member(name, b"", error="would lead outside OUT")
+        return "would lead outside OUT"
     if "\0" in name:
-        return Member(name, b"", error="has a NUL in its name")
+        return "has a NUL in its name"
     if header.issparse():
-        return Member(name, b"", error="is stored sparse; make the tar without --sparse")
+        return "is stored sparse; make the tar without --sparse"
     if not header.isreg():
-        return Member(name, b"", error="is a link or a special file, and is not followed")
+        return "is a link or a special file, and is not followed"
     if header.size >= LARGE_BYTES and _is_named_as_picture(name):
         start = source.peek(START_BYTES)
         if format_of_content(start) is None:
-            return Member(name, b"", error=str(explain_unknown(start)))
-    data = source.read(header.size)
-    if len(data) < header.size:
+            return str(explain_unknown(start))
+    return None
+
+
+def _data(name: str, size: int, source: _Forward) -> bytes:
+    if len(data := source.read(size)) < size:
         raise tarfile.ReadError(f"it ends inside {name}")
-    return Member(name, data)
+    return data
+
+
+def _pieces(name: str, size: int, source: _Forward) -> Iterator[bytes]:
+    for done in range(0, size, _PIECE_BYTES):
+        yield _data(name, min(_PIECE_BYTES, size - done), source)
 
 
 def _is_named_as_picture(name: str) -> bool:
@@ -154,14 +179,16 @@ class TarWriter:
         gzipped = name.lower().endswith(_GZIPPED)
         self._gzip = zlib.compressobj(1, wbits=zlib.MAX_WBITS | 16) if gzipped else None
 
-    def add(self, name: str, data: bytes) -> None:
+    def add(self, name: str, data: bytes | Span) -> None:
         header = tarfile.TarInfo(name)
         header.size, header.mtime = len(data), _FIXED_TIME
         self._put(header.tobuf(tarfile.GNU_FORMAT, "utf-8"))
-        # Most readers take a pipe that stops between members for a whole tar; not one cut here.
-        if data and self._size - self._flushed > _PIECE_BYTES:
-            self._flush()
-        self._put(data, bytes(-len(data) % tarfile.BLOCKSIZE))
+        for piece in pieces_of(data):
+            # Most readers take a pipe that stops between members for a whole tar; not one cut here.
+            if piece and self._size - self._flushed > _PIECE_BYTES:
+                self._flush()
+            self._put(piece)
+        self._put(bytes(-len(data) % tarfile.BLOCKSIZE))
 
     def finish(self) -> None:
         self._put(bytes(2 * tarfile.BLOCKSIZE))

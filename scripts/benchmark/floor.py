@@ -16,7 +16,7 @@ from imgbatch.codecs.formats import format_of_name
 from imgbatch.codecs.picture import ReadOptions, WriteOptions
 from imgbatch.codecs.reading import open_image
 from imgbatch.codecs.writing import encode
-from imgbatch.jobs.processes import keep_freed_memory
+from imgbatch.workers.processes import keep_freed_memory
 
 
 def codec_seconds(records):

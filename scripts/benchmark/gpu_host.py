@@ -10,13 +10,13 @@ import time
 
 from imgbatch import Resize
 from imgbatch.backends.cuda.review import CHECK_EVERY
-from imgbatch.jobs.chunks import chunked
-from imgbatch.jobs.job import Job
-from imgbatch.jobs.processes import keep_freed_memory
-from imgbatch.jobs.worker import Worker
 from imgbatch.options.settings import Settings
+from imgbatch.request import Request
 from imgbatch.samples.sample import Part, Sample
 from imgbatch.storage.locations import open_store
+from imgbatch.workers.chunks import chunked
+from imgbatch.workers.processes import keep_freed_memory
+from imgbatch.workers.worker import Worker
 
 from .timing import HERE, table
 
@@ -42,22 +42,25 @@ def measure(bench):
 def _row(bench, kind, count, shorter, clock):
     source, out = bench.pictures.folder(kind, count), bench.scratch / "out"
     samples = [
-        Sample(path.name, (Part("image", 0, path.name, (path.name,), path.stat().st_size, 0),))
+        Sample(
+            path.name,
+            (Part("image", 0, path.name, path.stat().st_size, 0, path.stem, path.suffix),),
+        )
         for path in sorted(source.iterdir())
     ]
 
     def milliseconds(device):
         shutil.rmtree(out, ignore_errors=True)
         stores = [open_store(str(source))], [open_store(str(out))]
-        job = Job((Resize(shorter=shorter),), Settings(), *stores, device=device)
-        with job.outputs[0].locked(job.writer):
-            worker = Worker(job, job.writer)
+        request = Request((Resize(shorter=shorter),), Settings(), *stores)
+        with request.outputs[0].locked(request.writer):
+            worker = Worker(request, device)
             worker.write(samples[:2])  # loads the kernels and the codecs
             start = clock()
-            for chunk in chunked(samples, job, count=100 * count):  # as in mid-run
+            for chunk in chunked(samples, request, device, 1, count=100 * count):  # as in mid-run
                 worker.write(chunk)
             seconds = clock() - start
-            worker.backend.close()
+            worker.close()
         return 1e3 * seconds / count
 
     rounds = [(milliseconds("cpu"), milliseconds("cuda:0")) for _ in range(bench.rounds)]

@@ -45,7 +45,7 @@ def copy_bandwidth(stream: Stream) -> float:
 
 
 def bicubic(size: Size, shorter: int) -> Program:
-    plan = Planner([Resize(shorter=shorter)], 0).plan(size, 1, "", 0)
+    plan = Planner([Resize(shorter=shorter)], 0).plan(size).plans[0]
     source = Buffer(1, size.height, size.width, 3, "uint8")
     return lower(plan.operations, source, Content(Mode("rgb", 3), 255.0))
 

@@ -109,8 +109,8 @@ def test_conversions_are_counted_in_the_summary(imgbatch):
     Path("in/notes.txt").touch()
     assert "1  only the first frame kept" in imgbatch("pad-square --format jpeg in one").stderr
     said = imgbatch("resize --scale 2 in out").stderr
-    assert "1  palette or 1-bit image sampled nearest" in said
-    assert "1  other files passed over" in said
+    assert "1  palette expanded" in said
+    assert "left behind: notes.txt" in said
     with Image.open("out/a.gif") as animation:
         assert (animation.n_frames, animation.size) == (3, (40, 20))
 

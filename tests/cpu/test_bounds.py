@@ -76,7 +76,7 @@ def test_kernels_stay_inside_their_buffers(dtype, at_end):
         channels = rng.randint(1, 4)
         source = Buffer(rng.randint(1, 2), rng.choice(SIDES), rng.choice(SIDES), channels, dtype)
         steps = random_steps(rng) + [parse_step("normalize")] * (trial % 10 == 0)
-        plan = Planner(steps, trial).plan(Size(source.width, source.height), trial % 8 + 1, "", 0)
+        plan = Planner(steps, trial).plan(Size(source.width, source.height), trial % 8 + 1).plans[0]
         mode = Mode("gray" if channels < 3 else "rgb", channels, dtype)
         program = lower(plan.from_stored, source, Content(mode, 255))
         image = np.random.default_rng(trial).integers(0, 256, source.shape).astype(dtype)

@@ -13,8 +13,8 @@ import pytest
 from imgbatch.backends.cuda import devices
 from imgbatch.backends.cuda.backend import CudaBackend
 from imgbatch.errors import DeviceError
-from imgbatch.jobs.devices import choose, open_backend
 from imgbatch.options.settings import Settings
+from imgbatch.workers.devices import choose, open_backend
 from tests import standin
 
 

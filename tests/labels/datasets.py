@@ -39,7 +39,7 @@ def stored(upright, orientation):
 
 def run(steps, source="images", target="out/images", **options):
     """The last record of each input."""
-    options = {"jobs": 1, "device": "cpu"} | options
+    options = {"jobs": int(options.get("device", "cpu") != "cpu"), "device": "cpu"} | options
     return {record.input: record for record in Pipeline(steps, **options).run(source, target)}
 
 
@@ -157,7 +157,7 @@ def random_chain(seed, turns):
 
 def output_of(steps, size=(100, 50), name="a.png", tag="", number=0, count=1, masks=(), **options):
     """What a mover is given, with no run around it."""
-    plan = Planner(Pipeline(steps).steps, 0).plan(Size(*size), 1, name, number)
+    plan = Planner(Pipeline(steps).steps, copies=number + 1).plan(Size(*size), 1, name).plans[-1]
     return Output(plan, name, tag, number, count, Settings(**options), dict(masks))
 
 

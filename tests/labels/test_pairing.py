@@ -111,6 +111,7 @@ def test_orphans_are_counted_and_check_lists_them(imgbatch):
     data.labelled("labels", "txt", {"a": "0 0.9 0.5 0.1 0.1\n"})
     for path in ("labels/classes.txt", "labels/o1.txt", "voc/o2.xml", "images/o3.json"):
         data.write(path, "")
+    data.write("voc/a.xml", data.voc_file())
     add_mask("masks/a.png")
     add_mask("masks/o4.png")
     data.write_coco({"a.png": [], "o5.png": []})

@@ -157,5 +157,5 @@ def test_a_broken_table_is_refused_with_its_line(data, shown, said):
 def test_parquet_without_pyarrow_names_the_extra(monkeypatch):
     monkeypatch.delitem(sys.modules, "imgbatch.labels.parquet_file", raising=False)
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(UsageError, match=r"imgbatch\[parquet\]"):
+    with pytest.raises(UsageError, match="parquet extra"):
         read_table(b"", "m.parquet", ())

@@ -55,15 +55,15 @@ def test_transparent_colours_do_not_bleed_into_a_rotation(device):
 
 
 def jitters(pipeline, count):
-    planner = Planner(pipeline.steps, 0)
-    return [planner.plan(Size(1, 1), 1, "0", copy).operations[0].change for copy in range(count)]
+    planner = Planner(pipeline.steps, copies=count)
+    return [plan.operations[0].change for plan in planner.plan(Size(1, 1), 1, "0").plans]
 
 
 def test_color_jitter_scales_saturation_and_value_in_hsv(device):
     step = "color-jitter --saturation 1.8 --exposure 1.5 --shift 0.2"
     pipeline, image = Pipeline(step, copies=8, device=device), noise(12, 9, "RGBA")
     pixels = np.asarray(image).reshape(-1, 4)
-    for ours, drawn in zip(pipeline.apply([image]), jitters(pipeline, 8), strict=True):
+    for ours, drawn in zip(pipeline.apply([image], ["0"]), jitters(pipeline, 8), strict=True):
         hsv = np.array([colorsys.rgb_to_hsv(*pixel[:3] / 255) for pixel in pixels])
         scaled = [
             colorsys.hsv_to_rgb(*each) for each in hsv * (1, drawn.saturation, drawn.exposure)

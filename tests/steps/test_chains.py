@@ -125,7 +125,7 @@ def test_pad_to_square_then_bilinear_matches_pillow(device):
 
 
 def test_a_crop_after_a_resize_costs_no_pass_and_no_pixel():
-    plan = Planner([Resize(size=(300, 256)), Crop(size=224)], 0).plan(Size(600, 512), 1, "", 0)
+    plan = Planner([Resize(size=(300, 256)), Crop(size=224)], 0).plan(Size(600, 512)).plans[0]
     program = lower(plan.operations, Buffer(1, 512, 600, 3, "uint8"), Content(Mode("rgb", 3), 255))
     across, down = (each.result for each in program.passes)
     assert (across.width, down.width, down.height) == (224, 224, 224)
@@ -143,5 +143,5 @@ def test_the_matrix_follows_the_pixels():
         [weights] = pipeline.to_arrays([image])
         rows, columns = (range(side) for side in weights.shape)
         centre = (weights.sum(0) @ columns, weights.sum(1) @ rows) / weights.sum() + 0.5
-        matrix = Planner(pipeline.steps, 0).plan(Size(60, 40), 1, "", 0).matrix
+        matrix = Planner(pipeline.steps, 0).plan(Size(60, 40)).plans[0].matrix
         assert centre == pytest.approx(matrix.apply(30.5, 19.5), abs=0.05)

@@ -18,7 +18,7 @@ CROP = "random-resized-crop --size 16"
 
 def plans(steps, size, count):
     planner = Planner(Pipeline(steps).steps, 0)
-    return [planner.plan(Size(*size), 1, f"{number}.jpg", 0) for number in range(count)]
+    return [planner.plan(Size(*size), 1, f"{number}.jpg").plans[0] for number in range(count)]
 
 
 def boxes(steps, size, count):

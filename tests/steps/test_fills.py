@@ -118,13 +118,14 @@ def test_an_arrays_fill_has_one_value_or_one_a_channel():
 @pytest.mark.parametrize(
     ("options", "name", "mode"),
     [
-        ("", "a.png", "P"),
-        ("--format tiff", "a.tiff", "P"),
-        ("--filter bicubic", "a.png", "RGB"),
-        ("--color rgb", "a.png", "RGB"),
+        ("", "a.png", "RGB"),
+        ("--images-only", "a.png", "P"),
+        ("--images-only --format tiff", "a.tiff", "P"),
+        ("--images-only --filter bicubic", "a.png", "RGB"),
+        ("--images-only --color rgb", "a.png", "RGB"),
     ],
 )
-def test_palette_files_are_expanded_only_when_asked(imgbatch, options, name, mode):
+def test_a_palette_photo_is_filtered_unless_nothing_is_guessed(imgbatch, options, name, mode):
     save(image := random_image(20, 14, "P"), "in/a.png")
     [record] = imgbatch(f"resize --size 9 {options} --json in out").records
     assert_same(f"out/{name}", image.convert(mode).resize((9, 9)))

@@ -13,7 +13,7 @@ from imgbatch.steps.planner import Planner
 
 
 def plan_of(step, *size):
-    return Planner([step], 0).plan(Size(*size), 1, "", 0)
+    return Planner([step], 0).plan(Size(*size)).plans[0]
 
 
 def test_every_size_that_dali_gave():

@@ -1,0 +1,112 @@
+"""The one way from any source, through the workers, to any sink."""
+
+import contextlib
+from collections.abc import Callable, Generator, Iterator
+from typing import Self
+
+from imgbatch.codecs.formats import FORMATS
+from imgbatch.errors import RunError, UsageError
+from imgbatch.options.settings import Settings
+from imgbatch.request import Request, digest
+from imgbatch.samples.record import Record
+from imgbatch.sinks.base import Sink
+from imgbatch.sinks.choosing import choose_sink
+from imgbatch.sinks.preview import Preview
+from imgbatch.sources.choosing import open_source
+from imgbatch.steps.base import Step
+from imgbatch.steps.normalize import Normalize
+from imgbatch.storage.store import reason
+from imgbatch.workers.crew import Crew
+
+
+class Run(Iterator[Record]):
+    """The work is done as its records are taken. Stopping early is safe: a later run resumes."""
+
+    def __init__(
+        self, steps: tuple[Step, ...], settings: Settings, location: str, target: str | None
+    ) -> None:
+        """Makes every refusal. With no `target`, the run is a check."""
+        _refuse_floats_in_8_bits(steps, settings)
+        with _explaining_the_system(), contextlib.ExitStack() as cleanup:
+            source = open_source(location, target, steps, settings)
+            kind = choose_sink(source, target, settings)
+            for end in (source, kind):
+                settings.refuse(end.refuses, end.occasion)
+            decisive = [[step.identity() for step in steps], settings.decisive(), source.keypoints]
+            outputs = kind.folders(source, target or "", settings)
+            request = Request(
+                steps, settings, source.stores, outputs, source.origin, digest(decisive)
+            )
+            sink = kind(request, source, target or "")
+            preview = Preview(source, settings)
+            makes = target is not None and not settings.dry_run
+            crew = Crew(request, source.jpeg_bytes if makes else None)
+            cleanup.callback(crew.close)
+            sink.claim(cleanup)
+            self._records = _records(sink, crew, preview, cleanup.pop_all())
+        next(self._records)  # so that closing it cleans up, even before any work
+        self._crew = crew
+        self.survey = source.survey
+
+    @property
+    def devices(self) -> list[str]:
+        """Those that workers have used so far."""
+        return sorted(self._crew.device_use.names)
+
+    @property
+    def decoded_on_gpu(self) -> int:
+        """How many JPEGs so far. The host decodes any other image."""
+        return self._crew.device_use.decoded_on_gpu
+
+    def on_progress(self, advance: Callable[[int], object]) -> None:
+        """Call `advance` with a number of images whenever they are done, also inside a tar."""
+        self._crew.advance = advance
+
+    def close(self) -> None:
+        self._records.close()
+
+    def __next__(self) -> Record:
+        record = next(self._records)
+        assert record is not None
+        return record
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+
+def _records(
+    sink: Sink, crew: Crew, preview: Preview, cleanup: contextlib.ExitStack
+) -> Generator[Record | None, None, None]:
+    settings, record = sink.request.settings, None
+    with _explaining_the_system(), cleanup:
+        yield None
+        preview.draw(crew)
+        for record in cleanup.enter_context(contextlib.closing(sink.fill(crew))):
+            yield record
+            if record.status == "failed" and settings.fail_fast:
+                return
+    # A folder with no image is refused, but what tars hold is known only afterwards.
+    if record is None and not settings.shard:
+        raise RunError("found no image in the tars", "for .npy images, add --layout")
+
+
+@contextlib.contextmanager
+def _explaining_the_system() -> Iterator[None]:
+    """Any call may find that the process is out of descriptors, say."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise RunError(f"the run cannot go on: {reason(error)}") from None
+
+
+def _refuse_floats_in_8_bits(steps: tuple[Step, ...], settings: Settings) -> None:
+    normalizes = any(isinstance(step, Normalize) for step in steps)
+    dtype = settings.dtype or ("float32" if normalizes else "uint8")
+    chosen = settings.format and FORMATS[settings.format]
+    if chosen and dtype in ("float32", "int16") and not chosen.holds_any_samples:
+        raise UsageError(f"--format {settings.format} cannot hold {dtype}", "use npy or tiff")

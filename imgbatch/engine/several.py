@@ -1,0 +1,66 @@
+"""A key in a tar may have several images. They share their draws, and stand or fall together."""
+
+import itertools
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+
+from imgbatch.samples.sample import Outcome, Sample, failure
+
+Process = Callable[[Iterable[Sample]], Iterator[Outcome]]
+
+
+def image_by_image(process: Process, samples: Iterable[Sample]) -> Iterator[Outcome]:
+    """One outcome for each sample, from a `process` that knows only samples of one image."""
+    waiting: deque[list[Sample]] = deque()
+
+    def apart() -> Iterator[Sample]:
+        for sample in samples:
+            waiting.append(singles := _singles(sample))
+            yield from singles
+
+    outcomes = process(apart())
+    for first in outcomes:
+        if len(singles := waiting.popleft()) == 1:
+            yield first
+        else:
+            yield _together(singles, [first, *itertools.islice(outcomes, len(singles) - 1)])
+
+
+def _singles(sample: Sample) -> list[Sample]:
+    """The first image takes the labels."""
+    parts = sample.parts
+    if len(parts) < 2 or parts[1].role != "image":
+        return [sample]
+    first, *others = (part for part in parts if part.role == "image")
+    return [
+        sample._replace(parts=(first, *parts[1 + len(others) :])),
+        *(sample._replace(name=part.name, parts=(part,), draws_as=sample.name) for part in others),
+    ]
+
+
+def _together(singles: list[Sample], outcomes: list[Outcome]) -> Outcome:
+    first = outcomes[0]
+    pairs = [(s, _in_frame(s, each, first)) for s, each in zip(singles, outcomes, strict=True)]
+    if bad := next((pair for pair in pairs if pair[1].error), None):
+        cause = f"belongs with {bad[0].name}, which failed"
+        failed = [outcome if outcome.error else failure(single, cause) for single, outcome in pairs]
+        return bad[1]._replace(records=[record for each in failed for record in each.records])
+    if asks := [address for outcome in outcomes for address in outcome.asks]:
+        return Outcome((), asks=asks)
+    return Outcome(
+        [record for outcome in outcomes for record in outcome.records],
+        [file for outcome in outcomes for file in outcome.files],
+        [entry for outcome in outcomes for entry in outcome.entries],
+    )
+
+
+def _in_frame(single: Sample, outcome: Outcome, first: Outcome) -> Outcome:
+    """A mask that was drawn on a photo as it is stored would not turn with it."""
+    clues = single.parts[0].about
+    if not (clues and clues.named_as and outcome.records and first.records):
+        return outcome
+    own, photo = outcome.records[0], first.records[0]
+    is_turned = (own.input_width, own.input_height) == (photo.input_height, photo.input_width)
+    if own.output and is_turned and own.input_width != own.input_height:
+        return failure(single, f"is turned against {photo.input}; pair them with --mask-suffix")
+    return outcome

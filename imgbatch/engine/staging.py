@@ -1,0 +1,102 @@
+"""Decode a probed sample, and make of it the work for a backend."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from imgbatch.backends.base import Backend, CompressedJpeg, Work
+from imgbatch.codecs.formats import FORMATS
+from imgbatch.codecs.picture import Reader
+from imgbatch.engine import device_jpeg, guessing
+from imgbatch.engine.companions import naming, stage_mask
+from imgbatch.engine.memory_gate import WORKER_SHARE_BYTES
+from imgbatch.engine.pictures import Operations, Staged, stage_image
+from imgbatch.engine.probing import Probed
+from imgbatch.options.settings import Settings
+from imgbatch.plan.reduction import largest_reduction, reduced
+
+
+class StagedSample(NamedTuple):
+    probed: Probed
+    images: Sequence[Staged | bytes]  # one an output; bytes if it is unchanged
+    masks: Sequence[Sequence[Staged]]  # for each mask, one an output
+    proofs: Sequence[Work]  # that the image decodes, where it is only copied
+    is_class_map: bool = False
+    is_renamed: bool = False  # since a class map must not lose anything
+
+    @property
+    def works(self) -> list[Work]:
+        images = [each.work for each in self.images if isinstance(each, Staged)]
+        return [*self.proofs, *images, *[each.work for mask in self.masks for each in mask]]
+
+
+class Stager:
+    def __init__(self, settings: Settings, backend: Backend) -> None:
+        self._settings = settings
+        self._backend = backend
+
+    def stage(self, probed: Probed) -> StagedSample:
+        outline = probed.outline
+        copied = probed.reader.copy() if any(outline.unchanged) else None
+        kept = [copied if same else None for same in outline.unchanged]
+        changed = [p.from_stored for p, data in zip(outline.plans, kept, strict=True) if not data]
+        as_class_map, made = self._image(probed, changed) if changed else (None, [])
+        staged = iter(made)
+        proofs = [] if changed or self._settings.fast else self._proof(probed.reader)
+        masks = []
+        for mask in probed.masks:
+            with naming(mask.part):
+                picture = mask.reader.decode(self._backend.allocate)
+                masks.append([stage_mask(picture, ops, self._settings) for ops in mask.each_output])
+        images = [data or next(staged) for data in kept]
+        if as_class_map is None:
+            return StagedSample(probed, images, masks, proofs)
+        is_renamed = as_class_map.sample.parts[0].tail != probed.sample.parts[0].tail
+        return StagedSample(as_class_map, images, masks, proofs, True, is_renamed)
+
+    def host_memory(self, probed: Probed) -> int:
+        """Of a JPEG that a GPU decodes, only the results take any; unless it may be handed back."""
+        plans, memory = probed.outline.plans, probed.outline.memory
+        if not self._backend.decodes_jpeg or probed.masks or memory >= WORKER_SHARE_BYTES:
+            return memory
+        if self._for_device(probed.reader, [plan.from_stored for plan in plans]) is None:
+            return memory
+        return 2 * sum(plan.size.pixels for plan in plans) * probed.reader.header.mode.channels
+
+    def _image(
+        self, probed: Probed, each_output: list[Operations]
+    ) -> tuple[Probed | None, list[Staged]]:
+        """If it proves to be a class map, the sample comes back as that makes it."""
+        reader, target = probed.reader, probed.outline.target
+        picture = None
+        if guessing.is_in_question(probed):
+            picture = reader.decode(self._backend.allocate)
+            if guessing.holds_classes(picture, probed):
+                return guessing.stage_class_map(picture, probed, each_output, self._settings)
+        if picture is None and (source := self._for_device(reader, each_output)):
+            return None, device_jpeg.stage(reader, source, each_output)
+        reduction = self._reduction(reader, each_output)
+        if self._settings.fast and target:
+            each_output = [reduced(ops, reader.header.size, reduction) for ops in each_output]
+        first_only = bool(target and not FORMATS[target].holds_frames)
+        if picture is None or reduction > 1 or (first_only and len(picture.pixels) > 1):
+            picture = reader.decode(
+                self._backend.allocate, reduction=reduction, first_only=first_only
+            )
+        picture = guessing.for_filtering(picture, probed, each_output)
+        return None, stage_image(picture, each_output, target, self._settings)
+
+    def _proof(self, reader: Reader) -> list[Work]:
+        if source := self._for_device(reader, []):
+            return [device_jpeg.proof(source)]
+        reader.verify()
+        return []
+
+    def _for_device(self, reader: Reader, each_output: list[Operations]) -> CompressedJpeg | None:
+        if not self._backend.decodes_jpeg or self._reduction(reader, each_output) > 1:
+            return None
+        return device_jpeg.source_for(reader, each_output, self._settings)
+
+    def _reduction(self, reader: Reader, each_output: list[Operations]) -> int:
+        if not (self._settings.fast and each_output):
+            return 1
+        return min(largest_reduction(operations, reader.reductions) for operations in each_output)

@@ -1,0 +1,122 @@
+"""Make finished work visible: drafts first, then the journal, then the renames."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from imgbatch.errors import SampleError
+from imgbatch.journal.lines import Line, Written
+from imgbatch.journal.writing import Writing
+from imgbatch.request import Request
+from imgbatch.samples.sample import Address, Outcome, Sample, failure
+from imgbatch.storage.span import pieces_of
+
+_PIECE_BYTES = 1 << 20
+
+
+class Stream(NamedTuple):
+    write: Callable[[bytes], object]
+    publish: Callable[[str, str, Outcome], None]  # under a key and a stamp
+
+
+class Committer:
+    """Writes to a folder with a journal; in a dry run, it only seems to."""
+
+    def __init__(self, request: Request, journal: str | None = None) -> None:
+        self._stores = request.outputs
+        self._writer = request.writer
+        self._journal = journal or request.writer
+        self._signature = request.fingerprint, request.origin
+        self._dry_run = request.settings.dry_run
+
+    def commit(self, finished: Sequence[tuple[Sample, Outcome]]) -> list[Outcome]:
+        """Write samples, each whole or not at all. The outcomes come back without their files."""
+        if self._dry_run:
+            return [outcome._replace(files=(), entries=()) for _, outcome in finished]
+        drafted: list[list[Writing]] = [[] for _ in finished]
+        try:
+            lines = [
+                self._draft(sample, outcome, writings)
+                for (sample, outcome), writings in zip(finished, drafted, strict=True)
+            ]
+            self.append([line for line in lines if line])
+            remote = next((store for store in self._stores if store.remote), self._stores[0])
+            errors = list(remote.each(_reveal, drafted))
+        finally:
+            for writings in drafted:
+                for writing in writings:
+                    writing.close()
+        return [
+            self.fail(sample, error) if error else Outcome(line.records) if line else outcome
+            for (sample, outcome), line, error in zip(finished, lines, errors, strict=True)
+        ]
+
+    def fail(self, sample: Sample, cause: object) -> Outcome:
+        outcome = failure(sample, cause)
+        self.append([self.line(sample.key, sample.stamp, (), outcome)])
+        return outcome
+
+    @contextlib.contextmanager
+    def streaming(self, address: Address, doubted: bool) -> Iterator[Stream]:
+        """A file that is too large to hold. It is seen only if it is published."""
+        if self._dry_run:
+            yield Stream(len, lambda *line: None)
+            return
+        writing = Writing(self._stores[address[0]], address, self._writer, compared=doubted)
+        buffer = bytearray()
+
+        def write(data: bytes, least: int = _PIECE_BYTES) -> None:
+            if len(data) >= least and not buffer:
+                return writing.write(data)
+            buffer.extend(data)
+            if len(buffer) >= least:
+                writing.write(bytes(buffer))
+                buffer.clear()
+            return None
+
+        def publish(key: str, stamp: str, outcome: Outcome) -> None:
+            write(b"", least=0)
+            self.append([self.line(key, stamp, [writing.seal()], outcome)])
+            writing.draft.commit()
+
+        with contextlib.closing(writing):
+            yield Stream(write, publish)
+
+    def line(self, key: str, stamp: str, files: Sequence[Written], outcome: Outcome) -> Line:
+        records, entries = outcome.records, outcome.entries
+        return Line(key, *self._signature, stamp, time.time_ns(), files, records, entries)
+
+    def append(self, lines: Sequence[Line]) -> None:
+        if lines and not self._dry_run:
+            self._stores[0].append_journal(self._journal, b"".join(map(Line.encode, lines)))
+
+    def _draft(self, sample: Sample, outcome: Outcome, writings: list[Writing]) -> Line | None:
+        if outcome.asks:
+            return None
+        written = []
+        try:
+            for root, name, data, _ in outcome.files:
+                doubted = (root, name) in sample.doubted
+                writing = Writing(self._stores[root], (root, name), self._writer, compared=doubted)
+                writings.append(writing)
+                for piece in pieces_of(data):
+                    writing.write(piece)
+                written.append(writing.seal())
+        except SampleError as error:
+            while writings:
+                writings.pop().close()
+            outcome, written = failure(sample, error), []
+        return self.line(sample.key, sample.stamp, written, outcome)
+
+
+def _reveal(writings: list[Writing]) -> SampleError | None:
+    """The image last, so that it is never seen without its labels."""
+    try:
+        for writing in reversed(writings):
+            writing.draft.commit()
+    except SampleError as error:
+        for writing in writings:
+            writing.draft.withdraw()
+        return error
+    return None

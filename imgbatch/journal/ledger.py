@@ -1,0 +1,106 @@
+"""Decide, from the journal and from OUT, what is done, what is to do and what is in the way."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from imgbatch.journal.holdings import Holdings, Identities, refuse_input
+from imgbatch.journal.lines import Line
+from imgbatch.journal.reading import Journal, writer_of
+from imgbatch.journal.recovery import damaged_files, unfinished_writers
+from imgbatch.journal.releases import is_outdated
+from imgbatch.journal.writing import foreign_file
+from imgbatch.request import Request
+from imgbatch.samples.record import Record
+from imgbatch.samples.sample import Address
+from imgbatch.storage.store import Entry
+
+
+class Ledger:
+    """OUT as it was when this was made."""
+
+    def __init__(self, request: Request, inputs: Identities) -> None:
+        self._request = request
+        self.journal = Journal.of(request.outputs[0])
+        self.holdings = Holdings(request.outputs, inputs)
+        self.unfinished = unfinished_writers(self.journal, request.writer)
+        self.damaged = damaged_files(self.journal, self.unfinished, self.holdings)
+        self.doubted: set[Address] = set()  # in the way, but their lines may have been lost
+        self._revived: dict[str, Line] = {}  # finished work that a later line hides
+
+    def is_stale(self, *, own: bool) -> bool:
+        """Whether this writer's journals, or else the others', have changed since."""
+        return has_changed(self.journal, self._request, own=own)
+
+    def finished(self, key: str, stamp: str, foreseen: Sequence[Address]) -> Line | None:
+        """The line that shows this work to be done. Work with no stamp never is."""
+        lines = self.journal.lines(key) if stamp else []
+        for line in lines:
+            if (line.stamp, line.fingerprint) != (stamp, self._request.fingerprint):
+                continue
+            addresses = [file.address for file in line.files]
+            # A renamed label has the same stamp. Names that the plan chose cannot be foreseen.
+            if addresses and addresses[0] in foreseen and set(addresses) != set(foreseen):
+                continue
+            if line.failed or is_outdated(line) or not self.damaged.isdisjoint(addresses):
+                continue
+            if all(map(self.holdings.is_intact, line.files)):
+                if line is not lines[0]:
+                    self._revived[key] = line
+                return line
+        return None
+
+    def clear_way(self, keys: Iterable[str], stamp: str, addresses: Sequence[Address]) -> None:
+        """Raises InTheWay if writing there would lose a file. `keys` are of work that it redoes."""
+        lines = None
+        for address in addresses:
+            if (entry := self.holdings.entry(address)) is None:
+                continue
+            store = self._request.outputs[address[0]]
+            refuse_input(store, entry, self.holdings.inputs)
+            if self._request.settings.overwrite:
+                continue
+            lines = lines or [line for key in keys for line in self.journal.lines(key)]
+            if self._describe(
+                [line for line in lines if self._is_ours(line, stamp)], address, entry
+            ):
+                continue
+            if not self.unfinished or entry.error or self._describe(lines, address, entry):
+                raise foreign_file(store, entry.name)
+            self.doubted.add(address)
+
+    def owns(self, key: str, address: Address) -> bool:
+        """Whether a document is there, from these options or from some that they replace."""
+        replacing, ours = self._request.settings.overwrite, self._request.fingerprint
+        lines = [line for line in self.journal.lines(key) if replacing or line.fingerprint == ours]
+        entry = self.holdings.entry(address) if lines else None
+        return entry is not None and self._describe(lines, address, entry)
+
+    def skipped(self, key: str) -> list[Record]:
+        """The records of work that was found finished."""
+        line = self._revived.get(key) or self.journal.lines(key)[0]
+        return [record.skipped() for record in line.outcome.records]
+
+    def revived(self) -> list[Line]:
+        """To append, so that each line that was found finished is the newest of its key."""
+        return [line._replace(time=time.time_ns()) for line in self._revived.values()]
+
+    def _is_ours(self, line: Line, stamp: str) -> bool:
+        # The same name in another IN is another picture, unless IN has only been moved.
+        is_same_input = line.stamp == stamp or line.origin == self._request.origin
+        return is_same_input and line.fingerprint == self._request.fingerprint
+
+    def _describe(self, lines: list[Line], address: Address, entry: Entry) -> bool:
+        root, name = address
+        files = [f._replace(root=root) for line in lines for f in line.files if f.name == name]
+        # A power cut can leave a file of ours empty or short, but still with its time.
+        cut_short = any(entry.size == 0 or entry.version == file.version for file in files)
+        return cut_short or any(map(self.holdings.is_intact, files))
+
+
+def has_changed(journal: Journal, request: Request, *, own: bool) -> bool:
+    def sizes(files: list[Entry]) -> list[tuple[str, int]]:
+        return [
+            (f.name, f.size) for f in files if f.size and own == (writer_of(f) == request.writer)
+        ]
+
+    return sizes(request.outputs[0].journals()) != sizes(journal.files)

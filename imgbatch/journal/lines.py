@@ -1,0 +1,67 @@
+"""The journal's format: hidden files in OUT, with one JSON line for each piece of work.
+
+A line is written before its files appear, and describes them. So whenever a run is killed, every
+file that it left is known to be ours, and a line counts only while its files are there.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from imgbatch import __version__
+from imgbatch.samples.record import Record
+from imgbatch.samples.sample import Address, Outcome
+
+FORMAT_VERSION = 1
+# Keys of lines that describe no work. No other key starts with two slashes and a letter.
+FINISHED = "//finished"  # its writer came to the end
+OPTIONS = "//options"  # the fingerprint that every `--shard` of this OUT must have
+DAMAGE = ValueError, TypeError, AttributeError, LookupError, RecursionError
+_FIRST_RELEASE = "0.1.0"  # which did not name itself
+
+
+class Written(NamedTuple):
+    root: int
+    name: str
+    size: int
+    version: int | str
+    checksum: int
+
+    @property
+    def address(self) -> Address:
+        return self.root, self.name
+
+
+class Line(NamedTuple):
+    key: str  # a sample's, an output tar's name, or a slash and a document's
+    fingerprint: str
+    origin: str
+    stamp: str  # the sizes and versions of the inputs
+    time: int
+    files: Sequence[Written]
+    records: Sequence[Any]  # the fields of each
+    entries: Sequence[dict[str, Any]]
+    release: str = __version__
+
+    @property
+    def failed(self) -> bool:
+        return not self.files and any(Record(*each).status == "failed" for each in self.records)
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(list(map(Record.from_fields, self.records)), entries=self.entries)
+
+    def encode(self) -> bytes:
+        key, fingerprint, origin, stamp, *rest, release = self
+        fields = FORMAT_VERSION, key, fingerprint, origin, f"{stamp}\t{release}", *rest
+        # The line break comes first, so that a torn line cannot swallow the next.
+        return b"\n" + json.dumps(fields, separators=(",", ":")).encode()
+
+    @staticmethod
+    def from_fields(fields: list[Any]) -> "Line":
+        """May raise any of DAMAGE."""
+        _, key, fingerprint, origin, stamped, time, files, records, entries = fields
+        stamp, _, release = stamped.partition("\t")
+        written = [Written(*file) for file in files]
+        release = release or _FIRST_RELEASE
+        return Line(key, fingerprint, origin, stamp, int(time), written, records, entries, release)

@@ -1,0 +1,136 @@
+"""After a run: remove the files that a fresh run would not write, and lines that say nothing."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from imgbatch.journal.holdings import Holdings
+from imgbatch.journal.ledger import Ledger
+from imgbatch.journal.lines import Line, Written
+from imgbatch.journal.names import Names
+from imgbatch.journal.reading import Journal, writer_of
+from imgbatch.request import Request
+from imgbatch.samples.naming import matches
+from imgbatch.samples.sample import Address
+from imgbatch.storage.store import Entry
+
+_MOST_FILES = 32  # of one writer; Ray's workers and object stores make many
+_MOST_DEAD_SHARE = 0.25
+_PIECE_BYTES = 8 << 20
+
+
+class Leftovers(NamedTuple):
+    stale: set[Address]  # ours, unedited, and replaced by this run's outputs
+    of_other_options: set[Address]  # which stay
+
+
+def absent_work(
+    ledger: Ledger, request: Request, keys: Iterable[str] | None, is_surplus: Callable[[str], bool]
+) -> tuple[dict[str, list[str]], set[str]]:
+    """Earlier work from this IN that is not among `keys`.
+
+    It is either gone, with its input, and then its outputs stay and are listed; or it is retired.
+    """
+    gone, retired = {}, set()
+    for line, *_ in () if keys is None else ledger.journal.histories(but_for=keys):
+        in_out = [file for file in line.files if file.root == 0]
+        is_document, excluded = line.key.startswith("/"), request.settings.exclude
+        if line.origin != request.origin:
+            continue
+        if is_surplus(line.key) or (
+            is_document and in_out and not matches(in_out[0].name, excluded)
+        ):
+            retired.add(line.key)
+        elif line.fingerprint == request.fingerprint and line.records:
+            gone[line.key] = [file.name for file in in_out if ledger.holdings.entry(file.address)]
+    return gone, retired
+
+
+def tidy(ledger: Ledger, request: Request, retired: set[str], *, loose: bool) -> tuple[int, int]:
+    """Gives how many files were removed, and how many of other options stay."""
+    out, journal, holdings = request.outputs[0], ledger.journal, ledger.holdings
+    if not journal.fingerprints and len(_own_files(out.journals(), request)) <= _MOST_FILES:
+        return 0, 0  # a first run
+    if ledger.is_stale(own=True):
+        journal, holdings = Journal.of(out), Holdings(request.outputs, holdings.inputs)
+    left = Leftovers(set(), set())
+    if retired or journal.repeats_keys or journal.fingerprints != {request.fingerprint}:
+        left = _leftovers(journal, holdings, request, retired, loose)
+    for root, store in enumerate(request.outputs):
+        list(store.each(store.remove, [name for each, name in left.stale if each == root]))
+    if left.stale or journal.repeats_keys or len(_own_files(journal.files, request)) > _MOST_FILES:
+        _compact(journal, holdings, request, left.stale)
+    return len(left.stale), len(left.of_other_options)
+
+
+def _leftovers(
+    journal: Journal, holdings: Holdings, request: Request, retired: set[str], loose: bool
+) -> Leftovers:
+    """Only `loose` inputs, which are in no tar, are told apart by their names alone."""
+
+    def inputs_of(line: Line) -> set[int]:
+        records = [record for record in line.outcome.records if record.status != "failed"]
+        return {hash((record.input, None if loose else record.tar)) for record in records}
+
+    current, finished = Names(request.outputs), set[int]()
+    earlier: list[tuple[Line, list[Written], Line | None]] = []  # with the line that follows it
+    for lines in journal.histories():
+        is_current = lines[0].fingerprint == request.fingerprint and lines[0].key not in retired
+        newest = lines.pop(0) if is_current else None
+        kept = {file.address for file in newest.files} if newest else set()
+        current.take(kept)
+        if newest and len(journal.fingerprints) > 1:
+            finished |= inputs_of(newest)
+        for line in lines:
+            if files := [file for file in line.files if file.address not in kept]:
+                earlier.append((line, files, newest))
+    found = Leftovers(set(), set())
+    for line, files, newest in earlier:
+        is_ours = line.origin == request.origin or (newest and newest.stamp == line.stamp)
+        if newest:
+            is_redone = not newest.failed
+        else:
+            is_redone = line.key in retired or (bool(line.records) and inputs_of(line) <= finished)
+        is_other = line.fingerprint != request.fingerprint
+        left = {f.address for f in files if holdings.is_intact(f) and not current.holds(f.address)}
+        if is_ours and is_redone and (request.settings.overwrite or not is_other):
+            found.stale.update(left)
+        elif is_other:
+            found.of_other_options.update(left)
+    return Leftovers(found.stale, found.of_other_options - found.stale)
+
+
+def _own_files(files: list[Entry], request: Request) -> list[str]:
+    return [file.name for file in files if writer_of(file) == request.writer]
+
+
+def _compact(journal: Journal, holdings: Holdings, request: Request, removed: set[Address]) -> None:
+    """Rewrite this writer's journal, if enough of it describes nothing."""
+
+    def is_there(file: Written, renewed: set[Address]) -> bool:
+        if file.root >= len(request.outputs):
+            return file.address not in renewed  # in a label folder that this run does not name
+        entry = holdings.entry(file.address)
+        if entry is None or file.address in removed:
+            return False
+        return entry.version == file.version or file.address not in renewed
+
+    def is_needed(line: Line) -> bool:
+        if line == (newest := journal.lines(line.key)[0]):
+            return not (line.files and removed.issuperset(file.address for file in line.files))
+        renewed = {file.address for file in newest.files}
+        return any(is_there(file, renewed) for file in line.files)
+
+    def pieces() -> Iterator[bytes]:
+        piece = bytearray(journal.stated_options.encode() if journal.stated_options else b"")
+        for line in itertools.compress(journal.lines_of(request.writer), needed):
+            piece += line.encode()
+            if len(piece) > _PIECE_BYTES:
+                yield bytes(piece)
+                piece.clear()
+        yield bytes(piece)
+
+    names = _own_files(journal.files, request)
+    needed = list(map(is_needed, journal.lines_of(request.writer)))
+    if len(names) > _MOST_FILES or needed.count(False) > _MOST_DEAD_SHARE * len(needed):
+        request.outputs[0].replace_journals(request.writer, names, pieces())

@@ -1,0 +1,105 @@
+"""Tell a picture of class numbers from a picture of things."""
+
+from typing import Any
+
+import numpy as np
+
+from imgbatch.codecs.picture import Header, Picture, Pixels
+
+_LOSSLESS = ("png", "tiff", "bmp", "npy")
+# Real class maps have at least 0.95 and 0.67. No grey or palette photo tried came near both.
+_LEAST_FLAT_BLOCKS, _LEAST_VALUES_THAT_FILL_ONE = 0.8, 0.5
+_ROWS_GLANCED_AT = 64
+_FEW_GREYS, _FEW_COLOURS = 32, 8
+_RINGING = 12  # levels by which JPEG blurs a flat area near an edge
+_SCANNER_DPI = 150
+
+
+def may_be_class_map(header: Header) -> bool:
+    is_integer = not header.mode.dtype.startswith("float")
+    return header.format in _LOSSLESS and header.mode.channels == 1 and is_integer
+
+
+def is_class_map(picture: Picture, file: bytes) -> bool:
+    """For one that may be, and that nothing else speaks for."""
+    planes = picture.pixels
+    if min(planes.shape[1:3]) < 2:
+        return False
+    step = max(1, planes.shape[1] // _ROWS_GLANCED_AT)
+    if _flat_blocks(planes, step).mean() < _LEAST_FLAT_BLOCKS / 2:
+        return False  # as nearly all photos are, and soon
+    flat = _flat_blocks(planes)
+    if flat.mean() < _LEAST_FLAT_BLOCKS:
+        return False
+    filling = _count_values(planes[:, :-1, :-1, 0][flat])
+    if filling < _LEAST_VALUES_THAT_FILL_ONE * _count_values(planes):
+        return False
+    return not (_is_black_and_white(picture) and _is_scan(file))
+
+
+def looks_like_mask(picture: Picture, *, of_depth: bool) -> bool:
+    """For one whose name says so. It may have colours, soft edges, or JPEG's noise."""
+    planes = picture.pixels[:1]
+    colours = planes[..., :3]
+    is_grey = not picture.mode.indexed and bool((colours == planes[..., :1]).all())
+    if is_grey and (of_depth or planes.dtype != np.uint8):
+        return True
+    if min(planes.shape[1:3]) < 2:
+        return picture.source_format in _LOSSLESS
+    if picture.source_format in ("jpeg", "avif", "heif"):
+        return _has_few_levels(colours)
+    most = _FEW_GREYS if is_grey else _FEW_COLOURS
+    few = all(_count_values(channel) <= most for channel in np.moveaxis(planes, -1, 0))
+    return few or _flat_blocks(planes).mean() >= _LEAST_FLAT_BLOCKS
+
+
+def _flat_blocks(planes: Pixels, row_step: int = 1) -> Pixels:
+    """Whether each 2x2 block has one value."""
+    upper, lower = planes[:, :-1:row_step], planes[:, 1::row_step]
+    corner = upper[:, :, :-1]
+    same = (corner == upper[:, :, 1:]) & (corner == lower[:, :, :-1]) & (corner == lower[:, :, 1:])
+    flat: Pixels = same.all(axis=-1)
+    return flat
+
+
+def _count_values(values: Pixels) -> int:
+    flat = values.ravel()
+    # Only the ends of runs need sorting, and class maps have few.
+    return len(np.unique(np.append(flat[:1], flat[1:][flat[1:] != flat[:-1]])))
+
+
+def _has_few_levels(colours: Pixels) -> bool:
+    """Whether nearly all of each channel lies around three levels at most."""
+    for channel in np.moveaxis(colours[:, ::2, ::2], -1, 0):
+        counts = np.bincount(channel.ravel(), minlength=256)
+        for _ in range(3):
+            level = int(counts.argmax())
+            counts[max(0, level - _RINGING) : level + _RINGING + 1] = 0
+        if counts.sum() > 0.05 * channel.size:
+            return False
+    return True
+
+
+def _is_black_and_white(picture: Picture) -> bool:
+    palette = picture.palette or ()
+    return len(palette) == 2 and all(red == green == blue for red, green, blue, _ in palette)
+
+
+def _is_scan(file: bytes) -> bool:
+    from PIL import BmpImagePlugin, PngImagePlugin, TiffImagePlugin
+
+    from imgbatch.codecs import pillow_bridge
+    from imgbatch.codecs.signatures import format_of_content
+    from imgbatch.errors import SampleError
+
+    plugins: dict[str, Any] = {
+        "png": PngImagePlugin.PngImageFile,
+        "tiff": TiffImagePlugin.TiffImageFile,
+        "bmp": BmpImagePlugin.BmpImageFile,
+    }
+    try:
+        info = pillow_bridge.open_as(plugins[str(format_of_content(file))], file, "image").info
+    except (KeyError, SampleError):
+        return False
+    is_fax = info.get("compression") in ("group3", "group4", "tiff_ccitt")
+    return is_fax or round(max(info.get("dpi", [0]))) >= _SCANNER_DPI

@@ -1,0 +1,1 @@
+"""Which files of a source make one sample, and which describe them all."""

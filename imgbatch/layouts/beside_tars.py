@@ -1,0 +1,101 @@
+"""What goes with a set of shards: the files beside them, and what their first samples show."""
+
+import functools
+from collections.abc import Sequence
+
+from imgbatch.layouts.copies import AsIs, Copies, copy_file, is_class_list
+from imgbatch.layouts.dataset import Dataset
+from imgbatch.layouts.listing import Listing
+from imgbatch.layouts.mirrors import refuse_mirror
+from imgbatch.layouts.tables import open_table
+from imgbatch.layouts.webdataset import Context
+from imgbatch.layouts.yolo import dialect_from
+from imgbatch.layouts.yolo_configs import is_config
+from imgbatch.options.settings import Settings
+from imgbatch.request import digest
+from imgbatch.samples.document import Document, Made, Results, made_by
+from imgbatch.samples.naming import split_extension, split_key
+from imgbatch.samples.sample import Sample
+from imgbatch.steps.base import Step
+from imgbatch.storage.store import Entry
+from imgbatch.storage.tars import is_tar_name
+
+_TITLES = {
+    "json": "JSON",
+    "voc": "VOC",
+    "yolo": "YOLO",
+    "mask": "masks",
+    "sidecar": "other members",
+}
+
+
+class BesideTars:
+    def __init__(
+        self, listing: Listing, first: list[Sample], steps: Sequence[Step], settings: Settings
+    ) -> None:
+        loose = [entry for entry in listing.entries if not is_tar_name(entry.name)]
+        self._dataset = dataset = Dataset(
+            listing._replace(entries=loose, around=()), steps, settings
+        )
+        self.context = Context(settings)
+        AsIs(dataset).take_named()
+        roles = {part.role for sample in first for part in sample.parts}
+        if not settings.images_only:
+            self.context = self._context(first)
+            roles |= {"yolo"} if self.context.texts_are_yolo else set()
+            self._take_tables({entry.name for entry in listing.entries})
+            Copies(dataset).recognise()
+        self._moved = sorted(roles - {"image", "sidecar", "mask"})
+        found = [title for role, title in _TITLES.items() if role in roles]
+        self.recognised = [f"in the tars: {', '.join(found)}"] * bool(found) + dataset.summary()
+        self.documents, self.left_behind = dataset.documents, list(dataset.others)
+
+    def stamp(self, tar: Entry) -> object:
+        """It also tells how the labels in it are read."""
+        if not self._moved:
+            return tar.size, tar.version
+        return tar.size, tar.version, digest([self._moved, self.context.dialect])
+
+    def _context(self, first: list[Sample]) -> Context:
+        dataset, settings = self._dataset, self._dataset.settings
+        configs = {}
+        for entry in dataset.with_extension(".yaml", ".yml"):
+            if is_config(text := dataset.read(entry)):
+                configs[dataset.shown(entry)] = text
+                copy_file(dataset, entry)
+        parts = [part for sample in first for part in sample.parts if isinstance(part.data, bytes)]
+        labels = [(part.name, part.content) for part in parts if part.role == "yolo"]
+        texts = [(p.name, p.content) for p in parts if p.tail == ".txt" and p.content.strip()]
+        has_classes = configs or settings.yolo_config or any(map(is_class_list, dataset.others))
+        if not (labels or has_classes or settings.flip_idx):
+            return Context(settings)
+        from imgbatch.labels.yolo import reads_as_yolo
+
+        are_yolo = bool(texts and not labels) and all(reads_as_yolo(text) for _, text in texts)
+        dialect = dialect_from(configs, texts if are_yolo else labels, settings)
+        if dialect.lacks_swaps and (labels or are_yolo):
+            refuse_mirror(dataset.steps, (labels or texts)[0][0])
+        return Context(settings, dialect, are_yolo)
+
+    def _take_tables(self, names: set[str]) -> None:
+        """img2dataset keeps 00000.parquet beside 00000.tar."""
+        dataset = self._dataset
+        for entry in dataset.with_extension(".parquet"):
+            if (tar := split_extension(entry.name)[0] + ".tar") in names:
+                table = open_table(dataset, entry)
+                if table and table.by_key and not dataset.settings.shard_size:
+                    make = functools.partial(self._rewritten, entry, tar)
+                    dataset.documents.append(Document((0, entry.name), make))
+                    dataset.claim(entry)
+                    dataset.report("tables", entry.name)
+
+    def _rewritten(self, entry: Entry, tar: str, results: Results) -> list[bytes]:
+        """It is read again, since there may be thousands."""
+        made: dict[str, list[Made]] = {}
+        for record, output in made_by(results.outcomes_of(tar)):
+            if record.tar == tar:
+                keyed = output._replace(name=split_key(output.name)[0])
+                made.setdefault(split_key(record.input)[0], []).append(keyed)
+        table = open_table(self._dataset, entry)
+        assert table
+        return [table.rewritten(lambda key: made.get(key, []))]

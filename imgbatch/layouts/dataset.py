@@ -1,0 +1,178 @@
+"""A folder's files, as layouts claim them."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from imgbatch.errors import UsageError
+from imgbatch.layouts.listing import Listing, may_hold_images
+from imgbatch.layouts.pairing import ImageIndex, folder_and_stem
+from imgbatch.options.settings import Settings
+from imgbatch.samples.document import Document, Made, Results, made_by
+from imgbatch.samples.handfuls import spread
+from imgbatch.samples.naming import image_extension, matches, split_extension
+from imgbatch.samples.sample import Clues, Part, Role, Sample
+from imgbatch.steps.base import Step
+from imgbatch.storage.locations import open_store
+from imgbatch.storage.store import Entry, reason
+
+_MOST_PEEKED_BYTES = 16 << 20
+_MOST_DETAILS = 4
+_BESIDE = ("sidecar", "json", "fields")  # roles that do not show their image to be a photo
+
+
+class Dataset:
+    def __init__(self, listing: Listing, steps: Sequence[Step], settings: Settings) -> None:
+        self.listing = listing
+        self.steps = steps
+        self.settings = settings
+        self.stores = [listing.store, *(open_store(at) for _, at, _ in settings.label_folders())]
+        # What no layout has claimed, by name. In the end, images and files to leave behind.
+        self.images: dict[str, Entry] = {}
+        self.others: dict[str, Entry] = {}
+        for entry in (*listing.entries, *listing.around):
+            is_image = may_hold_images(entry) or (listing.is_named and entry in listing.entries)
+            (self.images if is_image else self.others).setdefault(entry.name, entry)
+        self.claimed: set[str] = set()
+        self.elsewhere: list[Entry] = []  # inputs that are not in the listing
+        self.labels: dict[str, list[Part]] = {}  # by image
+        self.faults: dict[str, str] = {}
+        self.suffixes: dict[str, str] = {}  # ends of images' stems that their labels' lack
+        self.documents: list[Document] = []
+        self._recognised: dict[str, list[str]] = {}
+        self.orphans: list[str] = []
+        self.keypoints: object = (None, None, False)
+        self.clues: Clues | None = None
+        self.list_files: set[str] = set()  # that a YAML file names
+        self.tar: str | None = None  # that holds it all
+        self._index: ImageIndex | None = None
+        self._made: tuple[Results | None, dict[str, list[Made]]] = None, {}
+
+    @property
+    def index(self) -> ImageIndex:
+        if self._index is None:
+            self._index = ImageIndex(self.images, self.settings)
+        return self._index
+
+    def with_extension(self, *extensions: str) -> list[Entry]:
+        """Those that are free to be recognised."""
+        found = [entry for entry in self.others.values() if entry.name.lower().endswith(extensions)]
+        excluded = self.settings.exclude
+        return (
+            [entry for entry in found if not matches(entry.name, excluded)] if excluded else found
+        )
+
+    def has_namesake(self, entry: Entry) -> bool:
+        """Whether an image beside it has its stem."""
+        return bool(self.index.beside(*folder_and_stem(entry.name)))
+
+    def claim(self, entry: Entry, root: int = 0) -> None:
+        """A label folder may lie in IN, and its files are then neither images nor left behind."""
+        name = entry.name
+        if root:
+            self.elsewhere.append(entry)
+            path, inside = f"{self.stores[root].resolved}/{name}", f"{self.stores[0].resolved}/"
+            name = path.removeprefix(inside) if path.startswith(inside) else ""
+        if self.images.pop(name, None):
+            self._index = None
+        self.others.pop(name, None)
+        self.claimed.add(name)
+
+    def attach(
+        self,
+        image: str,
+        role: Role,
+        entry: Entry,
+        *,
+        root: int = 0,
+        suffix: str = "",
+        extension: str | None = None,
+        about: Any = None,
+    ) -> None:
+        """A tag goes before the `suffix` of its stem, as before the image's if it has that too."""
+        stem, own_extension = split_extension(entry.name)
+        if not suffix and stem.endswith(of_image := self.suffix_of(image)):
+            suffix = of_image
+        stem, tail = stem.removesuffix(suffix), suffix + (extension or own_extension)
+        self.add(
+            image, Part(role, root, entry.name, entry.size, entry.version, stem, tail, about=about)
+        )
+        if entry.error:
+            self.faults.setdefault(image, f"{entry.name}: {entry.error}")
+
+    def add(self, image: str, part: Part) -> None:
+        self.labels.setdefault(image, []).append(part)
+
+    def suffix_of(self, image: str) -> str:
+        suffix = self.suffixes.get(image) or self.settings.image_suffix
+        return suffix if suffix and split_extension(image)[0].endswith(suffix) else ""
+
+    def chosen(self) -> Iterable[Entry]:
+        if not self.listing.around:
+            return self.images.values()
+        return (entry for entry in self.listing.entries if entry.name in self.images)
+
+    def sample(self, image: Entry) -> Sample:
+        name, size, version, _, error = image
+        stem, extension = split_extension(name)
+        tail, clues = image_extension(extension, self.settings.format), self.clues
+        if (self.suffixes or self.settings.image_suffix) and (suffix := self.suffix_of(name)):
+            stem, tail = stem.removesuffix(suffix), suffix + tail
+        if clues is None and extension.lower() not in (".jpg", ".jpeg"):
+            version = f"{version}:as a picture"  # a run that guesses may make something else of it
+        if labels := self.labels.get(name, ()):
+            is_photo = any(part.role not in _BESIDE for part in labels)
+            clues = Clues(may_be_class_map=False) if clues and is_photo else clues
+        part = Part("image", 0, name, size, version, stem, tail, None, clues)
+        return Sample(name, (part, *labels), error or self.faults.get(name), self.tar)
+
+    def read(self, entry: Entry) -> bytes:
+        """A file that the whole run depends on."""
+        try:
+            if entry.error:
+                raise OSError(entry.error)
+            return self.stores[0].read(entry.name)
+        except OSError as error:
+            raise UsageError(f"cannot read {self.shown(entry)}: {reason(error)}") from None
+
+    def peek(
+        self, entries: Sequence[Entry], count: int, root: int = 0
+    ) -> Iterator[tuple[str, bytes]]:
+        """Names and contents of a few that are not empty. A bad one is its sample's to report."""
+        readable = [e for e in entries if 0 < e.size <= _MOST_PEEKED_BYTES and not e.error]
+        for entry in spread(readable, count):
+            with contextlib.suppress(OSError):
+                yield entry.name, self.stores[root].read(entry.name)
+
+    def report(self, title: str, detail: str) -> None:
+        self._recognised.setdefault(title, []).append(detail)
+
+    def summary(self) -> list[str]:
+        """Such as "YOLO: 128 labels, data.yaml"."""
+        lines = []
+        for title, details in self._recognised.items():
+            more = ["..."] if len(details) > _MOST_DETAILS else []
+            lines.append(f"{title}: {', '.join(details[:_MOST_DETAILS] + more)}")
+        return lines
+
+    def shown(self, entry: Entry) -> str:
+        return self.stores[0].describe(entry.name)
+
+    def outputs_of(self, image: str, mask: Part | None, results: Results) -> list[Made]:
+        """Of an image, or of one of its masks."""
+        outputs = self.made(results).get(image, [])
+        if mask is None:
+            return outputs
+        own = self.sample(self.images[image]).parts[0]
+        tags = (output.name[len(own.stem) : len(output.name) - len(own.tail)] for output in outputs)
+        return [
+            o._replace(name=mask.stem + t + mask.tail) for o, t in zip(outputs, tags, strict=True)
+        ]
+
+    def made(self, results: Results) -> dict[str, list[Made]]:
+        """Each finished image's outputs."""
+        if self._made[0] is not results:
+            self._made = results, {}
+            for record, output in made_by(results.outcomes()):
+                self._made[1].setdefault(record.input, []).append(output)
+        return self._made[1]

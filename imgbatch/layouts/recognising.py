@@ -1,0 +1,56 @@
+"""Let each layout in turn claim its files."""
+
+from collections.abc import Sequence
+
+from imgbatch.codecs.formats import FORMATS, format_of_name
+from imgbatch.layouts.captions import Captions
+from imgbatch.layouts.coco import Coco
+from imgbatch.layouts.copies import AsIs, Copies
+from imgbatch.layouts.dataset import Dataset
+from imgbatch.layouts.listing import Listing
+from imgbatch.layouts.lists import Lists
+from imgbatch.layouts.masks import Masks
+from imgbatch.layouts.per_image import CityscapesPolygons, Labelme, Voc
+from imgbatch.layouts.tables import Tables
+from imgbatch.layouts.yolo import Yolo
+from imgbatch.layouts.yolo_configs import YoloConfigs
+from imgbatch.options.settings import Settings
+from imgbatch.samples.sample import Clues
+from imgbatch.steps.base import Step
+from imgbatch.steps.planner import may_draw
+
+# Masks come early, since they are no images; and captions late, since any label could be one.
+LAYOUTS = (
+    *(AsIs, Masks, Yolo, YoloConfigs, Voc, Coco),
+    *(Labelme, CityscapesPolygons, Tables, Lists, Copies, Captions),
+)
+_PICTURES_TRIED = 8
+_LOSSY = [FORMATS[name] for name in ("jpeg", "webp", "avif", "heif")]
+
+
+def recognise(listing: Listing, steps: Sequence[Step], settings: Settings) -> Dataset:
+    dataset = Dataset(listing, steps, settings)
+    for layout in [kind(dataset) for kind in LAYOUTS]:
+        layout.take_named()
+        if not (settings.images_only or listing.is_named):
+            layout.recognise()
+    if not settings.images_only:
+        dataset.clues = Clues(has_photos_apart=_has_photos(dataset))
+    return dataset
+
+
+def _has_photos(dataset: Dataset) -> bool:
+    if len(dataset.images) < 2 or not _matters(dataset):
+        return False
+    if any(format_of_name(name) in _LOSSY for name in dataset.images):
+        return True
+    from imgbatch.layouts.evidence import holds_photo
+
+    tried = dataset.peek(list(dataset.images.values()), _PICTURES_TRIED)
+    return any(holds_photo(data, dataset.settings) for _, data in tried)
+
+
+def _matters(dataset: Dataset) -> bool:
+    """Whether a class map's fate depends on there being photos, which takes a while to find out."""
+    has_fill = any("fill" in step.changed() for step in dataset.steps)
+    return has_fill or bool(dataset.settings.given("color", "dtype")) or may_draw(dataset.steps)

@@ -1,0 +1,47 @@
+"""The cores and the memory that this process may use. In a container, its cgroup has the say."""
+
+import contextlib
+import functools
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_WORKER_BYTES = 256 << 20  # its libraries, and some images
+
+
+def default_jobs() -> int:
+    return max(1, min(cores(), memory_bytes() // _WORKER_BYTES))
+
+
+def cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, _core_quota() or usable or 1)
+
+
+@functools.cache
+def memory_bytes() -> int:
+    limits = [*_numbers("", "memory.max"), *_numbers("memory", "memory.limit_in_bytes")]
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([installed, *(limit for [limit] in limits)])
+
+
+@functools.cache
+def _core_quota() -> int | None:
+    quotas = [*_numbers("", "cpu.max"), *_numbers("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us")]
+    return min((math.ceil(quota / period) for quota, period in quotas if quota > 0), default=None)
+
+
+def _numbers(controller: str, *files: str) -> Iterator[list[int]]:
+    """Of this process's group and each above it. Version 2 has the one controller with no name."""
+    with contextlib.suppress(OSError):
+        for line in _OWN_GROUPS.read_text().splitlines():
+            _, controllers, own = line.split(":", 2)
+            if controller in controllers.split(","):
+                group = PurePosixPath(own.lstrip("/"))
+                for folder in (_GROUPS / controller / each for each in (group, *group.parents)):
+                    with contextlib.suppress(OSError, ValueError):  # no limit is spelled "max"
+                        yield [
+                            int(n) for name in files for n in (folder / name).read_text().split()
+                        ]

@@ -1,0 +1,1 @@
+"""What takes the outputs: a folder, tars, one file or a pipe."""

@@ -1,0 +1,1 @@
+"""What yields samples: a folder, a list, tars or a pipe."""

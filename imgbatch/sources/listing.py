@@ -1,0 +1,99 @@
+"""List the files that IN names: those of a folder, of a list or of a pattern, or just one."""
+
+import contextlib
+import json
+import logging
+import posixpath
+import sys
+
+from imgbatch.errors import ImgbatchError, UsageError
+from imgbatch.journal.lines import DAMAGE, Line
+from imgbatch.layouts.listing import Listing
+from imgbatch.layouts.yolo_configs import dataset_root
+from imgbatch.options.settings import Settings
+from imgbatch.request import digest
+from imgbatch.storage.lists import MISSING, listed_entries
+from imgbatch.storage.locations import (
+    expand_braces,
+    name_of,
+    open_parent,
+    open_store,
+    read_file,
+    shown,
+)
+from imgbatch.storage.store import Entry, Store, is_journal
+from imgbatch.storage.tars import is_tar_name
+
+log = logging.getLogger(__name__)
+_FIRST_LINES, _FIRST_LINES_BYTES = 8, 8 << 20
+
+
+def list_files(location: str, target: str | None, settings: Settings) -> Listing:
+    store, names = _locate(location)
+    named = [folder for _, *pair in settings.label_folders() for folder in pair]
+    closed = [open_store(folder) for folder in (target, *named) if folder and folder != "-"]
+    if names and names[0].lower().endswith((".yaml", ".yml")):
+        settings.refuse(["images_only", "files_from"], "when IN is a YAML file")
+        root = store if store.remote else open_store(dataset_root(location))
+        return Listing(root, _walk(root, closed), closed, config=location)
+    if names is not None:
+        settings.refuse(["files_from"], "when IN is a file")
+        found = store.entries(names)
+        entries = [e or Entry(name, error=MISSING) for name, e in zip(names, found, strict=True)]
+        around = _walk(store, closed) if settings.sidecars and not is_tar_name(names[0]) else []
+        return Listing(store, entries, closed, is_named=True, around=around)
+    if (listed := settings.files_from) is None:
+        return Listing(store, _walk(store, closed), closed)
+    data = sys.stdin.buffer.read() if listed == "-" else read_file(listed)
+    entries, around = listed_entries(data, store, null=settings.null), []
+    try:
+        around = _walk(store, closed) if settings.sidecars or not settings.images_only else []
+    except ImgbatchError as error:
+        if settings.sidecars:
+            raise
+        log.warning(f"looking for no labels: {error}")  # a bucket may allow only reading
+    return Listing(store, entries, closed, is_listed=True, around=around)
+
+
+def _locate(location: str) -> tuple[Store, list[str] | None]:
+    """A folder, and the files in it that are meant, if not all."""
+    store = open_store(location)
+    if (kind := store.kind()) == "folder":
+        return store, None
+    if kind != "absent":
+        parent, name = open_parent(location)
+        return parent, [name]
+    if "{" in location and is_tar_name(name_of(location).removesuffix("}")):
+        return expand_braces(location)
+    raise UsageError(f"{shown(location)} does not exist")
+
+
+def _walk(store: Store, closed: list[Store]) -> list[Entry]:
+    """Leaves out the folders that earlier runs made from this one."""
+    log.info(f"listing {store.location}")
+    entries, journals = list[Entry](), list[Entry]()
+    for entry in store.walk(closed):
+        (journals if is_journal(entry.name) else entries).append(entry)
+    made: tuple[str, ...] = ()
+    for journal in journals:
+        folder = posixpath.dirname(journal.name) + "/"
+        if folder != "/" and folder not in made and _is_made_from(store, journal):
+            made += (folder,)
+    return [entry for entry in entries if not entry.name.startswith(made)] if made else entries
+
+
+def _is_made_from(store: Store, journal: Entry) -> bool:
+    """By where its IN was or, if that has moved, by the size and time of an input."""
+    try:
+        texts = store.read_range(journal.name, 0, _FIRST_LINES_BYTES).splitlines()
+    except OSError:
+        return False
+    for text in texts[:_FIRST_LINES]:
+        with contextlib.suppress(*DAMAGE):
+            line = Line.from_fields(json.loads(text))
+            if line.origin == digest(store.resolved):
+                return True
+            image = store.entry(line.key) if line.stamp.startswith("image:") else None
+            if image and line.stamp.startswith(f"image:{image.size}:{image.version}"):
+                return True
+    return False

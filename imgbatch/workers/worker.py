@@ -1,0 +1,89 @@
+"""What a worker does: read samples, put them through the engine, and write them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from imgbatch.codecs.signatures import LARGE_BYTES, START_BYTES, format_of_content
+from imgbatch.journal.committing import Committer
+from imgbatch.request import Request
+from imgbatch.samples.handfuls import handfuls
+from imgbatch.samples.sample import Outcome, Part, Sample
+from imgbatch.storage.span import SPAN_BYTES, Span
+from imgbatch.storage.store import reason
+from imgbatch.workers.devices import open_backend
+
+if TYPE_CHECKING:
+    from imgbatch.engine.memory_gate import MemoryGate
+
+
+class Worker:
+    def __init__(
+        self,
+        request: Request,
+        device: str,
+        gate: MemoryGate | None = None,
+        journal: str | None = None,
+    ) -> None:
+        from imgbatch.engine.engine import Engine  # a process that only names tasks needs no NumPy
+
+        self.request = request
+        self.device = device
+        self.committer = Committer(request, journal)
+        self._backend = open_backend(device, request.settings)
+        self._engine = Engine(request.steps, request.settings, self._backend, gate)
+
+    def do(self, task: Callable[[Worker, Any], Any], payload: Any) -> tuple[Any, str, int]:
+        """Its result, the device that it ran on, and how many JPEGs a GPU decoded."""
+        return task(self, payload), self._backend.name, self._backend.take_decoded_count()
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def write(self, samples: list[Sample]) -> list[Outcome]:
+        outcomes = self._engine.process(self._loaded(samples), asking=True)
+        finished = zip(samples, outcomes, strict=True)
+        if any(store.remote for store in self.request.outputs):
+            return self.committer.commit(list(finished))
+        some = handfuls(finished, lambda each: sum([len(file.data) for file in each[1].files]))
+        return [outcome for handful in some for outcome in self.committer.commit(handful)]
+
+    def convert(self, samples: list[Sample]) -> list[Outcome]:
+        """The outcomes with their files."""
+        return list(self._engine.process(self._loaded(samples)))
+
+    def check(self, samples: list[Sample]) -> list[Outcome]:
+        return list(self._engine.check(self._loaded(samples)))
+
+    def preview(self, samples: list[Sample]) -> bytes:
+        from imgbatch.engine.contact_sheet import draw_sheet
+
+        steps, settings = self.request.steps, self.request.settings
+        return draw_sheet(list(self._loaded(samples)), steps, settings, self._backend)
+
+    def _loaded(self, samples: list[Sample]) -> Iterator[Sample]:
+        remote = next((store for store in self.request.inputs if store.remote), None)
+        return remote.each(self._load, samples) if remote else map(self._load, samples)
+
+    def _load(self, sample: Sample) -> Sample:
+        parts = list(sample.parts)
+        for position, part in enumerate(parts):
+            if part.data is None and not sample.error:
+                try:
+                    parts[position] = part._replace(data=self._read(part))
+                except (OSError, MemoryError) as error:
+                    cause = reason(error) if isinstance(error, OSError) else "out of memory"
+                    which = f"{part.name} " if position else ""
+                    return sample._replace(error=f"{which}cannot be read: {cause}")
+        return sample._replace(parts=tuple(parts))
+
+    def _read(self, part: Part) -> bytes | Span:
+        store = self.request.inputs[part.root]
+        if part.size >= SPAN_BYTES and part.role == "sidecar":
+            return Span(store, part.name, 0, part.size)
+        if part.size >= LARGE_BYTES and part.role in ("image", "mask"):
+            start = store.read_range(part.name, 0, START_BYTES)
+            if format_of_content(start) is None:
+                return start  # which is enough to fail it, and to say what it is instead
+        return store.read(part.name)
