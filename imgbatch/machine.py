@@ -8,11 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+_OTHER_DESCRIPTORS = 24  # than the two pipes to each worker
 _WORKER_BYTES = 256 << 20  # its libraries, and some images
 
 
-def default_jobs() -> int:
-    return max(1, min(cores(), memory_bytes() // _WORKER_BYTES))
+def workers(jobs: int | None) -> int:
+    """As many as are asked for, or else as suit the machine; and no more than can be talked to."""
+    wanted = min(cores(), memory_bytes() // _WORKER_BYTES) if jobs is None else jobs
+    return max(1, min(wanted, (os.sysconf("SC_OPEN_MAX") - _OTHER_DESCRIPTORS) // 2))
 
 
 def cores() -> int:

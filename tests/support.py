@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from imgbatch import Pipeline
+
 COMMAND = [sys.executable, "-m", "imgbatch"]
 ORIENTATION_TAG = 0x0112
 
@@ -31,6 +33,11 @@ def run_imgbatch(line, *, status=0, **options):
     assert "met a bug" not in result.stderr, result.stderr
     assert result.returncode == status, result.stderr
     return result
+
+
+def run_here(steps, source="in", target="out", **options):
+    """The records of a run in this process."""
+    return list(Pipeline(steps, **{"jobs": 0, "device": "cpu"} | options).run(source, target))
 
 
 def noise(width, height, mode="RGB", seed=0):

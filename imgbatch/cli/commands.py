@@ -62,9 +62,7 @@ def early_workers(pipeline: Pipeline, source: str) -> contextlib.AbstractContext
 
     if pipeline.jobs == 0:  # a decoder's crash would end the whole command
         raise UsageError("--jobs cannot be 0", "give 1 or more")
-    count = (
-        1 if source == "-" or format_of_name(source) else pipeline.jobs or machine.default_jobs()
-    )
+    count = 1 if source == "-" or format_of_name(source) else machine.workers(pipeline.jobs)
     return processes.forked_ahead(0 if pipeline.ray else count)
 
 

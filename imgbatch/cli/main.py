@@ -41,6 +41,9 @@ class _Imgbatch(OrderedGroup):
         except BrokenPipeError:
             streams.abandon_standard_output()
             return Exit.PIPE_CLOSED
+        except OSError as error:  # even an import may find no descriptor left
+            say(f"imgbatch: {error}")
+            return Exit.FAILED
 
 
 def build() -> click.Group:

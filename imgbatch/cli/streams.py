@@ -21,6 +21,7 @@ def fill_closed_streams() -> None:
 
 def abandon_standard_output() -> None:
     """Python flushes it once more as it exits, which would repeat a write that has failed."""
+    os.close(1)  # first, since there may be no other descriptor to spare
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 

@@ -86,7 +86,7 @@ class Ledger:
 
     def _is_ours(self, line: Line, stamp: str) -> bool:
         # The same name in another IN is another picture, unless IN has only been moved.
-        is_same_input = line.stamp == stamp or line.origin == self._request.origin
+        is_same_input = line.is_of_input(stamp) or line.origin == self._request.origin
         return is_same_input and line.fingerprint == self._request.fingerprint
 
     def _describe(self, lines: list[Line], address: Address, entry: Entry) -> bool:

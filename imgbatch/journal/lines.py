@@ -51,6 +51,11 @@ class Line(NamedTuple):
     def outcome(self) -> Outcome:
         return Outcome(list(map(Record.from_fields, self.records)), entries=self.entries)
 
+    def is_of_input(self, stamp: str) -> bool:
+        """Whether its main input, such as its image, is among those that `stamp` describes."""
+        own, *_ = _inputs(self.stamp)
+        return own in _inputs(stamp)
+
     def encode(self) -> bytes:
         key, fingerprint, origin, stamp, *rest, release = self
         fields = FORMAT_VERSION, key, fingerprint, origin, f"{stamp}\t{release}", *rest
@@ -65,3 +70,8 @@ class Line(NamedTuple):
         written = [Written(*file) for file in files]
         release = release or _FIRST_RELEASE
         return Line(key, fingerprint, origin, stamp, int(time), written, records, entries, release)
+
+
+def _inputs(stamp: str) -> list[str]:
+    """Each word is an input: perhaps a role and a colon, and perhaps a plus and how it is read."""
+    return [word.split(":", 1)[-1].partition("+")[0] for word in stamp.split(" ")]

@@ -34,12 +34,12 @@ def absent_work(
     gone, retired = {}, set()
     for line, *_ in () if keys is None else ledger.journal.histories(but_for=keys):
         in_out = [file for file in line.files if file.root == 0]
-        is_document, excluded = line.key.startswith("/"), request.settings.exclude
-        if line.origin != request.origin:
+        is_wanted = in_out and not matches(in_out[0].name, request.settings.exclude)
+        if is_surplus(line.key):
+            retired.add(line.key)
+        elif line.origin != request.origin:
             continue
-        if is_surplus(line.key) or (
-            is_document and in_out and not matches(in_out[0].name, excluded)
-        ):
+        elif line.key.startswith("/") and is_wanted:  # a document that IN no longer has
             retired.add(line.key)
         elif line.fingerprint == request.fingerprint and line.records:
             gone[line.key] = [file.name for file in in_out if ledger.holdings.entry(file.address)]
@@ -86,7 +86,7 @@ def _leftovers(
                 earlier.append((line, files, newest))
     found = Leftovers(set(), set())
     for line, files, newest in earlier:
-        is_ours = line.origin == request.origin or (newest and newest.stamp == line.stamp)
+        is_ours = line.origin == request.origin or (newest and line.is_of_input(newest.stamp))
         if newest:
             is_redone = not newest.failed
         else:

@@ -11,7 +11,7 @@ _LOSSLESS = ("png", "tiff", "bmp", "npy")
 _LEAST_FLAT_BLOCKS, _LEAST_VALUES_THAT_FILL_ONE = 0.8, 0.5
 _ROWS_GLANCED_AT = 64
 _FEW_GREYS, _FEW_COLOURS = 32, 8
-_RINGING = 12  # levels by which JPEG blurs a flat area near an edge
+_RINGING = 24  # levels by which JPEG blurs a flat area near an edge
 _SCANNER_DPI = 150
 
 
@@ -47,7 +47,7 @@ def looks_like_mask(picture: Picture, *, of_depth: bool) -> bool:
     if min(planes.shape[1:3]) < 2:
         return picture.source_format in _LOSSLESS
     if picture.source_format in ("jpeg", "avif", "heif"):
-        return _has_few_levels(colours)
+        return _is_stark(colours[:, ::2, ::2])
     most = _FEW_GREYS if is_grey else _FEW_COLOURS
     few = all(_count_values(channel) <= most for channel in np.moveaxis(planes, -1, 0))
     return few or _flat_blocks(planes).mean() >= _LEAST_FLAT_BLOCKS
@@ -68,14 +68,17 @@ def _count_values(values: Pixels) -> int:
     return len(np.unique(np.append(flat[:1], flat[1:][flat[1:] != flat[:-1]])))
 
 
-def _has_few_levels(colours: Pixels) -> bool:
-    """Whether nearly all of each channel lies around three levels at most."""
-    for channel in np.moveaxis(colours[:, ::2, ::2], -1, 0):
+def _is_stark(colours: Pixels) -> bool:
+    """Mostly black or white, and nearly all of each channel around three levels at most."""
+    black, white = (colours <= _RINGING).all(axis=-1), (colours >= 255 - _RINGING).all(axis=-1)
+    if colours.dtype != np.uint8 or (black | white).mean() < 0.5:
+        return False
+    for channel in np.moveaxis(colours, -1, 0):
         counts = np.bincount(channel.ravel(), minlength=256)
         for _ in range(3):
             level = int(counts.argmax())
             counts[max(0, level - _RINGING) : level + _RINGING + 1] = 0
-        if counts.sum() > 0.05 * channel.size:
+        if counts.sum() > 0.1 * channel.size:
             return False
     return True
 

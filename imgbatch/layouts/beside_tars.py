@@ -45,16 +45,11 @@ class BesideTars:
             roles |= {"yolo"} if self.context.texts_are_yolo else set()
             self._take_tables({entry.name for entry in listing.entries})
             Copies(dataset).recognise()
-        self._moved = sorted(roles - {"image", "sidecar", "mask"})
+        moved = sorted(roles - {"image", "sidecar", "mask"})
+        self.reading = f"+{digest([moved, self.context.dialect])}" if moved else ""
         found = [title for role, title in _TITLES.items() if role in roles]
         self.recognised = [f"in the tars: {', '.join(found)}"] * bool(found) + dataset.summary()
         self.documents, self.left_behind = dataset.documents, list(dataset.others)
-
-    def stamp(self, tar: Entry) -> object:
-        """It also tells how the labels in it are read."""
-        if not self._moved:
-            return tar.size, tar.version
-        return tar.size, tar.version, digest([self._moved, self.context.dialect])
 
     def _context(self, first: list[Sample]) -> Context:
         dataset, settings = self._dataset, self._dataset.settings

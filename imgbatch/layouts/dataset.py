@@ -119,7 +119,7 @@ class Dataset:
         if (self.suffixes or self.settings.image_suffix) and (suffix := self.suffix_of(name)):
             stem, tail = stem.removesuffix(suffix), suffix + tail
         if clues is None and extension.lower() not in (".jpg", ".jpeg"):
-            version = f"{version}:as a picture"  # a run that guesses may make something else of it
+            version = f"{version}+plain"  # a run that guesses may make something else of it
         if labels := self.labels.get(name, ()):
             is_photo = any(part.role not in _BESIDE for part in labels)
             clues = Clues(may_be_class_map=False) if clues and is_photo else clues

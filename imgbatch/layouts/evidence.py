@@ -20,16 +20,19 @@ def holds_mask(data: bytes, settings: Settings, *, of_depth: bool) -> bool | Non
     return looks_like_mask(picture, of_depth=of_depth)
 
 
-def fits_image(mask: bytes, image: bytes, settings: Settings) -> bool:
-    """In either orientation."""
+def fits_image(mask: bytes, image: bytes, settings: Settings, is_named_as_image: bool) -> bool:
+    """They have one size, in either orientation, and are not merely two of a kind."""
     of_mask, of_image = _open(mask, settings), _open(image, settings)
     if not (of_mask and of_image):
         return False
     if sorted(of_mask.header.size[:2]) != sorted(of_image.header.size[:2]):
         return False
-    # Deep grey values are taken for depth, but not beside others of their kind, such as X-rays.
-    mode = of_mask.header.mode
-    return mode != of_image.header.mode or mode.dtype != "uint16" or not holds_photo(mask, settings)
+    if is_named_as_image or of_mask.header.mode != of_image.header.mode:
+        return True
+    # Two classes of drawings, say, or of 16-bit X-rays.
+    return not holds_mask(image, settings, of_depth=False) or (
+        holds_photo(image, settings) and not holds_photo(mask, settings)
+    )
 
 
 def holds_photo(data: bytes, settings: Settings) -> bool:

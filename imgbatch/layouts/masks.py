@@ -131,8 +131,12 @@ class Masks(Layout):
         """One pair is enough: any other whose sizes differ then fails by name."""
         from imgbatch.layouts.evidence import fits_image
 
-        tried = ([data for _, data in self.dataset.peek(pair, 2)] for pair in spread(pairs, _TRIED))
-        return any(len(both) == 2 and fits_image(both[0], both[1], self.settings) for both in tried)
+        for mask, image in spread(pairs, _TRIED):
+            files = [data for _, data in self.dataset.peek([mask, image], 2)]
+            is_named = words.says_image(image.name)
+            if len(files) == 2 and fits_image(files[0], files[1], self.settings, is_named):
+                return True
+        return False
 
 
 def _kind_of(name: str) -> _Kind | None:

@@ -63,6 +63,10 @@ def holds_images(path: str) -> bool:
     return any("image" in word and _IS_IMAGE(word) for word in words_of(path))
 
 
+def says_image(name: str) -> bool:
+    return any(map(_IS_IMAGE, words_of(name)))
+
+
 def names_a_split(name: str) -> bool:
     return bool(re.search("train|val|test", name.rpartition("/")[2], re.IGNORECASE))
 

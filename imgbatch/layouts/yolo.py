@@ -122,7 +122,7 @@ class Yolo(Layout):
 
     def _attach(self, image: str, entry: Entry, dialect: "Dialect", root: int = 0) -> None:
         if any(dialect):  # the same numbers then mean something else
-            entry = entry._replace(version=f"{entry.version}:{_digest(dialect)}")
+            entry = entry._replace(version=f"{entry.version}+{_digest(dialect)}")
         self.dataset.attach(image, "yolo", entry, root=root, about=dialect)
 
     def _dialect(self, configs: dict[str, bytes], labels: list[Entry], root: int = 0) -> "Dialect":

@@ -11,7 +11,7 @@ from imgbatch.errors import RunError, UsageError
 from imgbatch.journal.holdings import Identities, refuse_input
 from imgbatch.journal.writing import Mismatch, Writing, foreign_file
 from imgbatch.request import digest
-from imgbatch.storage.locations import open_parent, open_store
+from imgbatch.storage.locations import open_parent, open_store, shown
 from imgbatch.storage.store import reason
 
 Write = Callable[[bytes], object]
@@ -34,7 +34,9 @@ class LoneFile:
         if self.existing:
             refuse_input(self._store, self.existing, inputs)
             if open_store(location).kind() in ("folder", "other"):
-                raise UsageError(f"{location} is not a regular file", "use - for standard output")
+                raise UsageError(
+                    f"{shown(location)} is not a regular file", "use - for standard output"
+                )
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[Write]:

@@ -9,6 +9,7 @@ from imgbatch.samples.naming import split_extension
 from imgbatch.samples.sample import Clues, failure
 from imgbatch.sinks.base import Records, Sink
 from imgbatch.sinks.lone_file import LoneFile
+from imgbatch.storage.locations import beside, name_of
 from imgbatch.storage.span import pieces_of
 from imgbatch.workers.crew import Crew
 from imgbatch.workers.worker import Worker
@@ -27,8 +28,7 @@ class OneImage(Sink):
     occasion = "unless OUT is a folder"
 
     def claim(self, cleanup: contextlib.ExitStack) -> None:
-        self._folder, slash, name = self.target.rpartition("/")
-        self._folder += slash
+        name = name_of(self.target)
         if self.target == "-":
             self.settings.refuse(["copies"], "when one image goes to standard output")
         else:
@@ -59,7 +59,7 @@ class OneImage(Sink):
             yield record.skipped() if file.was_there else record
 
     def _file(self, name: str) -> LoneFile:
-        location, settings = "-" if self.target == "-" else self._folder + name, self.settings
+        location, settings = beside(self.target, name), self.settings
         inputs = self.source.identities
         return LoneFile(location, inputs, overwrite=settings.overwrite, dry_run=settings.dry_run)
 

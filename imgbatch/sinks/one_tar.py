@@ -7,12 +7,13 @@ from imgbatch.layouts.webdataset import packable
 from imgbatch.sinks.base import Records, Sink
 from imgbatch.sinks.lone_file import LoneFile
 from imgbatch.sinks.packing import Shard, failed, pack, refuse_shared_keys
+from imgbatch.storage.locations import name_of
 from imgbatch.workers.crew import Crew
 from imgbatch.workers.worker import Worker
 
 
 class OneTar(Sink):
-    refuses, occasion = ("save_attrs", "shard_size", "unpack"), "when OUT is one tar"
+    refuses, occasion = ("coco", "save_attrs", "shard_size", "unpack"), "when OUT is one tar"
 
     def claim(self, cleanup: contextlib.ExitStack) -> None:
         source, settings = self.source, self.settings
@@ -21,12 +22,18 @@ class OneTar(Sink):
         )
         if source.listed is not None and not source.containers:
             refuse_shared_keys(source.listed, self.request)
+        if not (source.containers and source.listed):
+            # In a shard, a loader would take them for samples that lack an image.
+            source.survey.left_behind += [document.address[1] for document in source.documents]
 
     def fill(self, crew: Crew) -> Records:
-        name, samples = self.target.rpartition("/")[2], self.share()
+        name, samples = name_of(self.target), self.share()
         if not self.source.containers:
             samples = (packable(sample, name) for sample in samples)
-        shard = Shard(name, samples, documents=self.source.documents, is_copy=True)
+        is_archive = self.source.containers and self.source.listed
+        shard = Shard(
+            name, samples, documents=self.source.documents if is_archive else (), is_copy=True
+        )
         try:
             with self._file.writing() as write:
                 made = crew.outcomes(Worker.convert, samples)

@@ -32,11 +32,11 @@ class Shard:
 
 
 class Abandoned(SampleError):
-    """The tar would not be whole."""
+    """The tar would not be whole, or would hold nothing."""
 
-    def __init__(self, culprit: Sample, cause: object) -> None:
-        super().__init__(str(cause))
-        self.outcome = failure(culprit, cause)
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__("abandoned")
+        self.outcome = outcome
 
 
 def pack(
@@ -51,7 +51,7 @@ def pack(
             name = next(name for name in names if name in taken or names.count(name) > 1)
             outcome = failure(sample, f"would give {name}, as an earlier member does")
         if shard.is_copy and not sample.parts:
-            raise Abandoned(sample, outcome.error)
+            raise Abandoned(outcome)
         if outcome.error and fail_fast:
             raise SampleError(f"{sample.name}: {outcome.error}")
         for file in sorted(outcome.files, key=lambda file: file.rank):
@@ -61,6 +61,8 @@ def pack(
         entries += outcome.entries
         transient |= outcome.transient
     whole = Outcome(records, entries=entries, transient=transient)
+    if records and not taken and any(record.status == "failed" for record in records):
+        raise Abandoned(whole)
     results = Results(lambda: [whole], lambda tar: [whole], None)
     for document in shard.documents:
         data = document.make(results)

@@ -4,7 +4,7 @@ from imgbatch.errors import RunError, SampleError, UsageError
 from imgbatch.options.settings import Settings
 from imgbatch.sinks.lone_file import LoneFile
 from imgbatch.sources.base import Source
-from imgbatch.storage.locations import read_file
+from imgbatch.storage.locations import read_file, shown
 from imgbatch.workers.crew import Crew
 from imgbatch.workers.pool import WorkerLost
 from imgbatch.workers.worker import Worker
@@ -21,12 +21,14 @@ class Preview:
             self._file = LoneFile(location, source.identities, overwrite=True)
             is_at_risk = self._file.existing and not settings.overwrite
             if is_at_risk and _SIGNATURE not in read_file(location):
-                raise UsageError(f"{location} exists", "name another --preview, or add --overwrite")
+                raise UsageError(
+                    f"{shown(location)} exists", "name another --preview, or add --overwrite"
+                )
 
     def draw(self, crew: Crew) -> None:
-        if self._file is None or not (shown := self._source.glimpse(_SHOWN)):
+        if self._file is None or not (samples := self._source.glimpse(_SHOWN)):
             return
-        [(_, sheet)] = crew.results(Worker.preview, [shown])
+        [(_, sheet)] = crew.results(Worker.preview, [samples])
         try:
             if isinstance(sheet, WorkerLost):
                 raise sheet

@@ -17,6 +17,7 @@ from imgbatch.samples.sample import Outcome, Sample
 from imgbatch.sinks.base import Records
 from imgbatch.sinks.out_folder import OutFolder
 from imgbatch.sinks.packing import Shard, failed, pack, refuse_shared_keys
+from imgbatch.sources.base import Container
 from imgbatch.workers.chunks import chunked
 from imgbatch.workers.crew import Crew
 from imgbatch.workers.pool import WorkerLost
@@ -105,8 +106,8 @@ class _Planned(_Shards):
 
 class MirroredShards(_Planned):
     @functools.cached_property
-    def _containers(self) -> dict[str, int]:
-        return {each.name: position for position, each in enumerate(self.source.containers)}
+    def _containers(self) -> dict[str, Container]:
+        return {each.name: each for each in self.source.containers}
 
     def documents(self) -> Sequence[Document]:
         """Those of a dataset that came in one tar go back into it."""
@@ -119,9 +120,9 @@ class MirroredShards(_Planned):
         return [name for name in self._containers if is_in_share(name, self.settings.shard)]
 
     def shard(self, name: str) -> Shard:
-        _, size, stamp, samples = self.source.containers[self._containers[name]]
+        _, size, stamp, samples, reading = self._containers[name]
         inside = self.source.documents if self.source.listed else ()
-        return Shard(name, samples, self.stamp(stamp), size, inside, is_copy=True)
+        return Shard(name, samples, self.stamp(stamp) + reading, size, inside, is_copy=True)
 
 
 class PackedShards(_Planned):
@@ -163,9 +164,7 @@ class RecutShards(_Shards):
         for name in map(_numbered, itertools.count()):
             if not self.ledger.holdings.entry((0, name)):
                 break
-            lines = self.ledger.journal.lines(name)
-            moved = (line.stamp for line in lines if line.stamp.startswith(self._inputs))
-            self.ledger.clear_way([name], next(moved, ""), [(0, name)])
+            self.ledger.clear_way([name], self._inputs, [(0, name)])
 
     def keys(self) -> Collection[str] | None:
         return self._names
@@ -174,13 +173,15 @@ class RecutShards(_Shards):
         return _is_numbered(key)
 
     def work(self, crew: Crew) -> Records:
-        names, is_whole = [], True
+        names, is_whole, reading = [], True, self.source.containers[0].reading
         index, shares = self.settings.shard or (0, 1)
         for number, samples in _cut(self.source, self.settings.shard_size or 1):
             first = next(samples)
             names.append(name := _numbered(number))
             # An unreadable tar shifts the samples after it.
-            stamp = "" if self.source.is_pipe else self._inputs + self.stamp(first.key)
+            stamp = (
+                "" if self.source.is_pipe else f"{self._inputs}+{self.stamp([first.key, reading])}"
+            )
             shard = Shard(name, itertools.chain([first], samples), stamp)
             if number % shares != index:
                 continue

@@ -10,6 +10,7 @@ from imgbatch.errors import SampleError
 from imgbatch.layouts import words
 from imgbatch.layouts.listing import Listing
 from imgbatch.options.settings import LABEL_OPTIONS, Settings
+from imgbatch.request import digest
 from imgbatch.samples.naming import split_key
 from imgbatch.samples.sample import Sample
 from imgbatch.sources.files import Files
@@ -33,7 +34,11 @@ class Archive(Files):
     ) -> None:
         super().__init__(Listing(store, list(store.walk())), steps, settings)
         [self._tar] = tars.containers
-        self.containers = [self._tar._replace(samples=self)]
+        self.containers = [
+            self._tar._replace(
+                samples=self, reading=f"+{digest([sample.stamp for sample in self])}"
+            )
+        ]
         self.origin, self.is_folder = tars.origin, False
         self._tars = tars
         self._dataset.tar = self._tar.name

@@ -37,6 +37,7 @@ class Container(NamedTuple):
     size: int
     stamp: object  # changes with its content
     samples: Iterable[Sample]
+    reading: str = ""  # changes with how its labels are read
 
 
 class Source(ABC):

@@ -44,7 +44,11 @@ class Tars(Source):
         beside = BesideTars(listing, first, steps, settings)
         self.containers = [
             Container(
-                tar.name, tar.size, beside.stamp(tar), _Tar(listing.store, tar, beside.context)
+                name=tar.name,
+                size=tar.size,
+                stamp=(tar.size, tar.version),
+                samples=_Tar(listing.store, tar, beside.context),
+                reading=beside.reading,
             )
             for tar in tars
         ]

@@ -41,6 +41,12 @@ def name_of(location: str) -> str:
     return split_query(location)[0].rpartition("/")[2]
 
 
+def beside(location: str, name: str) -> str:
+    """Another file in the same folder, with the same query."""
+    bare, query = split_query(location)
+    return bare[: bare.rfind("/") + 1] + name + query
+
+
 def open_parent(location: str) -> tuple[Store, str]:
     """The folder that holds a file, and the file's name in it."""
     bare, query = split_query(location)

@@ -92,7 +92,7 @@ def _open_pool(request: Request, jpeg_bytes: int | None) -> Pool:
         device, served = ("cpu", 0) if jpeg_bytes is None else devices.choose(settings, jpeg_bytes)
         if settings.jobs == 0:
             return InProcessPool(request, device)
-        pool = ProcessPool(request, settings.jobs or machine.default_jobs(), device, served)
+        pool = ProcessPool(request, machine.workers(settings.jobs), device, served)
     if jpeg_bytes is not None and devices.insists_on_gpu(settings):
         try:  # now, while the run can still be refused
             pool.submit(Worker.check, []).result()

@@ -31,7 +31,7 @@ def repays_gpu(settings: Settings, jpeg_bytes: int, workers: int) -> bool:
 
 def choose(settings: Settings, jpeg_bytes: int) -> tuple[str, int]:
     """The device of this machine to use, and by how many workers. Any others use the CPU."""
-    jobs = machine.default_jobs() if settings.jobs is None else max(1, settings.jobs)
+    jobs = machine.workers(settings.jobs)
     insists = insists_on_gpu(settings)
     if not (insists or (repays_gpu(settings, jpeg_bytes, jobs) and driver_present())):
         return "cpu", jobs

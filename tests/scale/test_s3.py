@@ -8,6 +8,8 @@ import pytest
 
 from imgbatch.codecs.signatures import LARGE_BYTES
 from scripts.benchmark.s3 import BUCKET, serving
+from tests.layouts import making
+from tests.layouts.test_in_tars import DATASET
 from tests.scale.archives import RESIZE, captioned, failures, jpeg, put, statuses, tar_bytes
 from tests.scale.background import ending, running, side_by_side, wait_for
 from tests.scale.store import client_for, etags, objects
@@ -179,3 +181,14 @@ def test_labels_lists_and_previews_may_be_in_a_store(imgbatch, s3):
     imgbatch(line.format("s3://bench/set", "s3://bench/moved"))
     assert len(tree("local")) == 7
     assert objects(s3.client, "moved") == tree("local")
+
+
+def test_a_dataset_is_recognised_in_a_store(imgbatch, s3):
+    making.put(DATASET)
+    for name, data in tree("in").items():
+        s3.put(f"dataset/{name}", data)
+    imgbatch(f"{RESIZE} in local")
+    imgbatch(line := f"{RESIZE} -j 1 s3://bench/dataset/data.yaml s3://bench/copy")
+    assert objects(s3.client, "copy") == tree("local")
+    imgbatch(f"{line} --copies 2 --overwrite")
+    assert not [name for name in objects(s3.client, "copy") if "b.jpg" in name or "v1." in name]

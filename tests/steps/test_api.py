@@ -3,6 +3,7 @@
 import dataclasses
 import io
 import pickle
+import random
 import re
 import shlex
 import subprocess
@@ -172,3 +173,34 @@ def test_threads_keep_the_order_and_leave_pillows_settings_alone(tmp_path):
     ours = Pipeline("resize --size 9", jobs=4).apply(images)
     assert (Image.MAX_IMAGE_PIXELS, warnings.filters) == before
     assert_same_images(ours, [image.resize((9, 9)) for image in images])
+
+
+def test_unnamed_images_draw_afresh_from_the_random_module():
+    flip, pair = Pipeline("flip --horizontal --probability 0.5"), np.array([[0, 255]], np.uint8)
+
+    def flips(names=None):
+        random.seed(0)
+        return [flip.apply([pair], names)[0][0, 0] == 255 for _ in range(200)]
+
+    assert 70 < sum(flips()) < 130
+    assert flips() == flips()
+    assert len(set(flips(["a"]))) == 1
+
+
+def test_a_forked_child_inherits_no_held_lock():
+    program = """
+import os, signal, threading, imgbatch, PIL.Image
+shrink, image = imgbatch.Pipeline("resize --size 50"), PIL.Image.new("RGB", (900, 900))
+shrink.apply([image])
+def busy():
+    while True:
+        shrink.apply([image])
+threading.Thread(target=busy, daemon=True).start()
+for _ in range(24):
+    if not (child := os.fork()):
+        signal.alarm(20), shrink.apply([image]), os._exit(0)
+    if os.waitpid(child, 0)[1]:
+        os._exit(1)
+os._exit(0)
+"""
+    assert subprocess.run([sys.executable, "-W", "ignore", "-c", program]).returncode == 0

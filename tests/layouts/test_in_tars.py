@@ -1,0 +1,122 @@
+"""Labels in shards, whole datasets in a tar, and datasets packed into shards."""
+
+import io
+import json
+import subprocess
+
+import numpy as np
+import pyarrow
+import pyarrow.parquet
+import pytest
+from PIL import Image
+
+from tests.labels.datasets import voc_box, voc_file
+from tests.layouts.making import MOVED_ROW, ROW, class_map, coco, put, run
+from tests.scale.archives import encoded, loaded, make_tar, members_of
+from tests.support import noise, photo, run_here, tree
+
+PHOTO, MASK = encoded(photo(100, 50)), encoded(class_map(), "PNG")
+RANDOM = "random-resized-crop --size 24"
+DATASET = {
+    "images/train/a.v1.jpg": None,
+    "images/train/a.v1.caption": "a wall",
+    "images/train/b.jpg": None,
+    "labels/train/a.v1.txt": ROW,
+    "masks/train/a.v1.png": class_map(),
+    "Annotations/a.v1.xml": voc_file(voc_box((11, 11, 90, 40))),
+    "annotations/boxes.json": coco("a.v1.jpg", "b.jpg"),
+    "data.yaml": "path: /old\ntrain: images/train\nnames: [thing]\n",
+}
+
+
+def picture(data):
+    return np.asarray(Image.open(io.BytesIO(data)))
+
+
+@pytest.mark.parametrize("name", ["set.tar", "set.tar.gz"])
+def test_a_dataset_in_a_tar_becomes_what_its_folder_does(name):
+    put(DATASET)
+    subprocess.run(["tar", "caf", name, "-C", "in", "."], check=True)
+    run(RANDOM, target="plain")
+    run(RANDOM, name, "unpacked", unpack=True)
+    run(RANDOM, name, "one.tar")
+    run(RANDOM, name)
+    assert tree("unpacked") == tree("plain")
+    assert dict(members_of("one.tar")) == dict(members_of(f"out/{name}")) == tree("plain")
+    assert {record.status for record in run_here(RANDOM, name)} == {"skipped"}
+
+
+def test_among_several_tars_a_label_that_is_not_beside_its_image_fails():
+    for name in "ab":
+        make_tar(f"in/{name}.tar", [("images/a.jpg", PHOTO), ("labels/a.txt", ROW.encode())])
+    errors = [record.error for record in run_here("pad-square")]
+    assert ["no image with its key" in (error or "") for error in errors] == [False, True] * 2
+    assert [name for name, _ in members_of("out/a.tar")] == ["images/a.jpg"]
+
+
+def test_packed_labels_are_members_and_move_again_from_there():
+    put(DATASET)
+    run("flip --vertical", target="flipped")
+    run("pad-square", "flipped", "plain")
+    run("flip --vertical", target="packed", shard_size=1)
+    fields = ["boxes.json", "caption", "jpg", "masks.png", "xml", "yolo.txt"]
+    assert loaded("packed/00000.tar") == [("images/train/a_v1", fields)]
+    run("pad-square", "packed")
+    ours, plain = dict(members_of("out/00000.tar")), tree("plain")
+    assert ours["images/train/a_v1.yolo.txt"] == plain["labels/train/a.v1.txt"]
+    assert ours["images/train/a_v1.masks.png"] == plain["masks/train/a.v1.png"]
+    assert b"<ymin>36</ymin>" in ours["images/train/a_v1.xml"]
+    assert json.loads(ours["images/train/a_v1.boxes.json"])["annotations"][0]["bbox"] == [
+        10,
+        60,
+        20,
+        10,
+    ]
+
+
+def test_texts_in_shards_are_labels_only_beside_a_class_list():
+    for name in "ab":
+        make_tar(f"in/{name}.tar", [("a.jpg", PHOTO), ("a.txt", ROW.encode())])
+    run()
+    assert dict(members_of("out/a.tar"))["a.txt"] == ROW.encode()
+    put({"classes.txt": "thing"})
+    run()
+    assert dict(members_of("out/a.tar"))["a.txt"] == MOVED_ROW.encode()
+
+
+def test_the_pictures_of_one_key_share_their_draws_and_masks_keep_their_values():
+    depth = Image.fromarray(np.asarray(noise(100, 50, "L")) * np.uint16(200))
+    members = {
+        "a.depth.png": depth,
+        "a.jpg": photo(100, 50),
+        "a.mask.png": noise(100, 50),
+        "a.png": class_map(),
+    }
+    make_tar(
+        "in.tar", [(n, encoded(p, "JPEG" if "jpg" in n else "PNG")) for n, p in members.items()]
+    )
+    [box] = {record.box for record in run_here(RANDOM, "in.tar", "out.tar")}
+    ours = dict(members_of("out.tar"))
+    assert list(ours) == list(members)
+    for name, kind in {
+        "a.depth.png": "NEAREST",
+        "a.png": "NEAREST",
+        "a.mask.png": "BILINEAR",
+    }.items():
+        expected = members[name].crop(box).resize((24, 24), Image.Resampling[kind])
+        np.testing.assert_array_equal(picture(ours[name]), np.asarray(expected))
+
+
+def test_img2datasets_json_and_parquet_stay_true():
+    facts = {"key": "01", "width": 100, "height": 50, "original_width": 900, "status": "success"}
+    failed = {"key": "02", "status": "failed_to_download"}
+    for name in ("00000", "00001"):
+        make_tar(f"in/{name}.tar", [("01.jpg", PHOTO), ("01.json", json.dumps(facts).encode())])
+        pyarrow.parquet.write_table(
+            pyarrow.Table.from_pylist([facts, failed]), f"in/{name}.parquet"
+        )
+    run()
+    assert json.loads(dict(members_of("out/00001.tar"))["01.json"]) == facts | {"height": 100}
+    assert pyarrow.parquet.read_table("out/00001.parquet")["height"].to_pylist() == [100, None]
+    run(target="bare", images_only=True)
+    assert json.loads(dict(members_of("bare/00001.tar"))["01.json"]) == facts

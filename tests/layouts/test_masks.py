@@ -1,0 +1,189 @@
+"""Masks, depth maps and lone class maps; and pictures that only look like them."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+from imgbatch import UsageError
+from tests.layouts.making import assert_filtered, assert_moved_as_mask, class_map, put, run
+from tests.support import noise, photo, pixels, run_here, save, tree
+
+RESIZE = "resize --size 33x17"
+RANDOM = "random-resized-crop --size 24"
+DEPTH = Image.fromarray(np.asarray(photo(100, 50).convert("L")) * np.uint16(200))
+
+
+@pytest.mark.parametrize(
+    ("image", "mask", "picture"),
+    [
+        ("images/a.jpg", "masks/a.png", class_map()),
+        ("train/images/a.png", "train/labels/a.png", class_map("P")),
+        ("VOC/JPEGImages/a.jpg", "VOC/SegmentationClass/a.png", class_map("P")),
+        ("images/training/a.jpg", "annotations/training/a.png", class_map()),
+        (
+            "leftImg8bit/val/x/x_1_leftImg8bit.png",
+            "gtFine/val/x/x_1_gtFine_color.png",
+            class_map("RGB"),
+        ),
+        ("train/a.png", "trainannot/a.png", class_map()),
+        ("train/a.png", "train_labels/a_L.png", class_map("RGB")),
+        ("segmentation/img/image_7.jpg", "segmentation/gt/mask_7.png", class_map()),
+        ("a.jpg", "a_mask.png", class_map()),
+        ("a.color.jpg", "a.depth.png", DEPTH),
+        ("rgb/a.png", "depth/a.png", photo(100, 50).convert("L")),
+        ("bottle/test/broken/0.png", "bottle/ground_truth/broken/0_mask.png", class_map()),
+    ],
+)
+def test_a_mask_is_found_by_its_name_and_content(image, mask, picture):
+    put({image: None, mask: picture, image.replace(".", "2.", 1): None})
+    [recognised] = run(RESIZE).recognised
+    assert recognised.startswith(("masks: 1 ", "depth maps: 1 "))
+    assert tree("out").keys() == tree("in").keys()
+    assert_moved_as_mask(mask)
+    [record] = run_here(RANDOM, target="random", include=image)
+    cut = picture.crop(record.box).resize((24, 24), Image.Resampling.NEAREST)
+    np.testing.assert_array_equal(pixels(f"random/{mask}"), pixels(cut))
+
+
+def test_a_copys_number_comes_before_both_suffixes():
+    put({"x_leftImg8bit.png": None, "x_gtFine_labelIds.png": class_map()})
+    run(RESIZE, copies=2, format="jpeg")
+    ends = ("gtFine_labelIds.png", "leftImg8bit.jpg")
+    assert list(tree("out")) == [f"x_{copy}_{end}" for copy in (0, 1) for end in ends]
+
+
+def test_a_mask_never_crosses_to_another_split_or_dataset():
+    photos = dict.fromkeys(["train/images/a.jpg", "train/images/c.jpg", "val/images/b.jpg"])
+    put(photos | dict.fromkeys(["train/masks/a.png", "train/masks/b.png"], class_map()))
+    assert run(RESIZE).orphans == ["train/masks/b.png"]
+
+
+def test_a_jpeg_mask_becomes_a_png_and_one_of_another_size_fails():
+    white = class_map().point(lambda value: 255 * bool(value)).convert("RGB")
+    put({"images/a.jpg": None, "images/b.jpg": None, "masks/a.jpg": white})
+    put({"masks/b.jpg": white.resize((50, 25))})
+    assert "is for a picture of 50x25" in run_here(RESIZE)[1].error
+    assert_moved_as_mask("masks/a.png", "masks/a.jpg")
+
+
+def test_a_mask_that_fits_two_images_is_a_question():
+    put({"left/a.jpg": None, "right/a.jpg": None, "masks/a.png": class_map()})
+    with pytest.raises(UsageError, match=r"left/a.jpg or to right/a.jpg; .*--exclude"):
+        run(RESIZE)
+    assert run(RESIZE, exclude="right/*").recognised == ["masks: 1 masks/*.png"]
+
+
+def test_masks_can_still_be_done_apart_from_their_images():
+    put({"images/a.jpg": None, "masks/a.png": class_map()})
+    run(RESIZE, exclude="masks/*")
+    assert list(tree("out")) == ["images/a.jpg"]
+    run(f"{RESIZE} --filter nearest", include="masks/*")
+    assert_moved_as_mask("masks/a.png")
+
+
+@pytest.mark.parametrize("given", [("in/masks", "out/masks"), ("in", "out")])
+def test_named_masks_are_found_from_the_root_of_a_dataset(given):
+    put({"images/train/a.jpg": None, "masks/train/a.png": class_map()})
+    run(RESIZE, masks=[given])
+    assert_moved_as_mask("masks/train/a.png")
+
+
+def drawing(seed):
+    image = Image.new("RGB", (100, 50), "white")
+    ImageDraw.Draw(image).ellipse((5 + seed, 5, 60, 40), "red", "black")
+    return image
+
+
+def fog(seed):
+    return photo(100, 50, seed).point(lambda value: 140 + value // 16)
+
+
+def x_ray(seed):
+    return Image.fromarray(np.asarray(photo(100, 50, seed).convert("L")) * np.uint16(257))
+
+
+@pytest.mark.parametrize("folder", ["mask", "labels", "with_mask", "seg"])
+@pytest.mark.parametrize(
+    ("extension", "make"),
+    [
+        ("jpg", lambda seed: photo(100, 50, seed)),
+        ("jpg", fog),
+        ("png", lambda seed: photo(100, 50, seed).convert("L")),
+        ("png", lambda seed: noise(100, 50, seed=seed).quantize(16)),
+        ("png", lambda seed: Image.new("RGB", (100, 50), (200, seed, 9))),
+        ("png", drawing),
+        ("png", x_ray),
+    ],
+)
+def test_a_class_folder_stays_a_class_folder(folder, extension, make):
+    """Its pictures have the names and the sizes of the other class's."""
+    names = [f"{each}/{n}.{extension}" for each in (folder, "other") for n in range(3)]
+    put({name: make(seed) for seed, name in enumerate(names)})
+    assert run(RESIZE).recognised == []
+    assert list(tree("out")) == sorted(names)
+    if extension == "png":
+        assert_filtered(names[0])
+
+
+@pytest.mark.parametrize("mode", ["L", "P", "I;16"])
+def test_a_lone_class_map_is_sampled_nearest_and_padded_with_the_mask_fill(mode):
+    put({"a.png": class_map(mode)})
+    [record] = run_here(RESIZE)
+    assert "class maps, sampled nearest" in record.notes[0]
+    assert_moved_as_mask("a.png")
+    run("letterbox --size 64", target="boxed")
+    run("letterbox --size 64", target="filled", mask_fill=255)
+    assert set(pixels("boxed/a.png").flat) == {0, 5, 15}
+    assert set(pixels("filled/a.png").flat) == {0, 5, 15, 255}
+
+
+def test_it_stays_lossless_whatever_the_format_and_its_name_is_guarded():
+    put({"a.png": class_map(), "a.txt": "words", "b.jpg": None})
+    assert {record.output for record in run_here(RESIZE, format="webp")} == {"a.png", "b.webp"}
+    assert_moved_as_mask("a.png")
+    assert {record.status for record in run_here(RESIZE, format="webp")} == {"skipped"}
+    put({"a.png": "mine"}, "taken")
+    assert "taken/a.png exists" in run_here(RESIZE, target="taken", format="webp")[1].error
+
+
+def test_a_fill_or_a_colour_is_for_the_class_maps_only_if_there_are_no_photos():
+    put({"a.png": class_map()})
+    run("pad-square --fill 200", target="alone", color="rgb")
+    assert (pixels("alone/a.png")[0, 0] == (200, 200, 200)).all()
+    put({"b.png": None})
+    run("pad-square --fill 200", color="rgb")
+    assert pixels("out/a.png")[0, 0] == 0
+
+
+@pytest.mark.parametrize(
+    ("step", "options"), [("--filter bicubic", {}), ("", {"images_only": True})]
+)
+def test_the_guess_can_be_overridden(step, options):
+    put({"a.png": class_map()})
+    run(RESIZE)
+    run(f"{RESIZE} {step}", overwrite=bool(step), **options)
+    assert_filtered("a.png")
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "b.png"])
+def test_under_a_random_step_beside_photos_it_fails(name):
+    put({"a.png": class_map(), "c.png": class_map()})
+    run(RANDOM, target="alone")
+    put({name: None})
+    errors = {record.input: record.error for record in run_here(RANDOM)}
+    assert errors[name] is None
+    assert "--masks" in errors["a.png"]
+
+
+def test_photos_and_scans_are_filtered_but_a_1_bit_mask_is_not():
+    page = Image.new("1", (100, 50), 1)
+    ImageDraw.Draw(page).text((4, 4), "a scanned page")
+    scan = photo(100, 50).convert("L")
+    scan.paste(0, (0, 0, 85, 50))  # mostly black, as an X-ray may be
+    put({"grey.png": scan, "palette.png": photo(100, 50).quantize(256), "mask.png": page})
+    save(page, "in/fax.tif", compression="group4")
+    save(page, "in/scan.png", dpi=(300, 300))
+    run(RESIZE)
+    for name in ("grey.png", "palette.png", "fax.tif", "scan.png"):
+        assert_filtered(name)
+    assert_moved_as_mask("mask.png")

@@ -1,0 +1,157 @@
+"""Every source reaches every sink, with the bytes of a run from a folder to a folder."""
+
+import gzip
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.scale.archives import captioned, jpeg, make_tar, members_of, put, tar_bytes
+from tests.scale.background import running, wait_for
+from tests.support import COMMAND, run_here, tree
+
+STEP = "random-resized-crop --size 16"
+MEMBERS = captioned(6, "sub/")
+SOURCES = {
+    "folder": ("in", None),
+    "list": ("--files-from list in", None),
+    "one tar": ("tars/all.tar", None),
+    "tars": ("halves", None),
+    "pattern": ("halves/{0..1}.tar", None),
+    "pipe": ("-", gzip.compress(tar_bytes(MEMBERS))),
+}
+SINKS = ["out/", "--unpack out/", "--shard-size 4 out/", "out.tar", "out.tar.gz", "-"]
+
+
+@pytest.fixture
+def expected(imgbatch):
+    for name, data in MEMBERS:
+        put(f"in/{name}", data)
+    put("list", "\n".join(name for name, _ in MEMBERS[::2]).encode())
+    make_tar("tars/all.tar", MEMBERS)
+    make_tar("halves/0.tar", MEMBERS[:6])
+    make_tar("halves/1.tar", MEMBERS[6:])
+    run_here(STEP, target="plain")
+    return tree("plain")
+
+
+def written(stdout=b""):
+    if stdout:
+        put("out.tar", stdout)
+    found = {}
+    for path in [*Path().glob("out.tar*"), *sorted(Path("out").rglob("[!.]*.*"))]:
+        is_tar = ".tar" in path.name
+        found |= members_of(path) if is_tar else {str(path.relative_to("out")): path.read_bytes()}
+    return found
+
+
+@pytest.mark.parametrize("sink", SINKS)
+@pytest.mark.parametrize("source", SOURCES)
+def test_any_source_to_any_sink(imgbatch, expected, source, sink):
+    words, piped = SOURCES[source]
+    *options, target = sink.split()
+    line = f"{STEP} {' '.join(options)} {words} {target}"
+    has_nothing_to_unpack = "--unpack" in sink and source in ("folder", "list")
+    if has_nothing_to_unpack or (source, sink) == ("pipe", "out/"):
+        imgbatch(line, input=piped or b"", status=2)
+    else:
+        assert written(imgbatch(line, input=piped or b"").stdout) == expected
+
+
+@pytest.mark.parametrize("target", ["out/", "out/000.jpg", "out.tar", "-"])
+def test_one_image_to_any_sink(imgbatch, expected, target):
+    os.mkdir("out")
+    run_here("resize --size 9", "in/sub", "plain/single")
+    result = imgbatch(f"resize --size 9 in/sub/000.jpg {target}")
+    assert (result.stdout or written()["000.jpg"]) == tree("plain/single")["000.jpg"]
+
+
+@pytest.mark.parametrize("options", [{"unpack": True}, {"shard_size": 2}])
+def test_the_shares_of_a_stream_make_the_whole(expected, options):
+    counts = [len(run_here(STEP, "halves", shard=(index, 2), **options)) for index in range(2)]
+    assert written() == expected
+    assert (sum(counts), min(counts) > 0) == (6, True)
+
+
+def test_recut_tars_are_even_and_resume(expected):
+    run_here(STEP, "halves", shard_size=4)
+    assert [len(members_of(f"out/{name}")) for name in tree("out")] == [8, 4]
+    os.remove("out/00001.tar")
+    statuses = [record.status for record in run_here(STEP, "halves", shard_size=4)]
+    assert statuses == ["skipped"] * 4 + ["written"] * 2
+    assert written() == expected
+
+
+def test_a_pipe_can_be_previewed_and_loses_no_sample(imgbatch, expected):
+    assert written(imgbatch(f"{STEP} --preview a.png", input=tar_bytes(MEMBERS)).stdout) == expected
+    assert Path("a.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_tar_in_which_everything_fails_is_not_written(imgbatch):
+    put("in/a.jpg", b"")
+    for options in ({"target": "out.tar"}, {"shard_size": 1}):
+        assert [record.error[:8] for record in run_here(STEP, **options)] == ["is empty"]
+    assert not written()
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "--unpack tars out",
+        "--shard-size 9 tars out",
+        "--shard-size 9 in out",
+        "in out.tar",
+        "in/000.jpg out.png",
+    ],
+)
+def test_kill_9_shows_no_partial_file_and_a_rerun_finishes(imgbatch, words):
+    for name, data in (members := captioned(36)):
+        put(f"in/{name}", data)
+    make_tar("tars/0.tar", members)
+    line = f"resize --size {4000 if words.endswith('.png') else 700} -j 1 {words}"
+    os.mkdir("unbroken")
+    imgbatch(line.replace(" out", " unbroken/out"))
+
+    def outputs():
+        return {name: data for name, data in tree(".").items() if name.startswith("out")}
+
+    with running(line) as process:
+        wait_for(
+            lambda: (
+                process.poll() is not None
+                or any(Path().glob(".imgbatch-tmp-*"))
+                or any(Path().glob("out/[!.]*"))
+            )
+        )
+        process.kill()
+        process.stderr.read()  # ends when the worker has
+    assert outputs().items() <= tree("unbroken").items()
+    imgbatch(line)
+    assert outputs() == tree("unbroken")
+    assert not list(Path().rglob(".imgbatch-[tl]*"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes only on Linux")
+@pytest.mark.parametrize(
+    "words", ["in.tar out/", "--unpack in.tar out/", "- out.tar", "--sidecars mp4 in out.tar"]
+)
+def test_a_large_member_streams_through(imgbatch, tmp_path, words):
+    put("in/a.jpg", jpeg())
+    with open("in/a.mp4", "wb") as film:
+        film.seek(300 << 20)
+        film.write(b"the end")
+    subprocess.run(["tar", "cf", "in.tar", "-C", "in", "a.jpg", "a.mp4"], check=True)
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    os.mkdir("spare")
+    with open("in.tar", "rb") as tar:
+        command = [sys.executable, "-c", measure, *COMMAND, *f"{STEP} {words}".split()]
+        environment = os.environ | {"TMPDIR": str(tmp_path / "spare")}
+        assert int(subprocess.check_output(command, stdin=tar, env=environment)) < 200_000
+    assert not os.listdir("spare")
+    assert written()["a.mp4"] == Path("in/a.mp4").read_bytes()
+    subprocess.run("rm -r in* out*", shell=True, check=True)
