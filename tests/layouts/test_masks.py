@@ -143,7 +143,8 @@ def test_it_stays_lossless_whatever_the_format_and_its_name_is_guarded():
     assert_moved_as_mask("a.png")
     assert {record.status for record in run_here(RESIZE, format="webp")} == {"skipped"}
     put({"a.png": "mine"}, "taken")
-    assert "taken/a.png exists" in run_here(RESIZE, target="taken", format="webp")[1].error
+    [error] = filter(None, (each.error for each in run_here(RESIZE, target="taken", format="webp")))
+    assert "taken/a.png exists" in error
 
 
 def test_a_fill_or_a_colour_is_for_the_class_maps_only_if_there_are_no_photos():
