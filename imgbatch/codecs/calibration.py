@@ -1,15 +1,16 @@
-"""What a TIFF's pixels measure: where they lie, how large they are, and which hold no data."""
+"""What a raster's pixels measure: where they lie, how large they are, and which hold no data."""
 
 from __future__ import annotations
 
 import math
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from imgbatch.plan.geometry import Affine
+from imgbatch.plan.mode import INTEGER_RANGE
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from imgbatch.codecs.tiff.geo import Georeference
     from imgbatch.codecs.tiff.stacks import Stack
 
@@ -21,6 +22,16 @@ def spacing_after(across: float, down: float, matrix: Affine) -> tuple[float, fl
     """The width and height of an output pixel, given those of an input pixel."""
     back = matrix.inverse()
     return math.hypot(back.a * across, back.d * down), math.hypot(back.b * across, back.e * down)
+
+
+def sample_value(value: float, dtype: str) -> float | None:
+    """A declared no-data value, if any sample of that type could have it."""
+    if dtype not in INTEGER_RANGE:
+        # The largest float32, printed with too few digits, can lie just beyond it.
+        most = float(np.finfo(dtype).max)
+        return value if np.isinf(value) else float(np.clip(value, -most, most))
+    low, high = INTEGER_RANGE[dtype]
+    return value if low <= value <= high and value % 1 == 0 else None
 
 
 class Resolution(NamedTuple):
@@ -50,6 +61,8 @@ class Calibration(NamedTuple):
     no_data: np.generic | None = None  # in the type of the source's samples
     gdal_items: bytes | None = None  # the bands' names, units, scales and offsets
     extra_samples: tuple[int, ...] | None = None  # TIFF's marks on the bands after grey or RGB
+    is_kept_beside: bool = False  # by a world file or .aux.xml, and so in any format
+    is_revalued: bool = False
 
     def moved(self, matrix: Affine) -> Calibration:
         """`matrix` maps the stored picture to the output."""
@@ -63,4 +76,5 @@ class Calibration(NamedTuple):
 
     def revalued(self) -> Calibration:
         """Without what tells the meaning of values that have been changed."""
-        return self._replace(stack=self.stack and self.stack.revalued(), gdal_items=None)
+        stack = self.stack and self.stack.revalued()
+        return self._replace(stack=stack, gdal_items=None, is_revalued=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from imgbatch.codecs.calibration import Calibration
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode, Palette
 from imgbatch.plan.passes import Buffer
+
+if TYPE_CHECKING:
+    from imgbatch.codecs.tiff.geo import Georeference
 
 Pixels = NDArray[Any]
 Allocate = Callable[[Buffer], Pixels]
@@ -53,6 +56,7 @@ def name_mode(mode: Mode, bits: int = 8) -> str:
 class ReadOptions(NamedTuple):
     layout: str | None = None  # the axes of an array, such as "CHW"
     keep_metadata: bool = False
+    on_map: bool = False  # by what lies beside the file
 
 
 class WriteOptions(NamedTuple):
@@ -112,7 +116,7 @@ class Picture(NamedTuple):
     lossless: bool = False  # the source is a lossless WebP or AVIF
     uncompressed: bool = False  # the source is an uncompressed TIFF
     source_dtype: str | None = None  # of an array whose sample type no backend runs
-    calibration: Calibration | None = None  # of a TIFF
+    calibration: Calibration | None = None  # of a TIFF, or of a map
     # True where there is no data, for all channels or for each. TIFF stores it as a mask.
     missing: Pixels | None = None
 
@@ -134,6 +138,8 @@ class Reader(ABC):
 
     header: Header
     reductions: tuple[int, ...] = (1,)  # by how much `decode` can shrink
+    georeference: Georeference | None = None  # of a TIFF
+    color_key: tuple[int, ...] = ()  # a PNG's transparent colour, which `decode` makes alpha
 
     @abstractmethod
     def decode(

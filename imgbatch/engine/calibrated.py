@@ -1,4 +1,4 @@
-"""Keep a TIFF's calibration true while its pixels are moved and converted."""
+"""Keep a raster's calibration true while its pixels are moved and converted."""
 
 import functools
 
@@ -18,6 +18,16 @@ from imgbatch.plan.mode import INTEGER_RANGE
 from imgbatch.plan.operations import Arrange, Operation, Place, Tone, Warp, visible_fill
 
 Operations = tuple[Operation, ...]
+
+
+def expanded(picture: Picture, indexed: Picture) -> Picture:
+    """For a picture that gave up its indices before it was `prepared`. Its no-data was one."""
+    if not (calibration := picture.calibration):
+        return picture
+    missing = no_data.find(indexed, calibration.no_data)
+    return picture._replace(
+        calibration=calibration.revalued()._replace(no_data=None), missing=missing
+    )
 
 
 def prepared(picture: Picture, target: str | None, settings: Settings) -> Picture:
@@ -49,13 +59,13 @@ def converted(
     """Leave out what was true only of the values that `picture` had `before`."""
     assert picture.calibration
     calibration = picture.calibration
-    expanded = before.mode.indexed and not picture.mode.indexed
-    if expanded:
+    was_expanded = before.mode.indexed and not picture.mode.indexed
+    if was_expanded:
         calibration = calibration._replace(no_data=None)  # it was an index
     rescaled = {before.mode.dtype, settings.dtype} == {"uint8", "uint16"}
     toned = any(isinstance(op, Tone) and not isinstance(op.change, Arrange) for op in operations)
     recolored = picture.mode.channels != before.mode.channels or settings.to_srgb
-    if expanded or rescaled or toned or recolored:
+    if was_expanded or rescaled or toned or recolored:
         calibration = calibration.revalued()
     return _missing_fitted(picture._replace(calibration=calibration))
 
@@ -148,9 +158,10 @@ def _losses(before: Calibration, after: Calibration, target: str | None) -> list
             and not after.georeference.camera
         )
         return ["RPC camera model dropped"] if lost_camera else []
+    place = before.georeference
     lost = {
-        "place on the map dropped": before.georeference is not None,
-        "no-data value dropped": before.no_data is not None,
+        "place on the map dropped": place and not (before.is_kept_beside and place.fits_beside),
+        "no-data value dropped": before.no_data is not None and not before.is_kept_beside,
         "stack axes dropped": before.stack and before.stack.has_axes,
     }
     return [note for note, happened in lost.items() if happened]

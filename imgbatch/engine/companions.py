@@ -1,12 +1,12 @@
 """Move a sample's masks and labels by the plan of its image."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from imgbatch.backends.base import Work
-from imgbatch.codecs.picture import Picture, Reader
+from imgbatch.codecs.picture import Picture, Reader, ReadOptions
 from imgbatch.engine import calibrated
 from imgbatch.engine.pictures import Staged
 from imgbatch.errors import SampleError
@@ -17,7 +17,8 @@ from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.operations import Operation, turn_upright, visible_fill
 from imgbatch.plan.passes import Buffer
 from imgbatch.plan.plan import Plan
-from imgbatch.samples.sample import File, Part
+from imgbatch.samples.map_files import names_beside
+from imgbatch.samples.sample import File, Part, Sample
 from imgbatch.storage.span import Span
 
 
@@ -29,6 +30,21 @@ def naming(part: Part) -> Iterator[None]:
     except SampleError as error:
         kind = "mask " if part.role == "mask" else ""
         raise SampleError(f"{kind}{part.name}: {error.cause}", error.remedy) from None
+
+
+def open_raster(
+    raster: Part,
+    sample: Sample,
+    opener: Callable[[bytes, ReadOptions], Reader],
+    options: ReadOptions,
+) -> Reader:
+    """An image or a mask, with what its world file and the like say of it."""
+    maps = {p.name: p for p in sample.parts if p.role == "map" and p.root == raster.root}
+    if not (beside := maps and [maps[name] for name in names_beside(raster.name) if name in maps]):
+        return opener(raster.content, options)
+    from imgbatch.engine.map_reading import MapReader
+
+    return MapReader(raster, beside, opener, options)
 
 
 def mask_operations(mask: Reader, plan: Plan, settings: Settings) -> tuple[Operation, ...]:

@@ -6,7 +6,7 @@ from imgbatch.codecs.formats import FORMATS, check_writable, format_of_name
 from imgbatch.codecs.picture import Header, Reader, ReadOptions
 from imgbatch.codecs.reading import open_image
 from imgbatch.engine import pictures
-from imgbatch.engine.companions import Labelled, mask_operations, move_labels, naming
+from imgbatch.engine.companions import Labelled, mask_operations, move_labels, naming, open_raster
 from imgbatch.errors import SampleError
 from imgbatch.labels.masks import open_mask
 from imgbatch.labels.output import Output
@@ -76,7 +76,7 @@ class Prober:
 
     def open(self, sample: Sample, *, encodes: bool) -> Probed:
         image = sample.parts[0]
-        reader = open_image(image.content, self.reading)
+        reader = open_raster(image, sample, open_image, self.reading)
         # Standard output has no name, and follows the input.
         chosen = (
             format_of_name(image.tail) or FORMATS[self._settings.format or reader.header.format]
@@ -93,7 +93,7 @@ class Prober:
                 self._outlines[reader.header, target] = outline
         if len(sample.parts) == 1:
             return Probed(sample, reader, outline, [], [])
-        masks = [self._mask(part, outline.plans) for part in sample.parts if part.role == "mask"]
+        masks = [self._mask(p, sample, outline.plans) for p in sample.parts if p.role == "mask"]
         return Probed(sample, reader, outline, masks, self._labels(sample, outline, masks))
 
     def _outline(self, header: Header, target: str | None, name: str) -> Outline:
@@ -118,9 +118,9 @@ class Prober:
         memory = 2 * (header.size.pixels + largest) * header.frames * pixel_bytes
         return Outline(target, tags, plans, unchanged, memory, is_random)
 
-    def _mask(self, part: Part, plans: list[Plan]) -> Mask:
+    def _mask(self, part: Part, sample: Sample, plans: list[Plan]) -> Mask:
         with naming(part):
-            reader = open_mask(part.content, self.reading)
+            reader = open_raster(part, sample, open_mask, self.reading)
             _check_pixels(reader.header, plans, self._settings.max_pixels)
             return Mask(part, reader, [mask_operations(reader, p, self._settings) for p in plans])
 

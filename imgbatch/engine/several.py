@@ -32,9 +32,10 @@ def _singles(sample: Sample) -> list[Sample]:
     if len(parts) < 2 or parts[1].role != "image":
         return [sample]
     first, *others = (part for part in parts if part.role == "image")
+    maps = [part for part in parts if part.role == "map"]  # each image finds its own by name
     return [
         sample._replace(parts=(first, *parts[1 + len(others) :])),
-        *(sample._replace(name=part.name, parts=(part,), draws_as=sample.name) for part in others),
+        *(sample._replace(name=p.name, parts=(p, *maps), draws_as=sample.name) for p in others),
     ]
 
 

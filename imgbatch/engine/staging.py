@@ -6,7 +6,7 @@ from typing import NamedTuple
 from imgbatch.backends.base import Backend, CompressedJpeg, Work
 from imgbatch.codecs.formats import FORMATS
 from imgbatch.codecs.picture import Reader
-from imgbatch.engine import device_jpeg, guessing
+from imgbatch.engine import calibrated, device_jpeg, guessing
 from imgbatch.engine.companions import naming, stage_mask
 from imgbatch.engine.memory_gate import WORKER_SHARE_BYTES
 from imgbatch.engine.pictures import Operations, Staged, stage_image
@@ -21,7 +21,7 @@ class StagedSample(NamedTuple):
     masks: Sequence[Sequence[Staged]]  # for each mask, one an output
     proofs: Sequence[Work]  # that the image decodes, where it is only copied
     is_class_map: bool = False
-    is_renamed: bool = False  # since a class map must not lose anything
+    is_renamed: bool = False  # a class map must not lose anything, and a map may need more files
 
     @property
     def works(self) -> list[Work]:
@@ -48,10 +48,15 @@ class Stager:
                 picture = mask.reader.decode(self._backend.allocate)
                 masks.append([stage_mask(picture, ops, self._settings) for ops in mask.each_output])
         images = [data or next(staged) for data in kept]
-        if as_class_map is None:
+        final = as_class_map or probed
+        if probed.labels and any(part.role == "map" for part in probed.sample.parts):
+            from imgbatch.engine.map_writing import with_map_files
+
+            final = with_map_files(final, images, masks, self._settings)
+        if final is probed:
             return StagedSample(probed, images, masks, proofs)
-        is_renamed = as_class_map.sample.parts[0].tail != probed.sample.parts[0].tail
-        return StagedSample(as_class_map, images, masks, proofs, True, is_renamed)
+        is_renamed = not {*probed.sample.addresses([""])}.issuperset(final.sample.addresses([""]))
+        return StagedSample(final, images, masks, proofs, as_class_map is not None, is_renamed)
 
     def host_memory(self, probed: Probed) -> int:
         """Of a JPEG that a GPU decodes, only the results take any; unless it may be handed back."""
@@ -82,7 +87,8 @@ class Stager:
             picture = reader.decode(
                 self._backend.allocate, reduction=reduction, first_only=first_only
             )
-        picture = guessing.for_filtering(picture, probed, each_output)
+        filtered = guessing.for_filtering(picture, probed, each_output)
+        picture = filtered if filtered is picture else calibrated.expanded(filtered, picture)
         return None, stage_image(picture, each_output, target, self._settings)
 
     def _proof(self, reader: Reader) -> list[Work]:

@@ -10,6 +10,7 @@ from imgbatch.journal.recovery import damaged_files, unfinished_writers
 from imgbatch.journal.releases import is_outdated
 from imgbatch.journal.writing import foreign_file
 from imgbatch.request import Request
+from imgbatch.samples.map_files import is_map_file
 from imgbatch.samples.record import Record
 from imgbatch.samples.sample import Address
 from imgbatch.storage.store import Entry
@@ -39,7 +40,8 @@ class Ledger:
                 continue
             addresses = [file.address for file in line.files]
             # A renamed label has the same stamp. Names that the plan chose cannot be foreseen.
-            if addresses and addresses[0] in foreseen and set(addresses) != set(foreseen):
+            unforeseen = (name for _, name in {*addresses} ^ {*foreseen})
+            if addresses and addresses[0] in foreseen and not all(map(is_map_file, unforeseen)):
                 continue
             if line.failed or is_outdated(line) or not self.damaged.isdisjoint(addresses):
                 continue

@@ -18,7 +18,7 @@ from imgbatch.storage.store import Entry, reason
 
 _MOST_PEEKED_BYTES = 16 << 20
 _MOST_DETAILS = 4
-_BESIDE = ("sidecar", "json", "fields")  # roles that do not show their image to be a photo
+_BESIDE = ("sidecar", "json", "fields", "map")  # roles that do not show their image to be a photo
 
 
 class Dataset:

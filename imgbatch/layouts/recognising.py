@@ -9,6 +9,7 @@ from imgbatch.layouts.copies import AsIs, Copies
 from imgbatch.layouts.dataset import Dataset
 from imgbatch.layouts.listing import Listing
 from imgbatch.layouts.lists import Lists
+from imgbatch.layouts.maps import Maps
 from imgbatch.layouts.masks import Masks
 from imgbatch.layouts.per_image import CityscapesPolygons, Labelme, Voc
 from imgbatch.layouts.tables import Tables
@@ -21,7 +22,7 @@ from imgbatch.steps.planner import may_draw
 
 # Masks come early, since they are no images; and captions late, since any label could be one.
 LAYOUTS = (
-    *(AsIs, Masks, Yolo, YoloConfigs, Voc, Coco),
+    *(AsIs, Masks, Maps, Yolo, YoloConfigs, Voc, Coco),
     *(Labelme, CityscapesPolygons, Tables, Lists, Copies, Captions),
 )
 _PICTURES_TRIED = 8

@@ -10,6 +10,7 @@ from imgbatch.layouts.per_image import is_labelme, is_voc
 from imgbatch.layouts.tables import TABLE
 from imgbatch.options.settings import Settings
 from imgbatch.samples import naming
+from imgbatch.samples.map_files import is_map_file
 from imgbatch.samples.sample import Clues, Part, Role, Sample
 from imgbatch.storage.tars import Member
 
@@ -59,6 +60,8 @@ def role_of(name: str, settings: Settings) -> Role:
         # Arrays beside an image are usually embeddings: they are images only if --layout says so.
         is_image = kind.name != "npy" or settings.layout or _mask_word(name, settings)
         return "image" if is_image and extension[1:] not in (settings.sidecars or ()) else "sidecar"
+    if is_map_file(name):
+        return "map"
     if settings.images_only:
         return "sidecar"
     if extension == ".txt" and name.lower().endswith(YOLO_TAIL):
@@ -137,7 +140,7 @@ def _with_clues(images: list[Part], others: list[Part]) -> list[Part]:
 
 def _is_label(part: Part, context: Context) -> bool:
     """For a member with no image: whether a copy of it would be left in the old frame."""
-    if part.role in ("mask", "yolo", "voc"):
+    if part.role in ("mask", "yolo", "voc", "map"):
         return True
     if context.settings.images_only or naming.is_copied_as_is(part.name, context.settings):
         return False

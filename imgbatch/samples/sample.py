@@ -7,7 +7,7 @@ from imgbatch.errors import ImgbatchError, SampleError
 from imgbatch.samples.record import Record
 from imgbatch.storage.span import Span
 
-Role = Literal["image", "mask", "yolo", "voc", "coco", "json", "fields", "sidecar"]
+Role = Literal["image", "mask", "yolo", "voc", "coco", "json", "fields", "sidecar", "map"]
 # A root and a name in it. Root 0 is IN and OUT; each label option adds a pair of folders.
 Address = tuple[int, str]
 

@@ -134,7 +134,8 @@ class Folder(OutFolder):
     def _refuse_collision(self, address: Address, sample: Sample, listed: Sequence[Sample]) -> None:
         own = ("the dataset's own file", self.document_addresses)
         outputs = ((each.name, each.addresses(self._tags)) for each in listed)
-        shared = sample._replace(parts=tuple(p for p in sample.parts if p.role == "sidecar"))
+        copied = (p for p in sample.parts if p.role == "sidecar" or p.tail.lower().endswith(".prj"))
+        shared = sample._replace(parts=tuple(copied))
         # Two images may share a caption: each copies the same bytes.
         is_twice = sample.addresses(self._tags).count(address) > 1 or address in own[1]
         if is_twice or address not in shared.addresses(self._tags):

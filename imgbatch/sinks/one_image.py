@@ -38,17 +38,20 @@ class OneImage(Sink):
         chosen = format_of_name(name) or FORMATS.get(self.settings.format or "")
         if image.about and chosen and not chosen.holds_indices:  # the format is named outright
             image = image._replace(about=Clues(may_be_class_map=False))
-        self._sample = sample._replace(parts=(image,))
+        beside = (part._replace(stem="") for part in sample.parts if part.role == "map")
+        self._sample = sample._replace(parts=(image, *beside))
         for _, name in self._sample.addresses(self.request.tags):
             self._file(name)
 
     def fill(self, crew: Crew) -> Records:
         [(sample, outcome)] = crew.outcomes(Worker.convert, [self._sample])
         if self.target == "-" and len(outcome.files) > 1:
-            outcome = failure(sample, "gives several images; give a folder as OUT")
+            outcome = failure(sample, "gives several files; give a folder as OUT")
         if not outcome.files:
             yield from outcome.records
-        for made, record in zip(outcome.files, outcome.records, strict=False):
+        records = iter(outcome.records)
+        for made in outcome.files:
+            record = next(records, None)  # a file beside an image has none
             file = self._file(made.name)
             try:
                 with file.writing() as write:
@@ -56,7 +59,8 @@ class OneImage(Sink):
                         write(piece)
             except SampleError as error:
                 [record] = failure(sample, error).records
-            yield record.skipped() if file.was_there else record
+            if record:
+                yield record.skipped() if file.was_there else record
 
     def _file(self, name: str) -> LoneFile:
         location, settings = "-" if self.target == "-" else self._folder + name, self.settings

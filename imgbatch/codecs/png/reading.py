@@ -103,16 +103,15 @@ class PngReader(Reader):
         self._bits, self._interlaced = bits, methods[2]
         self._stored = direct_mode(channels, "uint16" if bits == 16 else "uint8")
         self._palette: Palette | None = None
-        self._key = None
         transparency = self._essential(b"tRNS")
         if color_type == PALETTE_TYPE:
             self._stored, self._palette = Mode("palette", 1), self._read_palette(transparency)
         elif channels % 2 and len(transparency) == 2 * channels:
-            self._key = struct.unpack(f">{channels}H", transparency)
+            self.color_key = struct.unpack(f">{channels}H", transparency)
         elif bits == 1:
             self._stored, self._palette = Mode("bilevel", 1), BLACK_AND_WHITE
         self._frames = self._read_frames()
-        mode = self._stored._replace(channels=channels + (self._key is not None))
+        mode = self._stored._replace(channels=channels + bool(self.color_key))
         if self._frames:
             mode = direct_mode(4, mode.dtype)
         self._exif = self._optional(b"eXIf") or self._exif_in_text()
@@ -265,8 +264,8 @@ class PngReader(Reader):
         if self._apples and mode.channels >= 3:  # blue first, and premultiplied
             pixels = pick_channels(pixels, [2, 1, 0, 3][: mode.channels])
             pixels = unpremultiply(pixels) if mode.has_alpha else pixels
-        if self._key is not None:
-            pixels = key_to_alpha(pixels, self._key)
+        if self.color_key:
+            pixels = key_to_alpha(pixels, self.color_key)
             mode = mode._replace(channels=mode.channels + 1)
         if bits < 8 and not mode.indexed:
             pixels[..., 0] *= 255 // (2**bits - 1)

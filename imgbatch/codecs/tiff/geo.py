@@ -15,6 +15,8 @@ from imgbatch.codecs.tiff.file import blob, numbers
 from imgbatch.plan.geometry import Affine
 
 _RASTER_TYPE, _PIXEL_IS_POINT = 1025, 2
+_MODEL_TYPE, _USER_DEFINED = 1024, 32767
+_SYSTEM_KEYS = {1: 3072, 2: 2048}  # by the model: projected or geographic
 # From coordinates that count from the first pixel's centre to ours, which count from its corner.
 _FROM_CENTRE = Affine(c=0.5, f=0.5)
 
@@ -34,6 +36,24 @@ class Georeference(NamedTuple):
     heights: tuple[float, float]  # the scale and offset from values to heights
     control_points: tuple[tuple[float, ...], ...]  # column, row, 0, x, y, z
     camera: tuple[float, ...]  # RPC
+
+    @property
+    def from_corner(self) -> Affine | None:
+        if self.transform and self.by_centre:
+            return _FROM_CENTRE.inverse().then(self.transform)
+        return self.transform
+
+    @property
+    def epsg(self) -> int | None:
+        keys = self.system.get(tags.GEO_KEYS)
+        stated = _stated(tuple(keys.values)) if keys else {}
+        code = stated.get(_SYSTEM_KEYS.get(int(stated.get(_MODEL_TYPE, 1)), 0), 0)
+        return int(code) if 0 < code < _USER_DEFINED else None
+
+    @property
+    def fits_beside(self) -> bool:
+        """Whether a transform and an EPSG code say it all."""
+        return not (self.control_points or self.camera or (self.system and not self.epsg))
 
     def moved(self, matrix: Affine) -> Georeference:
         between_centres = _FROM_CENTRE.then(matrix).then(_FROM_CENTRE.inverse())
@@ -60,6 +80,10 @@ class Georeference(NamedTuple):
         return self.system | {tag: Field(ifd.DOUBLE, each) for tag, each in doubles.items() if each}
 
 
+# For a raster that is on the map, but does not itself say where.
+ELSEWHERE = Georeference({}, False, None, (0.0, 0.0), (), ())
+
+
 def read_georeference(page: TiffPage, data: bytes) -> Georeference | None:
     keys, ties, camera = (numbers(page, t) for t in (tags.GEO_KEYS, tags.TIE_POINTS, tags.RPC))
     matrix, scale = numbers(page, tags.TRANSFORMATION), numbers(page, tags.PIXEL_SCALE)
@@ -78,7 +102,6 @@ def read_georeference(page: TiffPage, data: bytes) -> Georeference | None:
     elif len(matrix) == 16:
         (a, b, _, c), (d, e, _, f), (_, _, upward, z), _ = _in_fours(matrix)
         transform, heights = Affine(a, b, c, d, e, f), (upward, z)
-    stated = [(key, value) for key, _, _, value in _in_fours(keys)[1:]]  # after a header
     system = {
         tags.GEO_KEYS: Field(ifd.SHORT, keys),
         tags.GEO_NUMBERS: Field(ifd.DOUBLE, numbers(page, tags.GEO_NUMBERS)),
@@ -86,12 +109,16 @@ def read_georeference(page: TiffPage, data: bytes) -> Georeference | None:
     }
     return Georeference(
         system={tag: field for tag, field in system.items() if field.values},
-        by_centre=(_RASTER_TYPE, _PIXEL_IS_POINT) in stated,
+        by_centre=_stated(keys).get(_RASTER_TYPE) == _PIXEL_IS_POINT,
         transform=transform,
         heights=heights,
         control_points=() if transform else points,
         camera=camera if len(camera) == _RPC_LENGTH else (),
     )
+
+
+def _stated(keys: tuple[float, ...]) -> dict[float, float]:
+    return {key: value for key, _, _, value in _in_fours(keys)[1:]}  # after a header
 
 
 def _in_fours(values: tuple[float, ...]) -> list[tuple[float, ...]]:

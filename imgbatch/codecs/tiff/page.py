@@ -5,6 +5,7 @@ from tifffile import TiffPage
 
 from imgbatch.codecs.arithmetic import unpremultiply
 from imgbatch.codecs.arrays import STAND_INS, ArrayReader
+from imgbatch.codecs.calibration import sample_value
 from imgbatch.codecs.failures import damaged, unsupported
 from imgbatch.codecs.picture import (
     BLACK_AND_WHITE,
@@ -121,13 +122,9 @@ class Page:
         except ValueError:
             return None
         if self.mode.dtype not in INTEGER_RANGE:
-            # The largest float32, printed with too few digits, can lie just beyond it.
-            most = float(np.finfo(self._dtype).max)
-            return value if np.isinf(value) else float(np.clip(value, -most, most))
-        low, high = INTEGER_RANGE[self.mode.dtype]
-        if self._dtype == "int8":
-            low, high = -128, 127
-        return value if low <= value <= min(high, 2**self._bits - 1) and value % 1 == 0 else None
+            return sample_value(value, self._dtype)
+        fits = -128 <= value <= 127 if self._dtype == "int8" else value < 2**self._bits
+        return sample_value(value, self.mode.dtype) if fits else None
 
     def _read_dtype(self) -> str:
         dtype, bits = self.stored.dtype, self._bits

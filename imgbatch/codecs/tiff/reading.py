@@ -38,12 +38,13 @@ class TiffReader(Reader):
         stored = read_pages(data)
         shown = _pictures_among(stored)
         self._mask = _mask_among(stored, shown)
-        self._georeference = geo.read_georeference(shown[0], data)
+        elsewhere = geo.ELSEWHERE if options.on_map else None
+        self.georeference = geo.read_georeference(shown[0], data) or elsewhere
         self._stack = stacks.read_stack(shown, data, options.keep_metadata)
         self._resolution = _read_resolution(shown[0])
-        measured = bool(self._georeference or (self._stack and self._stack.has_bands))
+        measured = bool(self.georeference or (self._stack and self._stack.has_bands))
         self._pages = [
-            Page(page, data, measured=measured, on_map=bool(self._georeference)) for page in shown
+            Page(page, data, measured=measured, on_map=bool(self.georeference)) for page in shown
         ]
         if self._mask:
             assembly.check_extent(self._mask, data)
@@ -56,7 +57,7 @@ class TiffReader(Reader):
         frames = sum(page.planes for page in self._pages)
         self._alike = len({(page.mode, page.palette) for page in self._pages}) == 1
         mode = first.mode if self._alike else _common_mode(self._pages) or first.mode
-        resolution = None if self._georeference else self._resolution
+        resolution = None if self.georeference else self._resolution
         self.header = Header(
             "tiff",
             first.size,
@@ -92,7 +93,7 @@ class TiffReader(Reader):
             raise SampleError("has pages of different sizes or orientations", remedy)
         if not (self._alike or _common_mode(self._pages)):
             raise SampleError("has pages with different kinds of samples", remedy)
-        if self._georeference and not geo.agree([page.stored for page in self._pages], self._data):
+        if self.georeference and not geo.agree([page.stored for page in self._pages], self._data):
             raise SampleError("has pages with different places on the map or no-data", remedy)
         pixels = allocate(self._buffer(self.header.frames))
         picture, start = None, 0
@@ -122,7 +123,7 @@ class TiffReader(Reader):
         # tifffile writes this where it was given none.
         stated = stack and (stack.has_unit or self._resolution != (1, 1, tags.NO_UNIT))
         calibration = Calibration(
-            georeference=self._georeference,
+            georeference=self.georeference,
             stack=stack,
             resolution=self._resolution if stated else None,
             no_data=first.no_data() if self._alike else None,
@@ -130,7 +131,7 @@ class TiffReader(Reader):
             extra_samples=first.extra_samples if first.mode.color == "bands" else None,
         )
         has_gaps = self._mask or (pixels.dtype.kind == "f" and np.isnan(pixels.min()))
-        return calibration if has_gaps or any(each is not None for each in calibration) else None
+        return calibration if has_gaps or calibration != Calibration() else None
 
     def _read_mask(self) -> Pixels | None:
         if self._mask is None:
