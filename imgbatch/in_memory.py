@@ -12,7 +12,7 @@ import numpy as np
 from PIL.Image import Image
 
 from imgbatch import machine
-from imgbatch.backends.base import Backend, Results
+from imgbatch.backends.base import Results
 from imgbatch.backends.cpu.backend import CpuBackend
 from imgbatch.codecs import memory
 from imgbatch.codecs.arrays import ArrayReader
@@ -51,8 +51,8 @@ def apply(
         pictures = (each.picture for each in staged.images if isinstance(each, Staged))
         return [deliver(finish_image(p._replace(pixels=next(results)), settings)) for p in pictures]
 
-    def on(backend: Backend, some: Iterable[tuple[Any, Sample]]) -> list[Any]:
-        engine, made = Engine(steps, settings, backend), []
+    def on(engine: Engine, some: Iterable[tuple[Any, Sample]]) -> list[Any]:
+        made = []
         for each in engine.run((_probed(engine.prober, *pair) for pair in some), finish):
             if not isinstance(each, Outcome):
                 made += each
@@ -61,16 +61,18 @@ def apply(
         return made
 
     def on_cpu(some: Iterable[tuple[Any, Sample]]) -> list[Any]:
-        # Kept from call to call, with its buffers, for callers that pass one image at a time.
-        backend = vars(_this_thread).pop("backend", None) or CpuBackend()
-        made = on(backend, some)
-        _this_thread.backend = backend
+        # Kept from call to call, with buffers and plans, for callers that pass one image at a time.
+        backend, asker, engine = vars(_this_thread).pop("last", None) or (CpuBackend(), None, None)
+        if asker is not settings or engine is None:
+            engine = Engine(steps, settings, backend)
+        made = on(engine, some)
+        _this_thread.last = backend, settings, engine
         return made
 
     if devices.insists_on_gpu(settings):
         device, _ = devices.choose(settings, 0)
         with contextlib.closing(devices.open_backend(device, settings)) as backend:
-            return on(backend, named)
+            return on(Engine(steps, settings, backend), named)
     # An iterator may refill or close an image when asked for the next, so it is never run ahead.
     count = len(images) if isinstance(images, Sequence) else 0
     threads = count // _LEAST_FOR_A_THREAD

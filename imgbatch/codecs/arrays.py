@@ -22,7 +22,7 @@ STAND_INS = {
 
 class ArrayReader(Reader):
     def __init__(self, array: Pixels, layout: str | None) -> None:
-        stored = array.dtype.name
+        self._stored = stored = array.dtype.name  # which NumPy is slow to spell
         dtype = STAND_INS.get(stored, stored)
         if dtype not in SAMPLE_BYTES:
             raise not_samples(array.dtype)
@@ -48,7 +48,7 @@ class ArrayReader(Reader):
         self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
     ) -> Picture:
         array = self._array[:1] if first_only else self._array
-        mode, stored = self.header.mode, array.dtype.name
+        mode, stored = self.header.mode, self._stored
         if stored in ("int64", "uint64"):
             low, high = INTEGER_RANGE[mode.dtype]
             if int(array.min()) < low or int(array.max()) > high:

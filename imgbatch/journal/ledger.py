@@ -39,9 +39,7 @@ class Ledger:
             if (line.stamp, line.fingerprint) != (stamp, self._request.fingerprint):
                 continue
             addresses = [file.address for file in line.files]
-            # A renamed label has the same stamp. Names that the plan chose cannot be foreseen.
-            unforeseen = (name for _, name in {*addresses} ^ {*foreseen})
-            if addresses and addresses[0] in foreseen and not all(map(is_map_file, unforeseen)):
+            if addresses != foreseen and _names_other_labels(addresses, foreseen):
                 continue
             if line.failed or is_outdated(line) or not self.damaged.isdisjoint(addresses):
                 continue
@@ -80,7 +78,7 @@ class Ledger:
     def skipped(self, key: str) -> list[Record]:
         """The records of work that was found finished."""
         line = self._revived.get(key) or self.journal.lines(key)[0]
-        return [record.skipped() for record in line.outcome.records]
+        return [Record.from_fields(fields).skipped() for fields in line.records]
 
     def revived(self) -> list[Line]:
         """To append, so that each line that was found finished is the newest of its key."""
@@ -97,6 +95,12 @@ class Ledger:
         # A power cut can leave a file of ours empty or short, but still with its time.
         cut_short = any(entry.size == 0 or entry.version == file.version for file in files)
         return cut_short or any(map(self.holdings.is_intact, files))
+
+
+def _names_other_labels(written: Sequence[Address], foreseen: Sequence[Address]) -> bool:
+    """A renamed label has the same stamp. Names that a plan or a map chose cannot be foreseen."""
+    differing = (name for _, name in {*written} ^ {*foreseen})
+    return bool(written) and written[0] in foreseen and not all(map(is_map_file, differing))
 
 
 def has_changed(journal: Journal, request: Request, *, own: bool) -> bool:

@@ -18,6 +18,13 @@ FINISHED = "//finished"  # its writer came to the end
 OPTIONS = "//options"  # the fingerprint that every `--shard` of this OUT must have
 DAMAGE = ValueError, TypeError, AttributeError, LookupError, RecursionError
 _FIRST_RELEASE = "0.1.0"  # which did not name itself
+# Quicker than `json.dumps` and `json.loads`, which a rerun calls three times for every file.
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_decode = json.JSONDecoder().raw_decode
+
+
+def fields_of(text: bytes) -> Any:
+    return _decode(text.decode())[0]
 
 
 class Written(NamedTuple):
@@ -60,14 +67,14 @@ class Line(NamedTuple):
         key, fingerprint, origin, stamp, *rest, release = self
         fields = FORMAT_VERSION, key, fingerprint, origin, f"{stamp}\t{release}", *rest
         # The line break comes first, so that a torn line cannot swallow the next.
-        return b"\n" + json.dumps(fields, separators=(",", ":")).encode()
+        return b"\n" + _encode(fields).encode()
 
     @staticmethod
     def from_fields(fields: list[Any]) -> "Line":
         """May raise any of DAMAGE."""
         _, key, fingerprint, origin, stamped, time, files, records, entries = fields
         stamp, _, release = stamped.partition("\t")
-        written = [Written(*file) for file in files]
+        written = list(map(Written._make, files))
         release = release or _FIRST_RELEASE
         return Line(key, fingerprint, origin, stamp, int(time), written, records, entries, release)
 

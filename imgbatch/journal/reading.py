@@ -3,14 +3,13 @@
 import collections
 import dataclasses
 import functools
-import json
 import logging
 from collections.abc import Iterable, Iterator
 
 from isal import isal_zlib
 
 from imgbatch.errors import RunError, UsageError
-from imgbatch.journal.lines import DAMAGE, FINISHED, FORMAT_VERSION, OPTIONS, Line
+from imgbatch.journal.lines import DAMAGE, FINISHED, FORMAT_VERSION, OPTIONS, Line, fields_of
 from imgbatch.samples.sample import Outcome
 from imgbatch.storage.store import JOURNAL_PREFIX, Entry, Store, reason
 
@@ -47,8 +46,9 @@ class Journal:
         self._unpacked = functools.lru_cache(maxsize=16)(_unpacked)
         for file, texts in zip(files, _contents(store, files), strict=True):
             writer, start, is_torn = self.writers[writer_of(file)], self._count, True
+            shown = store.describe(file.name)
             for text in texts:
-                is_torn = not self._take(text.rstrip(b"\n"), writer, store.describe(file.name))
+                is_torn = not self._take(text.rstrip(b"\n"), writer, shown)
             writer.positions.append(range(start, self._count))
             if is_torn and isinstance(file.version, int):
                 writer.worked = max(writer.worked, writer.finished + 1, file.version)
@@ -95,7 +95,7 @@ class Journal:
 
     def _take(self, text: bytes, writer: Writer, shown: str) -> bool:
         try:
-            fields = json.loads(text)
+            fields = fields_of(text)
             is_later = isinstance(fields[0], int) and fields[0] > FORMAT_VERSION
             line = None if is_later else Line.from_fields(fields)
         except DAMAGE:
@@ -131,7 +131,7 @@ class Journal:
         block, number = divmod(position, _BLOCK_LINES)
         is_last = block == len(self._blocks)
         texts = self._last_block if is_last else self._unpacked(self._blocks[block])
-        return Line.from_fields(json.loads(texts[number].decode()))
+        return Line.from_fields(fields_of(texts[number]))
 
 
 def _unpacked(block: bytes) -> list[bytes]:

@@ -9,7 +9,7 @@ from imgbatch.codecs.picture import Header, Picture, Pixels
 _LOSSLESS = ("png", "tiff", "bmp", "npy")
 # Real class maps have at least 0.95 and 0.67. No grey or palette photo tried came near both.
 _LEAST_FLAT_BLOCKS, _LEAST_VALUES_THAT_FILL_ONE = 0.8, 0.5
-_ROWS_GLANCED_AT = 64
+_ROWS_GLANCED_AT, _BEYOND_DOUBT = 32, 0.9
 _FEW_GREYS, _FEW_COLOURS = 32, 8
 _RINGING = 24  # levels by which JPEG blurs a flat area near an edge
 _SCANNER_DPI = 150
@@ -25,14 +25,13 @@ def is_class_map(picture: Picture, file: bytes) -> bool:
     planes = picture.pixels
     if min(planes.shape[1:3]) < 2:
         return False
-    step = max(1, planes.shape[1] // _ROWS_GLANCED_AT)
-    if _flat_blocks(planes, step).mean() < _LEAST_FLAT_BLOCKS / 2:
-        return False  # as nearly all photos are, and soon
-    flat = _flat_blocks(planes)
-    if flat.mean() < _LEAST_FLAT_BLOCKS:
+    # Some rows settle nearly every picture, one way or the other.
+    flat, filling = _shares(planes, max(1, planes.shape[1] // _ROWS_GLANCED_AT))
+    if flat < _LEAST_FLAT_BLOCKS / 2:
         return False
-    filling = _count_values(planes[:, :-1, :-1, 0][flat])
-    if filling < _LEAST_VALUES_THAT_FILL_ONE * _count_values(planes):
+    if min(flat, filling) < _BEYOND_DOUBT:
+        flat, filling = _shares(planes, 1)
+    if flat < _LEAST_FLAT_BLOCKS or filling < _LEAST_VALUES_THAT_FILL_ONE:
         return False
     return not (_is_black_and_white(picture) and _is_scan(file))
 
@@ -53,19 +52,27 @@ def looks_like_mask(picture: Picture, *, of_depth: bool) -> bool:
     return few or _flat_blocks(planes).mean() >= _LEAST_FLAT_BLOCKS
 
 
+def _shares(planes: Pixels, row_step: int) -> tuple[float, float]:
+    """Of the 2x2 blocks that are flat and, if many are, of the values that fill one."""
+    flat = _flat_blocks(planes, row_step)
+    if (share := np.count_nonzero(flat) / flat.size) < _LEAST_FLAT_BLOCKS / 2:
+        return share, 0.0
+    rows = planes[:, :-1:row_step, :, 0]
+    return share, _count_values(rows[..., :-1][flat]) / _count_values(rows)
+
+
 def _flat_blocks(planes: Pixels, row_step: int = 1) -> Pixels:
     """Whether each 2x2 block has one value."""
     upper, lower = planes[:, :-1:row_step], planes[:, 1::row_step]
-    corner = upper[:, :, :-1]
-    same = (corner == upper[:, :, 1:]) & (corner == lower[:, :, :-1]) & (corner == lower[:, :, 1:])
-    flat: Pixels = same.all(axis=-1)
-    return flat
+    columns = upper == lower
+    same: Pixels = columns[:, :, :-1] & columns[:, :, 1:] & (upper[:, :, :-1] == upper[:, :, 1:])
+    return np.asarray(same[..., 0] if same.shape[-1] == 1 else same.all(axis=-1))
 
 
 def _count_values(values: Pixels) -> int:
     flat = values.ravel()
-    # Only the ends of runs need sorting, and class maps have few.
-    return len(np.unique(np.append(flat[:1], flat[1:][flat[1:] != flat[:-1]])))
+    # Only the starts of runs need counting, and class maps have few.
+    return len({*flat[:1].tolist(), *flat[1:][flat[1:] != flat[:-1]].tolist()})
 
 
 def _is_stark(colours: Pixels) -> bool:

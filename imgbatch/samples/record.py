@@ -41,10 +41,11 @@ class Record(NamedTuple):
     @staticmethod
     def from_fields(fields: list[Any]) -> Record:
         """Read back a record that went through JSON as a list."""
-        record = Record(*fields)
-        matrix, box = record.matrix, record.box
-        return record._replace(
-            matrix=matrix and (tuple(matrix[0]), tuple(matrix[1])),  # type: ignore[arg-type]
-            notes=tuple(record.notes),
-            box=box and tuple(box),  # type: ignore[arg-type]
-        )
+        values = list(fields)
+        if matrix := values[_MATRIX]:
+            values[_MATRIX] = tuple(matrix[0]), tuple(matrix[1])
+        values[_NOTES], values[_BOX] = tuple(values[_NOTES]), values[_BOX] and tuple(values[_BOX])
+        return Record(*values)
+
+
+_MATRIX, _NOTES, _BOX = map(Record._fields.index, ("matrix", "notes", "box"))

@@ -24,6 +24,7 @@ class Folder(OutFolder):
         self._names = Names(self.request.outputs)
         self._names.take(self.document_addresses)
         # Where the plan names the outputs, the inputs' names are only compared with each other.
+        self._splits = self.request.plan_names_outputs
         self._foreseen = Names(self.request.outputs) if self._splits else self._names
         # What needs no worker. A resumed run may have little else, so finished work is just a key.
         self._settled: deque[str | Outcome] = deque()
@@ -62,15 +63,12 @@ class Folder(OutFolder):
             for sample, outcome in made:
                 if outcome.asks:
                     granted += self._granted(sample, outcome.asks)
-                yield from self._settled_records(crew)
+                if self._settled:
+                    yield from self._settled_records(crew)
                 yield from outcome.records
             yield from self._settled_records(crew)
             if not (count := len(granted)):
                 return
-
-    @property
-    def _splits(self) -> bool:
-        return self.request.plan_names_outputs
 
     def _is_finished(self, sample: Sample, addresses: list[Address]) -> bool:
         """Raises InTheWay if doing it would lose a file."""

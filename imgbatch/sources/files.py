@@ -1,7 +1,7 @@
 """Images that are files of their own, with the labels that layouts find for them."""
 
 import itertools
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 from imgbatch.codecs.formats import FORMATS, format_of_name
@@ -22,6 +22,9 @@ class _Samples(Sequence[Sample]):
 
     def __len__(self) -> int:
         return len(self._images)
+
+    def __iter__(self) -> Iterator[Sample]:
+        return map(self._make, self._images)
 
     def __getitem__(self, position: Any) -> Any:
         if isinstance(position, slice):

@@ -1,13 +1,12 @@
 """List the files that IN names: those of a folder, of a list or of a pattern, or just one."""
 
 import contextlib
-import json
 import logging
 import posixpath
 import sys
 
 from imgbatch.errors import ImgbatchError, UsageError
-from imgbatch.journal.lines import DAMAGE, Line
+from imgbatch.journal.lines import DAMAGE, Line, fields_of
 from imgbatch.layouts.listing import Listing
 from imgbatch.layouts.yolo_configs import dataset_root
 from imgbatch.options.settings import Settings
@@ -90,7 +89,7 @@ def _is_made_from(store: Store, journal: Entry) -> bool:
         return False
     for text in texts[:_FIRST_LINES]:
         with contextlib.suppress(*DAMAGE):
-            line = Line.from_fields(json.loads(text))
+            line = Line.from_fields(fields_of(text))
             if line.origin == digest(store.resolved):
                 return True
             image = store.entry(line.key) if line.stamp.startswith("image:") else None

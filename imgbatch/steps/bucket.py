@@ -18,7 +18,7 @@ class Bucket(Resampling):
     """Resize and crop to the training size of the nearest aspect ratio."""
 
     command = "bucket"
-    example = "--area 1024x1024 --multiple 64 --sidecars txt"
+    example = "--area 1024x1024 --multiple 64"
 
     area: Option[Size] = Option(values.size(), "1024x1024", "No bucket has more pixels than this.")
     multiple: Option[int] = Option(values.integer(1), 64, "Both sides are a multiple of this.")

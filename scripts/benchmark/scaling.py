@@ -54,6 +54,18 @@ def many_files(bench):
     yield from _growth("thumbnails again, with nothing to do", counts, again)
 
 
+def recognition(bench):
+    source = bench.pictures.folder("thumbnails", count := bench.scaled(100_000))
+    out = bench.scratch / "out"
+    commands = {
+        "bare": imgbatch(f"{_SMALL} --images-only", source, out, out=out),
+        "recognising": imgbatch(_SMALL, source, out, out=out),
+    }
+    times = interleaved(commands, bench.rounds)
+    share = times["recognising"] / times["bare"] - 1
+    yield f"Recognition, added to a plain folder of {count:,} thumbnails", f"{share:+.1%}"
+
+
 def coco(bench):
     out, counts = bench.scratch / "out", (bench.scaled(10_000), bench.scaled(100_000))
     labels, measured = bench.scratch / "coco.json", []
@@ -131,6 +143,6 @@ def api_run(bench):
 
 
 def measure(bench):
-    parts = (start_up, memory, many_files, coco, yolo, tars, s3, api_run)
+    parts = (start_up, memory, many_files, recognition, coco, yolo, tars, s3, api_run)
     rows = (row for part in parts if bench.wants(part.__name__) for row in part(bench))
     table(("Measure", "Result"), rows)
