@@ -7,6 +7,7 @@ from imgbatch.steps.base import Step
 from imgbatch.steps.bucket import Bucket
 from imgbatch.steps.color_jitter import ColorJitter
 from imgbatch.steps.crop import Crop
+from imgbatch.steps.crop_objects import CropObjects
 from imgbatch.steps.flip import Flip
 from imgbatch.steps.jitter_crop import JitterCrop
 from imgbatch.steps.letterbox import Letterbox
@@ -17,12 +18,14 @@ from imgbatch.steps.permute import Permute
 from imgbatch.steps.random_resized_crop import RandomResizedCrop
 from imgbatch.steps.resize import Resize
 from imgbatch.steps.rotate import Rotate
+from imgbatch.steps.tile import Tile
 
 __version__ = "0.2.0.dev0"
 __all__ = [
     "Bucket",
     "ColorJitter",
     "Crop",
+    "CropObjects",
     "DeviceError",
     "Flip",
     "ImgbatchError",
@@ -40,5 +43,6 @@ __all__ = [
     "RunError",
     "SampleError",
     "Step",
+    "Tile",
     "UsageError",
 ]

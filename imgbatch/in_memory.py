@@ -19,12 +19,13 @@ from imgbatch.codecs.arrays import ArrayReader
 from imgbatch.codecs.picture import Picture
 from imgbatch.engine.engine import Engine
 from imgbatch.engine.pictures import Staged, finish_image
-from imgbatch.engine.probing import Probed, Prober
+from imgbatch.engine.probed import Probed
+from imgbatch.engine.probing import Prober
 from imgbatch.engine.staging import StagedSample
-from imgbatch.errors import SampleError
+from imgbatch.errors import SampleError, UsageError
 from imgbatch.options.settings import Settings
 from imgbatch.samples.sample import Outcome, Part, Sample, failure
-from imgbatch.steps.base import Step
+from imgbatch.steps.base import ObjectStep, Step
 from imgbatch.workers import devices
 
 _LEAST_FOR_A_THREAD = 4
@@ -42,6 +43,8 @@ def apply(
 ) -> list[Any]:
     if isinstance(images, np.ndarray) or not isinstance(images, Iterable):
         raise TypeError("apply takes a list of images; write [image] for one")
+    if any(isinstance(step, ObjectStep) for step in steps):
+        raise UsageError("images in memory have no labelled objects to crop", "use run")
     samples = _unnamed() if names is None else (Sample(name, _IMAGE) for name in names)
     named = zip(images, samples, strict=names is not None)
 

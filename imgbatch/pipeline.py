@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from imgbatch.errors import UsageError
 from imgbatch.options.settings import Settings
-from imgbatch.steps.base import Step
+from imgbatch.steps.base import ObjectStep, Step
 from imgbatch.steps.parsing import parse_step
 from imgbatch.steps.presets import PRESETS
 from imgbatch.steps.recipes import read_recipe
@@ -36,6 +36,8 @@ class Pipeline(Settings):
         super().__post_init__()
         given = [self.steps] if isinstance(self.steps, str | Step) else self.steps
         object.__setattr__(self, "steps", tuple(map(_as_step, given)))
+        if self.drop and any(isinstance(step, ObjectStep) for step in self.steps):
+            raise UsageError("--drop unlabelled has no effect where every output is an object")
 
     @classmethod
     def preset(cls, name: str, *more: Step | str, **options: Any) -> Pipeline:

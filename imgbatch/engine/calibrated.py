@@ -10,14 +10,13 @@ from imgbatch.codecs.formats import FORMATS
 from imgbatch.codecs.picture import Picture, Pixels, direct_mode
 from imgbatch.codecs.tiff import tags
 from imgbatch.engine import no_data
+from imgbatch.engine.sharing import Operations, Start
 from imgbatch.options.settings import Settings
 from imgbatch.plan import fills
 from imgbatch.plan.geometry import Affine
 from imgbatch.plan.lowering import Content
 from imgbatch.plan.mode import INTEGER_RANGE
 from imgbatch.plan.operations import Arrange, Operation, Place, Tone, Warp, visible_fill
-
-Operations = tuple[Operation, ...]
 
 
 def expanded(picture: Picture, indexed: Picture) -> Picture:
@@ -71,7 +70,7 @@ def converted(
 
 
 def moved(
-    picture: Picture, operations: Operations, content: Content, target: str | None
+    picture: Picture, operations: Operations, content: Content, target: str | None, start: Start
 ) -> tuple[Picture, Operations]:
     """The picture with the output's calibration, and the operations still to be run on it."""
     assert picture.calibration
@@ -88,7 +87,7 @@ def moved(
     if picture.missing is None and not (pads and fills_show):
         return picture, operations
     value = None if value is None else no_data.in_dtype(value, picture.mode.dtype)
-    return no_data.carried(picture, operations, content, value, padding_is_missing=pads), ()
+    return no_data.carried(picture, operations, content, value, start, padding_is_missing=pads), ()
 
 
 def finished(picture: Picture) -> Picture:

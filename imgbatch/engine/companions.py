@@ -5,17 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from imgbatch.backends.base import Work
 from imgbatch.codecs.picture import Picture, Reader, ReadOptions
 from imgbatch.engine import calibrated
 from imgbatch.engine.pictures import Staged
+from imgbatch.engine.sharing import Operations, Start, starts_of, work_for
 from imgbatch.errors import SampleError
 from imgbatch.labels.mover import Mark, in_stored_frame
 from imgbatch.labels.output import Output
 from imgbatch.options.settings import Settings
-from imgbatch.plan.lowering import Content, lower
+from imgbatch.plan.lowering import Content
 from imgbatch.plan.operations import Operation, turn_upright, visible_fill
-from imgbatch.plan.passes import Buffer
 from imgbatch.plan.plan import Plan
 from imgbatch.samples.map_files import names_beside
 from imgbatch.samples.sample import File, Part, Sample
@@ -57,20 +56,21 @@ def mask_operations(mask: Reader, plan: Plan, settings: Settings) -> tuple[Opera
     return plan.from_stored if stored else plan.operations
 
 
-def stage_mask(
+def stage_masks(
     mask: Picture,
-    operations: tuple[Operation, ...],
+    each_output: Sequence[Operations],
     settings: Settings,
     chosen_fill: tuple[float, ...] | None = None,
-) -> Staged:
-    fill = chosen_fill or settings.mask_fill
-    if (
-        not chosen_fill
-        and mask.calibration
-        and mask.calibration.no_data is not None
-        and not settings.given("mask_fill")
-    ):
-        fill = (mask.calibration.no_data.item(),)
+) -> list[Staged]:
+    fill, no_data = chosen_fill, mask.calibration.no_data if mask.calibration else None
+    if not fill and no_data is not None and not settings.given("mask_fill"):
+        fill = (no_data.item(),)
+    fill = fill or settings.mask_fill
+    starts = starts_of(each_output)
+    return [_staged(mask, *pair, fill) for pair in zip(each_output, starts, strict=True)]
+
+
+def _staged(mask: Picture, operations: Operations, start: Start, fill: tuple[float, ...]) -> Staged:
     content = Content(mask.mode, None, len(operations), mask_fill=fill)
     if mask.palette and any(map(visible_fill, operations)):
         # A fill past the palette's end is usually "ignore", and must not look like the background.
@@ -78,9 +78,9 @@ def stage_mask(
         mask = mask._replace(palette=mask.palette + ((255, 255, 255, 255),) * missing)
     depth = operations[-1].size.depth if operations else mask.depth
     if mask.calibration:
-        mask, operations = calibrated.moved(mask, operations, content, "tiff")
-    program = lower(operations, Buffer.of(mask.pixels), content)
-    return Staged(Work(mask.pixels, program), mask._replace(depth=depth), is_converted=False)
+        mask, operations = calibrated.moved(mask, operations, content, "tiff", start)
+    work = work_for(mask.pixels, operations, content, start)
+    return Staged(work, mask._replace(depth=depth), is_converted=False)
 
 
 class Labelled(NamedTuple):

@@ -78,7 +78,7 @@ def _cells(sample: Sample, engine: Engine, layout: str | None, title: str) -> li
     probed, [outcome] = engine.open(sample), engine.process([sample])
     if isinstance(probed, Outcome) or outcome.error:
         return [(None, f"{title} {outcome.records[0].status}")]
-    count = len(outcome.records)
+    count = len(probed.outline.plans)
 
     def read(picture: int, number: int) -> Picture:
         """The image's outputs come first among the files, and then each mask's."""

@@ -3,7 +3,8 @@
 from imgbatch.backends.base import CompressedJpeg, Work
 from imgbatch.codecs.jpeg.reading import JpegReader
 from imgbatch.codecs.picture import Reader
-from imgbatch.engine.pictures import Operations, Staged, asks_for_conversion, result_of
+from imgbatch.engine.pictures import Staged, asks_for_conversion, result_of
+from imgbatch.engine.sharing import Operations, is_costly, starts_of
 from imgbatch.options.settings import Settings
 from imgbatch.plan.fills import needs_of
 from imgbatch.plan.lowering import Content, lower
@@ -23,6 +24,8 @@ def source_for(
         needs = needs_of(operations, mode, None)
         if needs.alpha or (needs.rgb and mode.color == "gray"):
             return None
+    if each_output and any(map(is_costly, each_output, starts_of(each_output))):
+        return None
     if len(reader.data) > _LARGEST_FILE or (scan := reader.plain_scan()) is None:
         return None
     buffer = Buffer(1, reader.header.size.height, reader.header.size.width, mode.channels, "uint8")

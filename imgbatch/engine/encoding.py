@@ -1,17 +1,20 @@
 """From a backend's results to a sample's files and records."""
 
+from collections.abc import Callable
+
 from imgbatch.backends.base import Results
 from imgbatch.codecs.formats import format_of_name
 from imgbatch.codecs.picture import WriteOptions
 from imgbatch.codecs.writing import encode
 from imgbatch.engine.companions import file_of, naming
 from imgbatch.engine.pictures import WHITE, Staged, finish_image
-from imgbatch.engine.probing import Probed
+from imgbatch.engine.probed import Probed
 from imgbatch.engine.staging import StagedSample
 from imgbatch.options.settings import Settings
 from imgbatch.samples.record import Record
-from imgbatch.samples.sample import File, Outcome, Part
+from imgbatch.samples.sample import File, Outcome, Part, Sample
 
+PutAside = Callable[[Sample, File], File]
 _EXACT = WriteOptions(lossless=True)
 
 
@@ -26,11 +29,18 @@ class Encoder:
             lossless=settings.lossless,
         )
 
-    def encode(self, staged: StagedSample, results: Results) -> Outcome:
+    def encode(self, staged: StagedSample, results: Results, put_aside: PutAside | None) -> Outcome:
         probed = staged.probed
         tags, target, image = probed.outline.tags, probed.outline.target, probed.sample.parts[0]
         assert target
-        files, records = [], []
+        files: list[File] = []
+        records = []
+
+        def take(file: File) -> None:
+            if put_aside and (file.root, file.name) in probed.sample.granted:
+                file = put_aside(probed.sample, file)
+            files.append(file)
+
         for _ in staged.proofs:
             next(results)
         for number, each in enumerate(staged.images):
@@ -43,12 +53,12 @@ class Encoder:
                     picture, target, _EXACT if staged.is_class_map else self._options
                 )
                 record = probed.record(number, "written", picture.notes + notes)
-            files.append(file_of(image, tags[number], number, data))
+            take(file_of(image, tags[number], number, data))
             records.append(record)
         for mask, outputs in zip(probed.masks, staged.masks, strict=True):
             for number, each in enumerate(outputs):
                 data = _encoded_mask(mask.part, each, results)
-                files.append(file_of(mask.part, tags[number], number, data))
+                take(file_of(mask.part, tags[number], number, data))
         return _with_labels(probed, records, files)
 
 
@@ -68,7 +78,7 @@ def _with_labels(probed: Probed, records: list[Record], files: list[File]) -> Ou
     for labelled in probed.labels:
         files += labelled.files
         entries += labelled.entries
-    return Outcome(records, files, entries)
+    return Outcome([*records, *probed.filtered], files, entries)
 
 
 def _encoded_mask(part: Part, staged: Staged, results: Results) -> bytes:

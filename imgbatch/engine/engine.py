@@ -7,9 +7,11 @@ from typing import TypeVar
 
 from imgbatch.backends.base import Backend, Results
 from imgbatch.engine.companions import file_of, naming
-from imgbatch.engine.encoding import Encoder, rehearsed
+from imgbatch.engine.dropping import without_unlabelled
+from imgbatch.engine.encoding import Encoder, PutAside, rehearsed
 from imgbatch.engine.memory_gate import LARGE_BYTES, MemoryGate
-from imgbatch.engine.probing import Probed, Prober
+from imgbatch.engine.probed import Probed
+from imgbatch.engine.probing import Prober
 from imgbatch.engine.several import image_by_image
 from imgbatch.engine.staging import StagedSample, Stager
 from imgbatch.errors import SampleError
@@ -42,17 +44,22 @@ class Engine:
         self._gate = gate
         self._foreseen_tags = list(copy_tags(settings.copies))
         self._splits = any(step.splits for step in steps)
-        self._dry_run = settings.dry_run
+        self._settings = settings
 
-    def process(self, samples: Iterable[Sample], *, asking: bool = False) -> Iterator[Outcome]:
-        """If `asking`, a sample that needs names which were not foreseen or granted asks first."""
+    def process(
+        self, samples: Iterable[Sample], *, asking: bool = False, put_aside: PutAside | None = None
+    ) -> Iterator[Outcome]:
+        """If `asking`, a sample that needs names which were not foreseen or granted asks first.
+
+        `put_aside` takes each picture as it is made, if its name has been granted.
+        """
 
         def probed(singles: Iterable[Sample]) -> Iterator[Probed | Outcome]:
             for handful in handfuls(singles, lambda sample: sample.size):
-                yield from [self._probed(sample, asking) for sample in handful]
+                yield from [self.open(sample, asking=asking) for sample in handful]
 
         def encoded(staged: StagedSample, results: Results) -> Outcome:
-            outcome, sample = self._encoder.encode(staged, results), staged.probed.sample
+            outcome, sample = self._encoder.encode(staged, results, put_aside), staged.probed.sample
             if asking and staged.is_renamed:
                 return _asking(sample, staged.probed.outline.tags) or outcome
             return outcome
@@ -88,8 +95,10 @@ class Engine:
                 yield from finished(self._backend.drain())
         yield from finished(self._backend.drain())
 
-    def open(self, sample: Sample, *, encodes: bool = True) -> Probed | Outcome:
-        """An outcome at once, if the sample is bad, or has no image or no output."""
+    def open(
+        self, sample: Sample, *, encodes: bool = True, asking: bool = False
+    ) -> Probed | Outcome:
+        """An outcome at once, if the sample is bad, has no image or no output, or has to ask."""
         if sample.error:
             unread = not sample.parts or sample.parts[0].data is None
             return failure(sample, sample.error, transient=unread)
@@ -100,19 +109,23 @@ class Engine:
             )
         try:
             probed = self.prober.open(sample, encodes=encodes)
+            if (
+                asking
+                and self._splits
+                and (question := _asking(probed.sample, probed.outline.tags))
+            ):
+                return question
+            probed = self.prober.with_labels(probed)
+            if "unlabelled" in self._settings.drop:
+                probed = without_unlabelled(probed, self._settings)
         except SampleError as error:
             return failure(sample, error)
         if probed.outline.plans:
-            return probed
-        notes = ("the steps give no output",)
-        return Outcome([Record(sample.name, None, "filtered", notes=notes, tar=sample.tar)])
-
-    def _probed(self, sample: Sample, asking: bool) -> Probed | Outcome:
-        if isinstance(probed := self.open(sample), Outcome):
-            return probed
-        if asking and self._splits and (question := _asking(sample, probed.outline.tags)):
-            return question
-        return rehearsed(probed) if self._dry_run else probed
+            return rehearsed(probed) if self._settings.dry_run and encodes else probed
+        nothing = Record(
+            sample.name, None, "filtered", notes=("nothing to cut out",), tar=sample.tar
+        )
+        return Outcome(probed.filtered or [nothing])
 
     def _staged(self, probed: Probed) -> StagedSample | Outcome:
         try:

@@ -4,9 +4,10 @@ from imgbatch.codecs import convert
 from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.codecs.picture import Picture
 from imgbatch.engine import pictures
-from imgbatch.engine.companions import stage_mask
-from imgbatch.engine.pictures import Operations, Staged
-from imgbatch.engine.probing import Probed
+from imgbatch.engine.companions import stage_masks
+from imgbatch.engine.pictures import Staged
+from imgbatch.engine.probed import Probed
+from imgbatch.engine.sharing import Operations
 from imgbatch.errors import SampleError
 from imgbatch.labels.class_maps import is_class_map, looks_like_mask, may_be_class_map
 from imgbatch.options.settings import Settings
@@ -51,27 +52,25 @@ def stage_class_map(
         )
     # Where there are no photos, a fill or a conversion can only be meant for the class maps.
     is_meant = not (clues.has_photos_apart or clues.named_as)
-    staged = []
-    calibration = picture.calibration
-    is_map = calibration and (calibration.georeference or calibration.no_data is not None)
-    if is_map:  # its padding is missing data, as any map's
-        staged = pictures.stage_image(
-            picture.noting(NOTE), each_output, "tiff", settings, nearest=True
-        )
-    for operations in () if is_map else each_output:
-        fill = _chosen_fill(operations, picture, settings) if is_meant else None
-        work, result, _ = stage_mask(picture.noting(NOTE), operations, settings, fill)
-        result = pictures.result_of(result, operations, work.program.result)
-        staged.append(Staged(work, result, is_converted=is_meant))
+    calibration, picture = picture.calibration, picture.noting(NOTE)
+    if calibration and (calibration.georeference or calibration.no_data is not None):
+        # Its padding is missing data, as any map's.
+        staged = pictures.stage_image(picture, each_output, "tiff", settings, nearest=True)
+    else:
+        fill = _chosen_fill(each_output[-1], picture, settings) if is_meant else None
+        as_masks = zip(stage_masks(picture, each_output, settings, fill), each_output, strict=True)
+        staged = [
+            Staged(work, pictures.result_of(result, operations, work.program.result), is_meant)
+            for (work, result, _), operations in as_masks
+        ]
     if FORMATS[str(probed.outline.target)].holds_indices:
         return probed, staged
     extension = mask_extension(split_extension(image.name)[1])
     image = image._replace(tail=split_extension("_" + image.tail)[0][1:] + extension)
     target = format_of_name(extension)
     outline = probed.outline._replace(target=target and target.name)
-    return probed._replace(
-        sample=probed.sample._replace(parts=(image, *others)), outline=outline
-    ), staged
+    sample = probed.sample._replace(parts=(image, *others))
+    return probed._replace(sample=sample, outline=outline), staged
 
 
 def for_filtering(picture: Picture, probed: Probed, each_output: list[Operations]) -> Picture:

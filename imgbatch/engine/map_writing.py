@@ -12,8 +12,9 @@ from imgbatch.codecs.writing import encode
 from imgbatch.engine import no_data
 from imgbatch.engine.companions import file_of
 from imgbatch.engine.map_reading import MapReader
-from imgbatch.engine.pictures import Operations, Staged, expected_mode
-from imgbatch.engine.probing import Probed
+from imgbatch.engine.pictures import Staged, expected_mode
+from imgbatch.engine.probed import Probed
+from imgbatch.engine.sharing import Operations
 from imgbatch.labels.aux_xml import Bands
 from imgbatch.labels.world_files import world_file
 from imgbatch.options.settings import Settings

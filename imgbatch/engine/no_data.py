@@ -11,6 +11,7 @@ from imgbatch.backends.base import Pixels, Work
 from imgbatch.backends.cpu.backend import CpuBackend
 from imgbatch.codecs import convert
 from imgbatch.codecs.picture import Picture
+from imgbatch.engine.sharing import Start
 from imgbatch.plan import fills
 from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.mode import INTEGER_RANGE, Mode
@@ -62,12 +63,16 @@ def carried(
     operations: tuple[Operation, ...],
     content: Content,
     value: np.generic | None,
+    start: Start,
     *,
     padding_is_missing: bool,
 ) -> Picture:
     """The pixels and `missing` after the operations. `marked` has yet to be applied."""
     pixels, missing = picture.pixels, picture.missing
-    for position, operation in enumerate(operations):
+    key, first = (id(pixels), operations[: start.length], "with what is missing"), 0
+    if key in start.done:
+        (pixels, missing), first = start.done[key], start.length
+    for position, operation in enumerate(operations[first:], first):
         nearest = position < content.nearest_until
         now = content._replace(nearest_until=int(nearest))
         if pixels.dtype != content.mode.dtype:  # normalised
@@ -82,7 +87,12 @@ def carried(
             pixels = _run(operation, pixels, now)
         elif nearest or not blends(operation):
             # Nearest breaks ties its own way for 16-bit samples, and the flags must follow them.
-            flags = missing.astype("uint16" if pixels.dtype == "uint16" else "uint8")
+            breaks_ties = pixels.dtype == "uint16" and not isinstance(operation, Place)
+            flags = (
+                missing.astype("uint16")
+                if breaks_ties
+                else np.ascontiguousarray(missing).view("uint8")
+            )
             flag = None if fill is None else float(empty_fill)
             missing = _run_on_numbers(operation, flags, flag, nearest=True) != 0
             pixels = _run(operation, pixels, now)
@@ -92,6 +102,8 @@ def carried(
             pixels = usual
             if pixels.dtype.kind == "f":  # sums of -3e38 may have become NaN, which is kept
                 np.copyto(pixels, 0, where=missing)
+        if position + 1 == start.length:
+            start.done[key] = pixels, missing
     return picture._replace(pixels=pixels, missing=missing)
 
 

@@ -10,16 +10,16 @@ from imgbatch.codecs.packing import whole_palette
 from imgbatch.codecs.picture import Picture
 from imgbatch.codecs.writing import fit_light, fit_range
 from imgbatch.engine import calibrated
+from imgbatch.engine.sharing import Operations, starts_of, work_for
 from imgbatch.errors import SampleError
 from imgbatch.options.settings import Settings
 from imgbatch.plan.fills import Needs, needs_of, with_zeros_spelled_out
-from imgbatch.plan.lowering import Content, lower
+from imgbatch.plan.lowering import Content
 from imgbatch.plan.mode import INTEGER_RANGE, Mode
-from imgbatch.plan.operations import Arrange, Normalize, Operation, Resample, Tone, Warp
+from imgbatch.plan.operations import Arrange, Normalize, Resample, Tone, Warp
 from imgbatch.plan.passes import Buffer
 from imgbatch.plan.plan import Plan
 
-Operations = tuple[Operation, ...]  # from the stored picture to one output
 _Change = TypeVar("_Change")
 WHITE = (255, 255, 255)
 _COLOR_CHANNELS = {"gray": 1, "rgb": 3, "rgba": 4}
@@ -79,7 +79,7 @@ def stage_image(
     peak = INTEGER_RANGE.get("uint16" if working == "uint16" else dtype, (0, None))[1]
     sources: dict[tuple[Needs, bool], Picture] = {}
     staged = []
-    for operations in each_output:
+    for operations, start in zip(each_output, starts_of(each_output), strict=True):
         needs = needs_of(operations, picture.mode, picture.palette)
         key = needs, needs.indexed_until == len(operations)
         if key not in sources:
@@ -90,13 +90,11 @@ def stage_image(
         spelled = with_zeros_spelled_out(operations, picture.mode, picture.palette, needs)
         if source.calibration:
             source = calibrated.converted(source, decoded, operations, settings)
-            source, spelled = calibrated.moved(source, spelled, content, target)
-        program = lower(spelled, Buffer.of(source.pixels), content)
+            source, spelled = calibrated.moved(source, spelled, content, target, start)
+        work = work_for(source.pixels, spelled, content, start)
         if any(isinstance(op, Resample | Warp) for op in operations[: needs.indexed_until]):
             source = source.noting("palette or 1-bit image sampled nearest")
-        staged.append(
-            Staged(Work(source.pixels, program), result_of(source, operations, program.result))
-        )
+        staged.append(Staged(work, result_of(source, operations, work.program.result)))
     return staged
 
 

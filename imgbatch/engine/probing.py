@@ -1,70 +1,27 @@
-"""Everything that a sample's headers and labels decide, before any pixel is decoded."""
+"""Open a sample, plan its outputs, and move its labels."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from imgbatch.codecs.formats import FORMATS, check_writable, format_of_name
 from imgbatch.codecs.picture import Header, Reader, ReadOptions
 from imgbatch.codecs.reading import open_image
 from imgbatch.engine import pictures
-from imgbatch.engine.companions import Labelled, mask_operations, move_labels, naming, open_raster
+from imgbatch.engine.companions import mask_operations, move_labels, naming, open_raster
+from imgbatch.engine.objects import Objects
+from imgbatch.engine.probed import Mask, Outline, Probed
 from imgbatch.errors import SampleError
 from imgbatch.labels.masks import open_mask
 from imgbatch.labels.output import Output
 from imgbatch.options.settings import Settings
 from imgbatch.plan.mode import SAMPLE_BYTES
 from imgbatch.plan.plan import Plan
-from imgbatch.samples.record import Record, Status
+from imgbatch.samples.naming import crop_name
 from imgbatch.samples.sample import Part, Sample
+from imgbatch.steps.base import LabelledObject
 from imgbatch.steps.planner import Planner
 
 _COPIED_FORMATS = ("jpeg", "png", "webp")
-_MOST_OUTLINES = 4096
-
-
-class Outline(NamedTuple):
-    """What an image's header decides. Each list has one item an output."""
-
-    target: str | None  # the outputs' format, unless they stay in memory
-    tags: list[str]
-    plans: list[Plan]
-    unchanged: list[bool]  # whether the compressed data can be copied
-    memory: int  # roughly: the decoder's copy and ours, two results and their encoding
-    is_random: bool  # otherwise images with equal headers share it
-
-
-class Mask(NamedTuple):
-    part: Part
-    reader: Reader
-    each_output: list[pictures.Operations]
-
-
-class Probed(NamedTuple):
-    sample: Sample
-    reader: Reader
-    outline: Outline
-    masks: list[Mask]
-    labels: list[Labelled]  # one an output, or none
-
-    def record(self, number: int, status: Status, notes: tuple[str, ...] = ()) -> Record:
-        header, plan, image = self.reader.header, self.outline.plans[number], self.sample.parts[0]
-        return Record(
-            input=self.sample.name,
-            output=image.stem + self.outline.tags[number] + image.tail,
-            status=status,
-            input_width=plan.upright.width,
-            input_height=plan.upright.height,
-            output_width=plan.size.width,
-            output_height=plan.size.height,
-            orientation=plan.orientation,
-            matrix=(plan.matrix[:3], plan.matrix[3:]),
-            notes=tuple(dict.fromkeys(plan.notes + notes)),
-            box=plan.source_box,
-            input_format=header.format,
-            input_mode=header.stored_mode,
-            frames=header.frames,
-            dropped=self.labels[number].dropped if self.labels else 0,
-            tar=self.sample.tar,
-        )
+_MOST_PLANS_KEPT = 8192
 
 
 class Prober:
@@ -73,6 +30,7 @@ class Prober:
         self._planner = planner
         self._settings = settings
         self._outlines: dict[tuple[Header, str | None], Outline] = {}
+        self._plans_kept = 0
 
     def open(self, sample: Sample, *, encodes: bool) -> Probed:
         image = sample.parts[0]
@@ -85,24 +43,73 @@ class Prober:
         return self.probe(sample, reader, target if encodes else None)
 
     def probe(self, sample: Sample, reader: Reader, target: str | None) -> Probed:
+        """As yet without masks and labels."""
+        name = sample.draws_as or sample.name
+        if self._planner.needs_objects:
+            return self._probe_objects(sample, reader, target)
         if (outline := self._outlines.get((reader.header, target))) is None:
-            outline = self._outline(reader.header, target, sample.draws_as or sample.name)
-            if len(self._outlines) == _MOST_OUTLINES:
-                self._outlines.clear()
+            outline, _ = self._outline(reader.header, target, name)
+            if self._plans_kept > _MOST_PLANS_KEPT:
+                self._outlines, self._plans_kept = {}, 0
             if not outline.is_random:
                 self._outlines[reader.header, target] = outline
-        if len(sample.parts) == 1:
-            return Probed(sample, reader, outline, [], [])
-        masks = [self._mask(p, sample, outline.plans) for p in sample.parts if p.role == "mask"]
-        return Probed(sample, reader, outline, masks, self._labels(sample, outline, masks))
+                self._plans_kept += len(outline.plans) + 1
+        return Probed(sample, reader, outline, [], [])
 
-    def _outline(self, header: Header, target: str | None, name: str) -> Outline:
-        settings = self._settings
-        orientation = header.orientation if settings.auto_orient else 1
+    def with_labels(self, probed: Probed) -> Probed:
+        sample, (_, tags, plans, *_) = probed.sample, probed.outline
+        image, *others = sample.parts
+        if not others:
+            return probed
+        masks = [self._mask(part, sample, plans) for part in others if part.role == "mask"]
+        # With many outputs, such as tiles, it pays to know which objects each can show.
+        objects = (
+            self._objects(sample, probed.reader) if len(plans) > self._settings.copies else None
+        )
+        mask_files, labels = _mask_files(sample), []
+        for number, (tag, plan) in enumerate(zip(tags, plans, strict=True)):
+            name, near = (
+                image.stem + tag + image.tail,
+                objects.near(plan.source_box) if objects else (),
+            )
+            output = Output(plan, name, tag, number, len(plans), self._settings, mask_files, near)
+            labels.append(move_labels(others, output))
+        return Probed(sample, probed.reader, probed.outline, masks, labels)
+
+    def _probe_objects(self, sample: Sample, reader: Reader, target: str | None) -> Probed:
+        """The crops leave their labels behind, and their tags are their whole names."""
+        objects, image = self._objects(sample, reader).to_crop(), sample.parts[0]
+        outline, classes = self._outline(
+            reader.header, target, sample.draws_as or sample.name, objects
+        )
+        tags = [
+            crop_name(image.stem, name) + tag
+            for name, tag in zip(classes, outline.tags, strict=True)
+        ]
+        alone = sample._replace(parts=(image._replace(stem=""),))
+        return Probed(alone, reader, outline._replace(tags=tags), [], [])
+
+    def _objects(self, sample: Sample, reader: Reader) -> Objects:
+        image, *others = sample.parts
+        plan = Plan(reader.header.size, self._orientation(reader.header), (), ())
+        return Objects(
+            others, Output(plan, image.name, "", 0, 1, self._settings, _mask_files(sample))
+        )
+
+    def _orientation(self, header: Header) -> int:
+        return header.orientation if self._settings.auto_orient else 1
+
+    def _outline(
+        self, header: Header, target: str | None, name: str, objects: Sequence[LabelledObject] = ()
+    ) -> tuple[Outline, list[str]]:
+        """Also each output's class."""
+        settings, orientation = self._settings, self._orientation(header)
         shape = 1.0 if header.calibrated and target == header.format else header.pixel_shape
-        plans, tags, is_random = self._planner.plan(header.size, orientation, name, shape)
+        plans, tags, classes, is_random = self._planner.plan(
+            header.size, orientation, name, shape, objects
+        )
         if not plans:
-            return Outline(target, [], [], [], 0, is_random)
+            return Outline(target, [], [], [], 0, is_random), []
         _check_pixels(header, plans, settings.max_pixels)
         mode = pictures.expected_mode(header.mode, plans[0], settings)
         for plan in plans:
@@ -116,7 +123,7 @@ class Prober:
         largest = max(op.size.pixels for plan in plans for op in plan.operations or [plan.turn])
         pixel_bytes = max(header.mode.pixel_bytes, header.mode.channels * SAMPLE_BYTES[mode.dtype])
         memory = 2 * (header.size.pixels + largest) * header.frames * pixel_bytes
-        return Outline(target, tags, plans, unchanged, memory, is_random)
+        return Outline(target, tags, plans, unchanged, memory, is_random), classes
 
     def _mask(self, part: Part, sample: Sample, plans: list[Plan]) -> Mask:
         with naming(part):
@@ -124,15 +131,9 @@ class Prober:
             _check_pixels(reader.header, plans, self._settings.max_pixels)
             return Mask(part, reader, [mask_operations(reader, p, self._settings) for p in plans])
 
-    def _labels(self, sample: Sample, outline: Outline, masks: list[Mask]) -> list[Labelled]:
-        image, *others = sample.parts
-        mask_files = {mask.part.name: mask.part.content for mask in masks}
-        labels = []
-        for number, (tag, plan) in enumerate(zip(outline.tags, outline.plans, strict=True)):
-            name, count = image.stem + tag + image.tail, len(outline.plans)
-            output = Output(plan, name, tag, number, count, self._settings, mask_files)
-            labels.append(move_labels(others, output))
-        return labels
+
+def _mask_files(sample: Sample) -> dict[str, bytes]:
+    return {part.name: part.content for part in sample.parts if part.role == "mask"}
 
 
 def _check_pixels(header: Header, plans: list[Plan], most: int) -> None:

@@ -7,10 +7,11 @@ from imgbatch.backends.base import Backend, CompressedJpeg, Work
 from imgbatch.codecs.formats import FORMATS
 from imgbatch.codecs.picture import Reader
 from imgbatch.engine import calibrated, device_jpeg, guessing
-from imgbatch.engine.companions import naming, stage_mask
+from imgbatch.engine.companions import naming, stage_masks
 from imgbatch.engine.memory_gate import WORKER_SHARE_BYTES
-from imgbatch.engine.pictures import Operations, Staged, stage_image
-from imgbatch.engine.probing import Probed
+from imgbatch.engine.pictures import Staged, stage_image
+from imgbatch.engine.probed import Probed
+from imgbatch.engine.sharing import Operations
 from imgbatch.options.settings import Settings
 from imgbatch.plan.reduction import largest_reduction, reduced
 
@@ -46,7 +47,7 @@ class Stager:
         for mask in probed.masks:
             with naming(mask.part):
                 picture = mask.reader.decode(self._backend.allocate)
-                masks.append([stage_mask(picture, ops, self._settings) for ops in mask.each_output])
+                masks.append(stage_masks(picture, mask.each_output, self._settings))
         images = [data or next(staged) for data in kept]
         final = as_class_map or probed
         if probed.labels and any(part.role == "map" for part in probed.sample.parts):

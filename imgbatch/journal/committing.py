@@ -9,7 +9,7 @@ from imgbatch.errors import SampleError
 from imgbatch.journal.lines import Line, Written
 from imgbatch.journal.writing import Writing
 from imgbatch.request import Request
-from imgbatch.samples.sample import Address, Outcome, Sample, failure
+from imgbatch.samples.sample import Address, File, Outcome, Sample, failure
 from imgbatch.storage.span import pieces_of
 
 _PIECE_BYTES = 1 << 20
@@ -29,6 +29,21 @@ class Committer:
         self._journal = journal or request.writer
         self._signature = request.fingerprint, request.origin
         self._dry_run = request.settings.dry_run
+        self._aside: dict[str, dict[Address, tuple[Writing, Written]]] = {}  # by a sample's key
+
+    def put_aside(self, sample: Sample, file: File) -> File:
+        """Draft one of many outputs now, so that memory never holds them all. `commit` takes it."""
+        if self._stores[file.root].remote:
+            return file  # such a draft is in memory too
+        writings: list[Writing] = []
+        try:
+            written = self._write(sample, file, writings)
+        except BaseException:
+            for writing in writings:
+                writing.close()
+            raise
+        self._aside.setdefault(sample.key, {})[file.root, file.name] = writings[0], written
+        return file._replace(data=b"")
 
     def commit(self, finished: Sequence[tuple[Sample, Outcome]]) -> list[Outcome]:
         """Write samples, each whole or not at all. The outcomes come back without their files."""
@@ -92,22 +107,29 @@ class Committer:
             self._stores[0].append_journal(self._journal, b"".join(map(Line.encode, lines)))
 
     def _draft(self, sample: Sample, outcome: Outcome, writings: list[Writing]) -> Line | None:
-        if outcome.asks:
-            return None
-        written = []
+        aside, written = self._aside.pop(sample.key, {}), []
         try:
-            for root, name, data, _ in outcome.files:
-                doubted = (root, name) in sample.doubted
-                writing = Writing(self._stores[root], (root, name), self._writer, compared=doubted)
-                writings.append(writing)
-                for piece in pieces_of(data):
-                    writing.write(piece)
-                written.append(writing.seal())
+            for file in outcome.files:
+                if drafted := aside.pop((file.root, file.name), None):
+                    writings.append(drafted[0])
+                written.append(drafted[1] if drafted else self._write(sample, file, writings))
         except SampleError as error:
             while writings:
                 writings.pop().close()
             outcome, written = failure(sample, error), []
-        return self.line(sample.key, sample.stamp, written, outcome)
+        finally:
+            for unwanted, _ in aside.values():
+                unwanted.close()
+        return None if outcome.asks else self.line(sample.key, sample.stamp, written, outcome)
+
+    def _write(self, sample: Sample, file: File, writings: list[Writing]) -> Written:
+        """The draft joins `writings` first, so that it is closed whatever happens."""
+        address = file.root, file.name
+        doubted = address in sample.doubted
+        writings.append(Writing(self._stores[file.root], address, self._writer, compared=doubted))
+        for piece in pieces_of(file.data):
+            writings[-1].write(piece)
+        return writings[-1].seal()
 
 
 def _reveal(writings: list[Writing]) -> SampleError | None:

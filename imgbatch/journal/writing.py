@@ -59,6 +59,7 @@ class Writing:
             with self._reading():
                 if self._existing.read(1):
                     raise Mismatch(*foreign_file(self._store, self._address[1]).args)
+            self._existing.close()  # a sample may have thousands of files
         return Written(*self._address, self._size, self.draft.seal(), self._checksum)
 
     def close(self) -> None:

@@ -3,6 +3,7 @@
 from imgbatch.errors import SampleError
 from imgbatch.labels.coordinates import refuse_coordinates
 from imgbatch.labels.json_text import Json, pairs, rounded
+from imgbatch.labels.labelme import label_of
 from imgbatch.labels.mover import Mover
 from imgbatch.labels.output import Output
 from imgbatch.labels.statements import declared_size
@@ -21,7 +22,7 @@ def move_cityscapes(document: Json, output: Output) -> Json:
     mover = output.mover(declared_size(document["imgWidth"], document["imgHeight"]))
     refuse_coordinates(document, mover, output.settings.as_is, known=("objects",))
     objects = []
-    for number, each in enumerate(document["objects"], 1):
+    for number, each in mover.objects(enumerate(document["objects"], 1), label_of):
         try:
             refuse_coordinates(each, mover, output.settings.as_is, known=("polygon",))
             if polygon := _moved(each["polygon"], mover):

@@ -1,5 +1,7 @@
 """Move the COCO entry and annotations of one image."""
 
+import functools
+import pickle
 from typing import Any
 
 from imgbatch.errors import SampleError
@@ -17,20 +19,38 @@ _MOVED = frozenset(("bbox", "segmentation", "keypoints", "segments_info"))
 
 def move_coco(data: bytes, output: Output) -> Json:
     """`data` is what `CocoFile` set aside for this image, and the result what it assembles."""
-    image, annotations, swaps = load(data)
+    image, annotations, swaps = _read(data)
     listed_as = listed_name(image)
     mover = output.mover(declared_size(image.get("width"), image.get("height")))
     refuse_coordinates(image, mover, output.settings.as_is)
-    annotations = [each for each in annotations if _move(each, mover, swaps, output)]
-    if mover.is_still:
-        _, annotations, _ = load(data)
-    image |= {"width": mover.size.width, "height": mover.size.height}
+    copies = map(_copied, mover.objects(annotations, _class_of))
+    moved_ones = [each for each in copies if _move(each, mover, swaps, output)]
+    annotations = list(map(_copied, annotations)) if mover.is_still else moved_ones
+    image = image | {"width": mover.size.width, "height": mover.size.height}
     _rename(image, annotations, output)
     # Ids that are unique among other counts of outputs can be given only to the whole file.
     lacks_ids = output.count != output.settings.copies
     ids = (_id_of_copy(each["id"], output) for each in annotations if "id" in each)
     moved = with_ids(image, annotations, _id_of_copy(image["id"], output), ids)
     return {"listed_as": listed_as} | moved | ({"lacks_ids": True} if lacks_ids else {})
+
+
+_read = functools.lru_cache(maxsize=1)(load)  # for each output in turn
+
+
+def _copied(annotation: Json) -> Json:
+    """Moving changes it in place."""
+    copy: Json = pickle.loads(pickle.dumps(annotation))  # several times quicker than deepcopy
+    return copy
+
+
+def _class_of(annotation: Json) -> str | None:
+    is_one = "category_id" in annotation and not annotation.get("iscrowd")
+    return (
+        plain_id(annotation["category_id"])
+        if is_one and "segments_info" not in annotation
+        else None
+    )
 
 
 def _id_of_copy(old: Any, output: Output) -> Any:

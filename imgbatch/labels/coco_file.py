@@ -57,6 +57,11 @@ class CocoFile:
             plain_id(category["id"]): swaps_by_name(category.get("keypoints") or [])
             for category in document.get("categories") or []
         }
+        self.classes = {
+            plain_id(c["id"]): str(c["name"])
+            for c in document.get("categories") or []
+            if "name" in c
+        }
         by_image: dict[str, list[Json]] = defaultdict(list)
         for annotation in document.get("annotations") or []:
             by_image[plain_id(annotation["image_id"])].append(annotation)

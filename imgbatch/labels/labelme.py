@@ -28,7 +28,7 @@ def move_labelme(data: bytes, output: Output) -> bytes:
     mover = output.mover(declared_size(document.get("imageWidth"), document.get("imageHeight")))
     refuse_coordinates(document, mover, output.settings.as_is, known=("shapes",))
     shapes = []
-    for number, shape in enumerate(document["shapes"], 1):
+    for number, shape in mover.objects(enumerate(document["shapes"], 1), label_of):
         try:
             refuse_coordinates(shape, mover, output.settings.as_is, known=("points",))
             shapes += _moved(shape, mover)
@@ -42,6 +42,10 @@ def move_labelme(data: bytes, output: Output) -> bytes:
         "imageWidth": mover.size.width,
     }
     return data if moved == document else dump_like(moved, data)
+
+
+def label_of(numbered: tuple[int, Json]) -> str:
+    return str(numbered[1].get("label", ""))
 
 
 def _moved(shape: object, mover: Mover) -> list[Json]:

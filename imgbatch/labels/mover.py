@@ -2,14 +2,15 @@
 
 import functools
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from imgbatch.errors import SampleError
 from imgbatch.plan.geometry import Affine, Box, Point, Size, bounds, corners
 from imgbatch.plan.operations import Operation, Warp
 from imgbatch.plan.plan import Plan
 
+T = TypeVar("T")
 # In output pixels. Labels are saved rounded, so one that touches a border may cross it by this
 # much: that neither cuts the shape nor leaves a sliver of it.
 _SLACK = 0.01
@@ -21,6 +22,14 @@ class Mark(NamedTuple):
     shape: int  # its number in the file
     points: list[Point]  # one keypoint, or an outline
     rle: dict[str, Any] | None = None
+
+
+class Found(NamedTuple):
+    """One object of a label file, in output coordinates."""
+
+    label: str | None  # its class; None if it is no single object, such as a crowd
+    box: Box | None  # None if it has no shape that is left
+    reach: Box | None  # with its keypoints and parts
 
 
 class Clipped(NamedTuple):
@@ -46,7 +55,10 @@ def in_stored_frame(size: Size | None, plan: Plan, prefer_stored: bool) -> bool:
 class Mover:
     """One label file's view of a plan. It keeps what it moved, for the preview."""
 
-    def __init__(self, plan: Plan, stored: bool, min_visibility: float) -> None:
+    def __init__(
+        self, plan: Plan, stored: bool, min_visibility: float, near: Container[int] | None = None
+    ) -> None:
+        """Only the objects whose numbers are `near` can be in the picture, if that is known."""
         self.source = plan.stored if stored else plan.upright
         self.size = plan.size
         self.operations = plan.from_stored if stored else plan.operations
@@ -65,6 +77,29 @@ class Mover:
         self._shapes = 0
         self.dropped = 0
         self.marks: list[Mark] = []
+        self._near = near
+        self._spans: list[tuple[str | None, int, int]] = []  # each object's label and marks
+
+    def objects(self, items: Iterable[T], label: Callable[[T], str | None]) -> Iterator[T]:
+        """Those of a file that may be in the picture. Each is moved before the next is taken."""
+        for number, item in enumerate(items):
+            if self._near is None or number in self._near:
+                start = len(self.marks)
+                yield item
+                self._spans.append((label(item), start, len(self.marks)))
+
+    @property
+    def found(self) -> list[Found]:
+        found = []
+        for label, start, end in self._spans:
+            outlines = [mark.points for mark in self.marks[start:end]]
+            points = [point for outline in outlines for point in outline]
+            found.append(
+                Found(label, bounds(outlines[0]), bounds(points))
+                if points
+                else Found(label, None, None)
+            )
+        return found
 
     @property
     def cuts(self) -> bool:

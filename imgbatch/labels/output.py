@@ -1,7 +1,7 @@
 """One output of an image, as its labels see it."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from imgbatch.labels.mover import Mover, in_stored_frame
 from imgbatch.options.settings import Settings
@@ -18,6 +18,7 @@ class Output:
     count: int  # of the sample's outputs
     settings: Settings
     masks: Mapping[str, bytes]  # the sample's mask files as they were read, by name
+    near: Sequence[set[int]] = ()  # for each label file, the objects that may be in it
     movers: list[Mover] = dataclasses.field(default_factory=list)  # one a label file
 
     def mover(self, size: Size | None = None) -> Mover:
@@ -25,5 +26,6 @@ class Output:
         if size:
             size = size._replace(depth=self.plan.stored.depth)
         stored = in_stored_frame(size, self.plan, self.settings.label_frame == "stored")
-        self.movers.append(Mover(self.plan, stored, self.settings.min_visibility))
+        near = self.near[len(self.movers)] if self.near else None
+        self.movers.append(Mover(self.plan, stored, self.settings.min_visibility, near))
         return self.movers[-1]

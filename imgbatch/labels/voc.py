@@ -28,9 +28,9 @@ def move_voc(data: bytes, output: Output) -> bytes:
     objects = _Objects(root, lines, output)
     mover = objects.mover
     refuse_coordinates(as_fields(root), mover, output.settings.as_is, known=("object",))
-    for shape in root.findall("object"):
-        if not objects.move(shape):
-            root.remove(shape)
+    near = mover.objects(root.findall("object"), lambda shape: shape.findtext("name", "").strip())
+    kept = {shape for shape in near if objects.move(shape)}
+    root[:] = [child for child in root if child.tag != "object" or child in kept]
     if mover.is_still:
         root, _ = parse(data)
     _set(root, "size/width", str(mover.size.width))

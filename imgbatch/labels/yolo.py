@@ -1,5 +1,6 @@
 """YOLO text labels: boxes, oriented boxes, polygons and poses, in fractions of the image."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
@@ -66,11 +67,8 @@ def read_rows(data: bytes, dialect: Dialect) -> Iterator[tuple[int, Row]]:
 
 
 def move_yolo(data: bytes, output: Output, dialect: Dialect) -> bytes:
-    mover, lines, rows = output.mover(), [], list(read_rows(data, dialect))
-    oriented = dialect.oriented
-    if oriented is None:
-        oriented = are_oriented([row.numbers for _, row in rows])
-    for number, row in rows:
+    mover, lines, (rows, oriented) = output.mover(), [], _read(data, dialect)
+    for number, row in mover.objects(rows, lambda numbered: str(numbered[1].label)):
         try:
             moved = _move(row, mover, dialect, oriented)
         except SampleError as error:
@@ -78,6 +76,15 @@ def move_yolo(data: bytes, output: Output, dialect: Dialect) -> bytes:
         if moved:
             lines.append(" ".join([str(row.label), *moved, *row.rest]) + "\n")
     return data if mover.is_still else "".join(lines).encode()
+
+
+@functools.lru_cache(maxsize=1)  # for each output in turn
+def _read(data: bytes, dialect: Dialect) -> tuple[list[tuple[int, Row]], bool]:
+    """The rows, and whether four corners are a box."""
+    rows = list(read_rows(data, dialect))
+    if dialect.oriented is None:
+        return rows, are_oriented([row.numbers for _, row in rows])
+    return rows, dialect.oriented
 
 
 def are_oriented(rows: Sequence[Sequence[float]]) -> bool:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from imgbatch.errors import Unmatched, UsageError
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.mirrors import refuse_mirror
+from imgbatch.request import digest
 from imgbatch.samples.document import Document, Results
 from imgbatch.samples.handfuls import spread
 from imgbatch.samples.sample import Address, Part
@@ -60,6 +61,8 @@ class Coco(Layout):
         dataset, paired, orphans = self.dataset, set[str](), list(file.strays)
         home = self._home([name for name, _ in file.images], path)
         document = f"{address[0]}/{address[1]}"
+        classes = file.classes if dataset.crops_objects else None
+        salt = (document + (digest(classes) if classes else "")).encode()
         for file_name, data in file.images:
             if home is None:
                 found = self._find(file_name, path)
@@ -74,9 +77,12 @@ class Coco(Layout):
                     "give as IN the folder that its file names start from, and list each once",
                 )
             paired.add(found[0])
-            version = hashlib.blake2b(document.encode() + data, digest_size=8).hexdigest()
+            version = hashlib.blake2b(salt + data, digest_size=8).hexdigest()
             dataset.add(
-                found[0], Part("coco", 0, shown, len(data), version, data=data, about=document)
+                found[0],
+                Part(
+                    "coco", 0, shown, len(data), version, data=data, about=document, classes=classes
+                ),
             )
         if not paired:
             return 0

@@ -12,7 +12,7 @@ from imgbatch.samples.document import Document, Made, Results, made_by
 from imgbatch.samples.handfuls import spread
 from imgbatch.samples.naming import image_extension, matches, split_extension
 from imgbatch.samples.sample import Clues, Part, Role, Sample
-from imgbatch.steps.base import Step
+from imgbatch.steps.base import ObjectStep, Step
 from imgbatch.storage.locations import open_store
 from imgbatch.storage.store import Entry, reason
 
@@ -38,6 +38,8 @@ class Dataset:
         self.labels: dict[str, list[Part]] = {}  # by image
         self.faults: dict[str, str] = {}
         self.suffixes: dict[str, str] = {}  # ends of images' stems that their labels' lack
+        self.stems: dict[str, str] = {}  # of the outputs of images that cannot keep their own
+        self.crops_objects = any(isinstance(step, ObjectStep) for step in steps)
         self.documents: list[Document] = []
         self._recognised: dict[str, list[str]] = {}
         self.orphans: list[str] = []
@@ -115,6 +117,7 @@ class Dataset:
     def sample(self, image: Entry) -> Sample:
         name, size, version, _, error = image
         stem, extension = split_extension(name)
+        stem = self.stems.get(name, stem)
         tail, clues = image_extension(extension, self.settings.format), self.clues
         if (self.suffixes or self.settings.image_suffix) and (suffix := self.suffix_of(name)):
             stem, tail = stem.removesuffix(suffix), suffix + tail

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 
 from imgbatch.codecs.formats import FORMATS, format_of_name
+from imgbatch.errors import UsageError
 from imgbatch.layouts.captions import Captions
+from imgbatch.layouts.classes import Classes
 from imgbatch.layouts.coco import Coco
 from imgbatch.layouts.copies import AsIs, Copies
 from imgbatch.layouts.dataset import Dataset
@@ -23,7 +25,7 @@ from imgbatch.steps.planner import may_draw
 # Masks come early, since they are no images; and captions late, since any label could be one.
 LAYOUTS = (
     *(AsIs, Masks, Maps, Yolo, YoloConfigs, Voc, Coco),
-    *(Labelme, CityscapesPolygons, Tables, Lists, Copies, Captions),
+    *(Labelme, CityscapesPolygons, Tables, Lists, Copies, Captions, Classes),
 )
 _PICTURES_TRIED = 8
 _LOSSY = [FORMATS[name] for name in ("jpeg", "webp", "avif", "heif")]
@@ -35,6 +37,12 @@ def recognise(listing: Listing, steps: Sequence[Step], settings: Settings) -> Da
         layout.take_named()
         if not (settings.images_only or listing.is_named):
             layout.recognise()
+    roles = (
+        {part.role for parts in dataset.labels.values() for part in parts} if settings.drop else ()
+    )
+    if "unlabelled" in settings.drop and {"sidecar", "fields", "map"}.issuperset(roles):
+        cause = f"found no labels in {listing.store.location}, so every image is unlabelled"
+        raise UsageError(cause, "leave out --drop unlabelled")
     if not settings.images_only:
         dataset.clues = Clues(has_photos_apart=_has_photos(dataset))
     return dataset

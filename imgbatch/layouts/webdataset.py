@@ -77,7 +77,7 @@ def packable(sample: Sample, tar: str) -> Sample:
     stem, suffix = folder + slash + base.replace(".", "_"), suffix.replace(".", "_")
     parts, taken = [image._replace(stem=stem, tail=f"{suffix}.{extension}")], set[str]()
     for part in sample.parts[1:]:
-        if part.stem or part.role == "coco":
+        if part.stem or (part.role == "coco" and not part.classes):
             tail = _packed_tail(part)
             tail = f".{len(parts)}{tail}" if tail in taken else tail
             taken.add(tail)

@@ -42,7 +42,7 @@ class Yolo(Layout):
                 copy_file(dataset, entry, folder.root)
             labels = [entry for entry in texts if entry not in lists]
             found, by_path = pair_named(dataset, folder._replace(entries=labels))
-            configs = _configs_above(dataset.stores[folder.root].resolved)
+            configs = configs_above(dataset.stores[folder.root].resolved)
             dialect = self._dialect(configs, list(found.values()), folder.root)
             said = self._dialect(configs, [], folder.root)
             dataset.keypoints = said[:3]
@@ -106,7 +106,7 @@ class Yolo(Layout):
             return 0  # captions
         if not labels or (verdicts and not any(verdicts) and not configs):
             return 0  # another format, such as KITTI's
-        above = configs or _configs_above(dataset.stores[0].resolved)
+        above = configs or configs_above(dataset.stores[0].resolved)
         dialect = self._dialect(above, labels)
         in_use = {posixpath.dirname(entry.name) for entry in labels}
         for entry, found in matches:
@@ -156,10 +156,10 @@ def _nearest(folder: str, homes: set[str]) -> str | None:
     return folder if folder in homes else None
 
 
-def _configs_above(folder: str) -> dict[str, bytes]:
-    """The nearest YAML files that speak of keypoints, in a local folder or just above it."""
+def configs_above(folder: str, word: bytes = b"kpt_shape") -> dict[str, bytes]:
+    """The nearest YAML files that hold `word`, in a local folder or just above it."""
     for each in (Path(folder), *Path(folder).parents[:_LEVELS_UP]):
         paths = sorted(p for p in each.glob("*.y*ml") if p.is_file() and os.access(p, os.R_OK))
-        if found := {str(p): text for p in paths if b"kpt_shape" in (text := p.read_bytes())}:
+        if found := {str(p): text for p in paths if word in (text := p.read_bytes())}:
             return found
     return {}

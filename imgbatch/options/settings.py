@@ -18,6 +18,12 @@ class Input(Declared):
     exclude: Option[tuple[str, ...]] = Option(
         values.GLOB, (), "Leave out images whose path or name matches. Repeats.", repeats=True
     )
+    drop: Option[tuple[str, ...]] = Option(
+        choice("unlabelled", unlabeled="unlabelled"),
+        (),
+        "Leave out outputs with no shape and an empty mask.",
+        repeats=True,
+    )
     auto_orient: Option[bool] = Option(SWITCH, True, "Ignore the EXIF orientation.")
     max_pixels: Option[int] = Option(
         integer(1, 2**40), 500_000_000, "Refuse a larger input or output; frames count."

@@ -3,10 +3,16 @@
 import fnmatch
 import hashlib
 import os
+import posixpath
+import re
 
 from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.options.settings import Settings
 
+_IS_SPLIT = re.compile(
+    r"(train(ing)?|val(id(ation)?)?|test(ing)?)[-_]?\d*", re.IGNORECASE
+).fullmatch
+_UNFIT = re.compile(r"""^\.|[. ]$|[\0-\x1f/\\:*?"<>|%\ud800-\udfff]""")
 _KEEP_MASKS_EXACT = ("png", "tiff", "bmp", "webp", "npy")
 
 
@@ -35,6 +41,17 @@ def mask_extension(extension: str) -> str:
 
 def copy_tags(copies: int) -> tuple[str, ...]:
     return ("",) if copies == 1 else tuple(f"_{copy}" for copy in range(copies))
+
+
+def split_folder(name: str) -> str:
+    """The last folder in its path that is a split, such as train2017; if any."""
+    return next(filter(_IS_SPLIT, reversed(name.split("/")[:-1])), "")
+
+
+def crop_name(stem: str, class_name: str) -> str:
+    """A class is the user's text. What a folder's name cannot hold is escaped, as in a URL."""
+    folder = _UNFIT.sub(lambda unfit: f"%{ord(unfit[0]):02X}", class_name) or "unnamed"
+    return posixpath.join(split_folder(stem), folder, posixpath.basename(stem))
 
 
 def matches(name: str, patterns: tuple[str, ...]) -> bool:

@@ -1,6 +1,6 @@
 """What goes into the engine, and what comes out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from imgbatch.errors import ImgbatchError, SampleError
@@ -33,6 +33,7 @@ class Part(NamedTuple):
     data: bytes | Span | None = None  # None until a worker reads it
     about: Any = None  # an image's Clues, YOLO's Dialect, a COCO entry's file, a mask's kind
     position: int = 0  # among the members of its tar
+    classes: Mapping[str, str] | None = None  # their names, where a label has only numbers
 
     @property
     def content(self) -> bytes:
@@ -70,7 +71,12 @@ class Sample(NamedTuple):
         return bool(self.parts) and self.parts[0].role == "image"
 
     def addresses(self, tags: Sequence[str]) -> list[Address]:
-        return [(p.root, p.stem + tag + p.tail) for tag in tags for p in self.parts if p.stem]
+        return [
+            (p.root, p.stem + tag + p.tail)
+            for tag in tags
+            for p in self.parts
+            if p.stem or p.role == "image"
+        ]
 
 
 class File(NamedTuple):

@@ -4,10 +4,10 @@ import dataclasses
 import functools
 import random
 from collections.abc import Iterable
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from imgbatch.options.declaration import Declared
-from imgbatch.plan.geometry import Size
+from imgbatch.plan.geometry import Box, Size
 from imgbatch.plan.operations import Operation
 
 Planned = Iterable[Operation | str]  # operations, and any notes for the summary
@@ -68,3 +68,20 @@ class Step(Declared):
         fields = (field.name for field in dataclasses.fields(self))
         plain = {name: getattr(self, name) for name in fields if name not in options}
         return vars(kind).get("command", kind.__qualname__), self.changed() | plain
+
+
+class LabelledObject(NamedTuple):
+    name: str  # of its class
+    box: Box
+
+
+class ObjectStep(Step):
+    """Gives a picture for each labelled object, which goes to a folder for its class."""
+
+    @property
+    def splits(self) -> bool:
+        return True
+
+    def plan_object(self, size: Size, box: Box) -> Planned:
+        """`box` lies in a picture of `size`."""
+        raise NotImplementedError

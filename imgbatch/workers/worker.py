@@ -42,7 +42,9 @@ class Worker:
         self._backend.close()
 
     def write(self, samples: list[Sample]) -> list[Outcome]:
-        outcomes = self._engine.process(self._loaded(samples), asking=True)
+        outcomes = self._engine.process(
+            self._loaded(samples), asking=True, put_aside=self.committer.put_aside
+        )
         finished = zip(samples, outcomes, strict=True)
         if any(store.remote for store in self.request.outputs):
             return self.committer.commit(list(finished))

@@ -1,0 +1,106 @@
+"""For a step that cuts out objects: the names of their classes, and of the crops."""
+
+import posixpath
+from collections import Counter
+
+from imgbatch.errors import UsageError
+from imgbatch.layouts import words
+from imgbatch.layouts.base import Layout
+from imgbatch.layouts.copies import is_class_list
+from imgbatch.layouts.pairing import folder_and_stem
+from imgbatch.layouts.yolo import configs_above
+from imgbatch.layouts.yolo_configs import is_config
+from imgbatch.request import digest
+from imgbatch.samples.naming import split_folder
+from imgbatch.samples.sample import Part
+from imgbatch.storage.locations import read_file, shown
+
+_WITH_SHAPES = ("yolo", "voc", "coco", "json")
+Names = dict[str, str]  # by a class's number
+
+
+class Classes(Layout):
+    """It comes last, and leaves of the dataset only its images and their shapes."""
+
+    def take_named(self) -> None:
+        dataset = self.dataset
+        if not dataset.crops_objects:
+            return
+        self._by_folder: dict[tuple[int, str], tuple[Names, str]] = {}
+        for image, parts in dataset.labels.items():
+            dataset.labels[image] = [
+                self._named(part) for part in parts if part.role in _WITH_SHAPES
+            ]
+        if not any(dataset.labels.values()):
+            remedy = "give a dataset with YOLO, COCO, VOC or labelme labels"
+            raise UsageError(f"found no objects to crop in {dataset.stores[0].location}", remedy)
+        dataset.documents.clear()
+        # The frames of two films may have one name, and would meet in a class's folder.
+        names = {
+            image: (split_folder(image), folder_and_stem(image)[1]) for image in dataset.images
+        }
+        counts = Counter(names[image] for image in names if dataset.labels.get(image))
+        for image in (image for image, name in names.items() if counts[name] > 1):
+            folder, stem = folder_and_stem(image)
+            own = [
+                each
+                for each in folder.split("/")
+                if each != names[image][0] and words.common_words(each)
+            ]
+            dataset.stems[image] = posixpath.join(folder, "_".join([*own, stem]))
+
+    def _named(self, part: Part) -> Part:
+        if part.role != "yolo":
+            return part._replace(stem="")
+        names, version = self._yolo_names(part.root, posixpath.dirname(part.name))
+        return part._replace(stem="", classes=names, version=f"{part.version}+{version}")
+
+    def _yolo_names(self, root: int, folder: str) -> tuple[Names, str]:
+        """From the nearest YAML file or class list. Also their digest."""
+        if (root, folder) not in self._by_folder:
+            if given := self.settings.yolo_config or self.dataset.listing.config:
+                names = names_in(shown(given), read_file(given))
+            else:
+                names = self._names_in_folder(root, folder)
+            if not (names or folder):
+                above = configs_above(self.dataset.stores[root].resolved, b"names")
+                names = next(filter(None, map(names_in, above, above.values())), {})
+            found = (names, digest(names)) if names or not folder else None
+            self._by_folder[root, folder] = found or self._yolo_names(
+                root, posixpath.dirname(folder)
+            )
+        return self._by_folder[root, folder]
+
+    def _names_in_folder(self, root: int, folder: str) -> Names:
+        listing = self.dataset.listing
+        entries = self.dataset.elsewhere if root else (*listing.entries, *listing.around)
+        here = [entry for entry in entries if entry.name.rpartition("/")[0] == folder]
+        configs = [entry for entry in here if entry.name.endswith((".yaml", ".yml"))]
+        lists = [
+            e
+            for e in here
+            if is_class_list(e.name) and e.name.endswith((".txt", ".names", ".labels"))
+        ]
+        files = self.dataset.peek([*configs, *lists], len(here), root)
+        return next(filter(None, (names_in(name, data) for name, data in files)), {})
+
+
+def names_in(name: str, data: bytes) -> Names:
+    """Of a YOLO dataset's YAML file, or of a list with a class on each line."""
+    if is_class_list(name):
+        names: object = [line.strip() for line in data.decode("utf-8-sig", "replace").splitlines()]
+    elif is_config(data):
+        import yaml
+
+        from imgbatch.labels.yolo_config import read_config
+
+        read_config(data, name)  # refuses what is too deep or too large
+        names = yaml.load(data, yaml.BaseLoader).get("names")  # in which `no` and 01 stay text
+    else:
+        return {}
+    pairs = (
+        names.items()
+        if isinstance(names, dict)
+        else enumerate(names if isinstance(names, list) else ())
+    )
+    return {str(number): each for number, each in pairs if each and isinstance(each, str)}
