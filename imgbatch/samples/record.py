@@ -3,7 +3,14 @@
 from __future__ import annotations
 
 import json
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from imgbatch.errors import UsageError
+from imgbatch.plan.geometry import Affine
+
+if TYPE_CHECKING:
+    from numpy import float64
+    from numpy.typing import ArrayLike, NDArray
 
 Status = Literal["written", "unchanged", "skipped", "filtered", "failed"]
 Matrix = tuple[tuple[float, float, float], tuple[float, float, float]]
@@ -29,6 +36,22 @@ class Record(NamedTuple):
     frames: int | None = None
     dropped: int = 0  # labelled shapes that left the picture
     tar: str | None = None  # that holds the input or, when packing, the output
+
+    def to_input(self, points: ArrayLike) -> NDArray[float64]:
+        """Map the output's (x, y) points, along the last axis, to the upright input's."""
+        import numpy as np
+
+        if self.matrix is None:
+            raise UsageError(f"{self.input} has no output to map from: its status is {self.status}")
+        array = np.asarray(points, np.float64)
+        if array.shape == (0,):  # a model found nothing
+            return array.reshape(0, 2)
+        if array.shape[-1:] != (2,):
+            remedy = "give (x, y) pairs; a box is two of them"
+            raise UsageError(f"points cannot have the shape {array.shape}", remedy)
+        back = Affine(*self.matrix[0], *self.matrix[1]).inverse()
+        rows = np.reshape(back, (2, 3))
+        return np.asarray(array @ rows[:, :2].T + rows[:, 2], np.float64)
 
     def skipped(self) -> Record:
         """As a later run reports it. A failure inside a finished tar is still a failure."""
