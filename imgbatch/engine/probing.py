@@ -141,5 +141,6 @@ def _check_pixels(header: Header, plans: list[Plan], most: int) -> None:
             verb = "is" if plan.largest == plan.upright else "would be"
             frames = f" in {header.frames} frames" if header.frames > 1 else ""
             raise SampleError(
-                f"{verb} {plan.largest}{frames}, more than {most:,} pixels", "raise --max-pixels"
+                f"{verb} {plan.largest}{frames}, more than {most:,} pixels",
+                "raise --max-pixels, which only refuses: resize --max-area shrinks to an area",
             )

@@ -20,7 +20,9 @@ class Input(Declared):
     )
     auto_orient: Option[bool] = Option(SWITCH, True, "Ignore the EXIF orientation.")
     max_pixels: Option[int] = Option(
-        integer(1, 2**40), 500_000_000, "Refuse a larger input or output; frames count."
+        values.PIXELS,
+        500_000_000,
+        "Refuse more pixels, frames included. resize --max-area shrinks.",
     )
     layout: Option[str | None] = Option(choice(*LAYOUTS), None, "The axes of .npy arrays.")
     shard: Option[tuple[int, int] | None] = Option(

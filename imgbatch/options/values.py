@@ -10,6 +10,7 @@ from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Fill
 
 MAX_SIDE = 2**24  # coordinates pass through float32
+MOST_SQUARE_SIDE = 32_768  # as an area, a larger number can only be a count of pixels
 _MOST_REAL = 3.4e38  # that float32 holds
 
 
@@ -74,6 +75,22 @@ def size(most_sides: int = 2) -> Parser[Size]:
 
     forms = "N, WxH or WxHxD" if most_sides == 3 else "N or WxH"
     return Parser(read, "WxH", f"{forms}, with sides from 1 to {MAX_SIDE}, such as 640x480")
+
+
+def _area(value: Any) -> Size | int:
+    numbers = _items(value, "xX")
+    if len(numbers) == 1 and (pixels := PIXELS.read(numbers[0])) > MOST_SQUARE_SIDE:
+        return pixels
+    return size().read(value)
+
+
+def _buckets(value: Any) -> str | tuple[Size, ...]:
+    if isinstance(value, str) and value.lower() in ("kohya", "sdxl"):
+        return value.lower()
+    items = _items(value)
+    # Two bare numbers could be one size or two squares.
+    require(items and all(len(_items(item, "xX")) > 1 for item in items))
+    return tuple(map(size().read, items))
 
 
 def interval(high: float, example: str) -> Parser[tuple[float, float]]:
@@ -169,6 +186,10 @@ NAME = Parser(str, "NAME", "a pattern of files such as '*.csv', or the name of a
 GLOB = Parser(str, "GLOB", "a pattern such as '*.jpg'")
 PATH = Parser(os.fspath, "FILE", "a path")
 IN_AND_OUT = Parser(_in_and_out, "IN OUT", "an input and an output")
+PIXELS = integer(1, 2**40)
+POSITIVE = number(1e-30, 1e30, "a positive number")
+AREA = Parser(_area, "WxH|N", "WxH, a square's side, or a count of pixels such as 1003520")
+BUCKETS = Parser(_buckets, "NAME|WxH,...", "kohya, sdxl, or sizes such as 1024x1024,832x1216")
 NUMBERS = Parser(_numbers, "X[,X...]", "one number, or one a channel")
 DIVISORS = Parser(_divisors, "X[,X...]", "one positive number, or one a channel")
 BOX = Parser(_box, "X0,Y0,X1,Y1", "four whole numbers X0,Y0,X1,Y1 with X0 < X1 and Y0 < Y1")

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from imgbatch.errors import SampleError
 from imgbatch.options import values
 from imgbatch.options.declaration import Option
 from imgbatch.plan.geometry import Size
@@ -15,6 +16,7 @@ class Crop(Step):
     example = "--size 224"
 
     size: Option[Size | None] = Option(values.size(), None, "The window.")
+    multiple: Option[int | None] = Option(values.integer(1), None, "Cut each side to a multiple.")
     anchor: Option[str] = Option(ANCHOR, "center", "Where the window is.")
     random: Option[bool] = Option(values.SWITCH, False, "Put the window anywhere.")
     round_even: Option[bool] = Option(
@@ -26,8 +28,8 @@ class Crop(Step):
     )
 
     def __post_init__(self) -> None:
-        self.require_any("size", "box")
-        self.refuse_together("size", "box")
+        self.require_any("size", "multiple", "box")
+        self.refuse_together("size", "multiple", "box")
         self.refuse_together("anchor", "random", "round_even", "box")
 
     def plan(self, size: Size, draws: Draws) -> Iterator[Operation | str]:
@@ -37,11 +39,17 @@ class Crop(Step):
                 yield "--box lies outside the image"
             yield cropped(size, left, top, right - left, bottom - top, self.fill)
             return
-        assert self.size
-        place = anchored(size, self.size.width, self.size.height, self.anchor, self.fill)
-        top = self._offset(place.top, size.height - self.size.height, draws)
-        left = self._offset(place.left, size.width - self.size.width, draws)
+        width, height, _ = self.size or self._whole_multiples(size)
+        place = anchored(size, width, height, self.anchor, self.fill)
+        top = self._offset(place.top, size.height - height, draws)
+        left = self._offset(place.left, size.width - width, draws)
         yield place._replace(left=left, top=top)
+
+    def _whole_multiples(self, size: Size) -> Size:
+        assert self.multiple
+        if min(size.width, size.height) < self.multiple:
+            raise SampleError(f"is {size}, with a side under --multiple", "pad or enlarge it first")
+        return Size(*(side - side % self.multiple for side in (size.width, size.height)))
 
     def _offset(self, anchored_at: int, slack: int, draws: Draws) -> int:
         if self.random:

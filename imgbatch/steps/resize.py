@@ -1,23 +1,26 @@
 from collections.abc import Iterator, Sequence
 
-from imgbatch.errors import SampleError
+from imgbatch.errors import SampleError, UsageError
 from imgbatch.options import values
 from imgbatch.options.declaration import Option
 from imgbatch.options.values import SWITCH, choice, integer
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Operation
+from imgbatch.steps.area_rule import fit_area, multiple_within
 from imgbatch.steps.base import Draws
 from imgbatch.steps.resampling import Resampling, Window
 from imgbatch.steps.size_rule import Real, Sides, SizeRule, f32
 
 _RULES = ("size", "shorter", "longer", "scale")
+_AREA_OPTIONS = ("min_area", "max_area", "multiple")
 _MOST_SUBPIXEL_FACTOR = 10
 _THINNEST_REGION = 1e-3
 _LEAST_MARGIN = 4096  # a region may leave the image by this, or by the image's own side if longer
+_Limits = Sequence[int | None]  # one an axis
 
 
 class Resize(Resampling):
-    """Resize by one size rule, then keep within --min-size and --max-size."""
+    """Resize by one size rule, then keep within limits on the sides or the area."""
 
     command = "resize"
     example = "--min-size 512"
@@ -41,6 +44,9 @@ class Resize(Resampling):
     max_size: Option[Size | None] = Option(
         values.size(3), None, "Shrink until both sides fit this. It wins over --min-size."
     )
+    min_area: Option[int | None] = Option(values.PIXELS, None, "Enlarge to this many pixels.")
+    max_area: Option[int | None] = Option(values.PIXELS, None, "Shrink to this many pixels.")
+    multiple: Option[int | None] = Option(integer(1), None, "Round each side to a multiple.")
     rounding: Option[str] = Option(
         choice("nearest", "floor"), "nearest", "Of a derived side: DALI's, or torchvision's."
     )
@@ -53,12 +59,23 @@ class Resize(Resampling):
     )
 
     def __post_init__(self) -> None:
-        self.require_any(*_RULES, "width", "height", "min_size", "max_size", "roi")
+        self.require_any(*_RULES, "width", "height", "min_size", "max_size", *_AREA_OPTIONS, "roi")
         self.refuse_together(*_RULES, "width")
         self.refuse_together(*_RULES, "height")
         self.refuse_without("mode", "size", "width", "height")
         self.refuse_without("roi_relative", "roi")
         self.refuse_together("subpixel_scale", "align_corners")
+        self.refuse_together("min_size", "max_area")
+        self.refuse_together("max_size", "min_area")
+        if self.subpixel_scale:
+            self.refuse(_AREA_OPTIONS, "with --subpixel-scale")
+        if self.max_area and self.max_area < (self.min_area or 0):
+            raise UsageError("--min-area is over --max-area", "lower it")
+        multiple = self.multiple or 1
+        if self.max_area and self.max_area < multiple**2:
+            raise UsageError(f"no size fits --max-area {self.max_area}", "lower --multiple")
+        if self.max_size and min(self.max_size[:2]) < multiple:
+            raise UsageError(f"no size fits --max-size {self.max_size}", "lower --multiple")
 
     @property
     def may_mirror(self) -> bool:
@@ -85,6 +102,10 @@ class Resize(Resampling):
                 min(extent, high or extent) for extent, high in zip(extents, most, strict=True)
             ]
         lengths = rule.lengths(extents)
+        if self.min_area or self.max_area or self.multiple:
+            lengths[:2] = self._by_area(lengths, least, most)
+        if self.max_area and lengths[0] * lengths[1] > self.max_area:
+            yield "left over --max-area by rounding up"
         if any(low and length < low for length, low in zip(lengths, least, strict=True)):
             yield "left under --min-size by --max-size"
         if any(
@@ -98,6 +119,13 @@ class Resize(Resampling):
         if self.subpixel_scale:
             windows = list(map(_rescaled, windows, extents, lengths))
         yield self.resample(size, *Size(*lengths), windows=windows)
+
+    def _by_area(self, lengths: Sequence[int], least: _Limits, most: _Limits) -> Iterator[int]:
+        multiple = self.multiple or 1
+        sides = fit_area(lengths[0], lengths[1], multiple, self.min_area, self.max_area)
+        for side, length, low, high in zip(sides, lengths, least, most, strict=False):
+            # A side that --max-size has left under --min-size is not stretched to reach it.
+            yield multiple_within(side, multiple, low if low and length >= low else None, high)
 
     def _request(self, size: Size) -> tuple[Sides, str]:
         if side := self.shorter or self.longer:
@@ -131,7 +159,7 @@ class Resize(Resampling):
         return start, end
 
 
-def _sides(wanted: Size | None, size: Size) -> Sides:
+def _sides(wanted: Size | None, size: Size) -> _Limits:
     if wanted and wanted.depth and not size.depth:
         raise SampleError(f"is not a volume, but the size {wanted} has a depth", "give WxH")
     return (wanted or (None, None, None))[: len(size.sides)]
