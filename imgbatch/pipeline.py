@@ -46,8 +46,13 @@ class Pipeline(Settings):
 
     @classmethod
     def from_recipe(cls, path: Location, *more: Step | str, **options: Any) -> Pipeline:
-        """The chain in an onnxruntime-extensions processor JSON, and then any `more` steps."""
-        steps, implied = read_recipe(os.fspath(path))
+        """The chain in a processor's JSON, and then any `more` steps.
+
+        It is Hugging Face's or onnxruntime-extensions'. With an image `format`, Hugging Face's
+        ends after the geometry.
+        """
+        format = Settings(format=options.pop("format", None)).format
+        steps, implied = read_recipe(os.fspath(path), format)
         return cls([*steps, *more], **implied | options)
 
     def apply(self, images: Iterable[ImageT], names: Iterable[str] | None = None) -> list[ImageT]:

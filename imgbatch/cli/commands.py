@@ -118,7 +118,7 @@ def run_command() -> click.Command:
             ["--recipe"],
             type=click.Path(readable=False),
             metavar="FILE",
-            help="An onnxruntime-extensions processor JSON.",
+            help="A Hugging Face preprocessor_config.json, or onnxruntime-extensions' JSON.",
         ),
         as_click(next(option for option in Resampling.options() if option.name == "pass_order")),
     ]

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Iterator
 
 from imgbatch.errors import UsageError
@@ -6,6 +7,14 @@ from imgbatch.options.declaration import Option
 from imgbatch.plan import operations
 from imgbatch.plan.geometry import Size
 from imgbatch.steps.base import Draws, Step
+
+CLIP_MEAN = (0.48145466, 0.4578275, 0.40821073)
+CLIP_STD = (0.26862954, 0.26130258, 0.27577711)
+
+
+def divisor_of(rescale_factor: float) -> float | None:
+    """1/255 means "to 0..1", which a 16-bit image reaches by its own maximum."""
+    return None if math.isclose(rescale_factor * 255, 1, rel_tol=1e-7) else 1 / rescale_factor
 
 
 class Normalize(Step):
@@ -17,9 +26,7 @@ class Normalize(Step):
     mean: Option[tuple[float, ...]] = Option(values.NUMBERS, 0, "One, or one a channel.")
     std: Option[tuple[float, ...]] = Option(values.DIVISORS, 1, "One, or one a channel.")
     divisor: Option[float | None] = Option(
-        values.number(1e-30, 1e30, "a positive number"),
-        None,
-        "Divide by this first.  [default: the integer type's maximum]",
+        values.POSITIVE, None, "Divide by this first.  [default: the integer type's maximum]"
     )
 
     def __post_init__(self) -> None:
