@@ -13,8 +13,14 @@ from imgbatch.storage.store import Store
 
 
 def digest(value: object) -> str:
-    text = json.dumps(value, sort_keys=True, default=lambda other: pickle.dumps(other).hex())
+    text = json.dumps(value, sort_keys=True, default=_as_json)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _as_json(value: object) -> object:
+    if isinstance(value, set | frozenset):  # whose order differs between processes
+        return sorted(map(digest, value))
+    return pickle.dumps(value).hex()
 
 
 class Request(NamedTuple):

@@ -27,6 +27,7 @@ class Ledger:
         self.damaged = damaged_files(self.journal, self.unfinished, self.holdings)
         self.doubted: set[Address] = set()  # in the way, but their lines may have been lost
         self._revived: dict[str, Line] = {}  # finished work that a later line hides
+        self._origins = {request.origin}  # where this IN is, and has been
 
     def is_stale(self, *, own: bool) -> bool:
         """Whether this writer's journals, or else the others', have changed since."""
@@ -46,6 +47,7 @@ class Ledger:
             if all(map(self.holdings.is_intact, line.files)):
                 if line is not lines[0]:
                     self._revived[key] = line
+                self._origins.add(line.origin)
                 return line
         return None
 
@@ -66,7 +68,17 @@ class Ledger:
                 continue
             if not self.unfinished or entry.error or self._describe(lines, address, entry):
                 raise foreign_file(store, entry.name)
+            if stamp and any(self._wrote(line, stamp, address) for line in lines):
+                raise foreign_file(store, entry.name)  # its line is not lost, so it was edited
             self.doubted.add(address)
+
+    def refuse_other_input(self, key: str, address: Address) -> None:
+        """A document has no stamp, so only finished work can show that IN was merely moved."""
+        lines, settings = self.journal.lines(key), self._request.settings
+        if settings.overwrite or settings.shard or not self.holdings.entry(address):
+            return
+        if lines and lines[0].origin not in self._origins:
+            raise foreign_file(self._request.outputs[address[0]], address[1])
 
     def owns(self, key: str, address: Address) -> bool:
         """Whether a document is there, from these options or from some that they replace."""
@@ -88,6 +100,10 @@ class Ledger:
         # The same name in another IN is another picture, unless IN has only been moved.
         is_same_input = line.is_of_input(stamp) or line.origin == self._request.origin
         return is_same_input and line.fingerprint == self._request.fingerprint
+
+    def _wrote(self, line: Line, stamp: str, address: Address) -> bool:
+        is_same_work = (line.stamp, line.fingerprint) == (stamp, self._request.fingerprint)
+        return is_same_work and any(file.address == address for file in line.files)
 
     def _describe(self, lines: list[Line], address: Address, entry: Entry) -> bool:
         root, name = address

@@ -82,7 +82,8 @@ def _leftovers(
         if newest and len(journal.fingerprints) > 1:
             finished |= inputs_of(newest)
         for line in lines:
-            if files := [file for file in line.files if file.address not in kept]:
+            reachable = [file for file in line.files if file.root < len(request.outputs)]
+            if files := [file for file in reachable if file.address not in kept]:
                 earlier.append((line, files, newest))
     found = Leftovers(set(), set())
     for line, files, newest in earlier:

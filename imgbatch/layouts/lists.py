@@ -18,7 +18,8 @@ from imgbatch.storage.store import Entry
 
 # A line with more than this may hold coordinates.
 _ROW = re.compile(
-    r"(?P<indent>\s*)(?P<image>\S.*?)(?:(?P<gap>(?<=\w\.\w{3})\s+)(?P<mask>\S+\.png))?"
+    r"(?P<indent>\s*)(?P<image>\S.*?)(?:(?P<gap>(?:(?<=\w\.\w{3})|(?<=\w\.\w{4}))\s+)"
+    r"(?P<mask>\S+\.png))?"
     r"(?P<end>(?:\s+-?\d+)?\s*)"
 )
 _SETTING = re.compile(r"^(\s*(?:train|valid|test|names|labels)\s*=\s*)(.*\S)", re.MULTILINE)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from imgbatch.codecs.formats import format_of_name
+from imgbatch.errors import UsageError
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.named import named_folders, pair_named
@@ -77,6 +78,11 @@ class Masks(Layout):
             pairs = [(entry, photos[found[0].image]) for entry, _, found in candidates if found]
             if self._are_asked_for_alone(pairs) or not self._fit(pairs):
                 continue
+            if 2 * len(pairs) < len(entries) and _may_be_classes(kind, *pairs[0]):
+                raise UsageError(
+                    f"{kind.title} may be masks or a class of images, and most have no namesake",
+                    "for images, add --images-only; for masks, give --masks",
+                )
             paired = 0
             for entry, suffix, found in candidates:
                 dataset.claim(entry)
@@ -137,6 +143,13 @@ class Masks(Layout):
             if len(files) == 2 and fits_image(files[0], files[1], self.settings, is_named):
                 return True
         return False
+
+
+def _may_be_classes(kind: _Kind, mask: Entry, image: Entry) -> bool:
+    """As `images/mask/` and `images/hat/` may, which nothing else tells apart."""
+    own_folders = set(image.name.split("/")[:-1]) - set(mask.name.split("/"))
+    is_named = kind.prefix or kind.suffix or any(map(words.says_image, own_folders))
+    return bool(own_folders) and not is_named
 
 
 def _kind_of(name: str) -> _Kind | None:

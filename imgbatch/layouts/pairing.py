@@ -80,7 +80,7 @@ class ImageIndex:
     def _closest(self, path: str, folders: Collection[str]) -> list[str]:
         """Those that share most words with `path`, and have fewest of their own."""
         own = words.common_words(path)
-        splits = words.splits_of(own) & self._splits
+        splits = words.splits_of(own)
 
         def splits_in(folder: str) -> set[str]:
             return words.splits_of(words.common_words(folder))
@@ -89,7 +89,7 @@ class ImageIndex:
             theirs = words.common_words(folder)
             return len(splits & splits_in(folder)), len({*own} & {*theirs}), -len(theirs)
 
-        # Splits reuse names, so a label is never paired across those that have images.
+        # Splits reuse names, so a label is never paired across them.
         allowed = [
             folder for folder in folders if not splits or splits & (splits_in(folder) or splits)
         ]
@@ -141,10 +141,6 @@ class ImageIndex:
         for folder in self._by_folder:
             found[words.common_words(folder)].append(folder)
         return found
-
-    @functools.cached_property
-    def _splits(self) -> set[str]:
-        return set().union(*map(words.splits_of, self._folders_by_words))
 
 
 def endings(path: str) -> Iterator[str]:

@@ -93,16 +93,16 @@ class Yolo(Layout):
             reads_as_yolo(data) for _, data in dataset.peek(labels, _SAMPLED) if data.strip()
         ]
         has_classes = has_classes or bool(self.settings.yolo_config)
-        if are_beside and "txt" in (self.settings.sidecars or ()) and not has_classes:
+        if are_beside and "txt" in (self.settings.sidecars or ()):
             return 0
         if are_beside and not has_classes:
-            if len(verdicts) >= _LEAST_TO_DOUBT and all(verdicts):
+            if len(verdicts) >= _LEAST_TO_DOUBT and 2 * sum(verdicts) > len(verdicts):
                 raise UsageError(
                     f"{dataset.shown(labels[0])} and its like may be captions or YOLO labels",
                     "for labels, add a classes.txt or give --yolo; for captions, --sidecars txt",
                 )
             return 0
-        if are_beside and 2 * sum(verdicts) <= len(verdicts):
+        if are_beside and verdicts and 2 * sum(verdicts) <= len(verdicts):
             return 0  # captions
         if not labels or (verdicts and not any(verdicts) and not configs):
             return 0  # another format, such as KITTI's

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from imgbatch.errors import UsageError
+from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.lists import rows_of
 from imgbatch.layouts.pairing import endings
@@ -58,6 +59,8 @@ def dataset_root(location: str) -> str:
             folders += [] if os.path.isabs(path) else [os.path.abspath(start)]
             folders += [above] if os.path.isabs(path) or path.startswith("..") else []
     common = os.path.commonpath(folders or [os.path.abspath(home)])
+    if common == os.sep:
+        raise UsageError(f"the splits of {location} share no folder", "give each split as IN")
     return home if common == os.path.abspath(home) else common
 
 
@@ -114,7 +117,9 @@ class YoloConfigs(Layout):
         else:
             from_in = posixpath.normpath(whole).removeprefix(inside + "/")
         readings = [posixpath.join(folder, whole), posixpath.join(folder, path), from_in]
-        readings += [posixpath.join(start, end) for end in endings(whole) for start in (folder, "")]
+        # An absent `test/images` is not `images`.
+        ends = [end for end in endings(whole) if _splits(path) <= _splits(end)]
+        readings += [posixpath.join(start, end) for end in ends for start in (folder, "")]
         if posixpath.normpath(whole) == inside:
             readings.insert(0, ".")
         return next(
@@ -160,6 +165,11 @@ class YoloConfigs(Layout):
 
     def _listed(self, name: str) -> Iterator[str]:
         return (row.image for row in rows_of(self.dataset, self.dataset.others[name]) if row.image)
+
+
+def _splits(path: str) -> set[str]:
+    """Those that its last two parts name."""
+    return words.splits_of(words.common_words("/".join(path.split("/")[-2:])))
 
 
 def _rewritten(text: bytes, config: dict[Any, Any], changes: dict[str, Any]) -> bytes:

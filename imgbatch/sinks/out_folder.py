@@ -118,6 +118,9 @@ class OutFolder(Sink):
                 ledger.clear_way([key, f"/{address[1]}"], document.stamp, [address])
                 self._unwritten.append(document)
         self.survey()
+        for document in self._unwritten:
+            if document is not _ATTRS:  # which describes every IN
+                ledger.refuse_other_input(_key(document.address), document.address)
 
     def _finish(self) -> None:
         ledger, survey = self.ledger, self.source.survey
@@ -140,7 +143,8 @@ class OutFolder(Sink):
         survey.removed, survey.of_other_options = tidying.tidy(
             ledger, self.request, retired, loose=self.source.listed is not None
         )
-        if ledger.damaged and self.keys() is None:
+        is_subset = self.settings.given("include", "exclude", "files_from")
+        if ledger.damaged and (is_subset or self.keys() is None):
             return  # some may lie outside what this run has redone
         if ledger.unfinished or ledger.is_stale(own=True):
             self.committer.append([self.committer.line(FINISHED, "", (), Outcome(()))])

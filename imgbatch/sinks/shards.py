@@ -6,8 +6,9 @@ import posixpath
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 
-from imgbatch.errors import SampleError
+from imgbatch.errors import SampleError, UsageError
 from imgbatch.journal.committing import Committer
+from imgbatch.journal.names import Names
 from imgbatch.layouts.webdataset import packable
 from imgbatch.request import digest
 from imgbatch.samples.document import Document
@@ -117,6 +118,8 @@ class MirroredShards(_Planned):
         return None if self.source.listed else self.source.keys()
 
     def own_names(self) -> list[str]:
+        if taken := Names(self.request.outputs).take((0, name) for name in self._containers):
+            raise UsageError(f"OUT takes {taken[0][1]} and another tar for one file", "rename one")
         return [name for name in self._containers if is_in_share(name, self.settings.shard)]
 
     def shard(self, name: str) -> Shard:
@@ -195,7 +198,9 @@ class RecutShards(_Shards):
             records = self.shared_out(shard, crew)
             is_whole &= all(record.tar for record in records)  # or else a whole tar has failed
             yield from records
-        self._names = names if is_whole else None
+        # A mistyped --include must not empty OUT.
+        may_retire = self.settings.overwrite or not self.settings.given("include", "exclude")
+        self._names = names if is_whole and names and may_retire else None
 
 
 def _cut(samples: Iterable[Sample], size: int) -> Iterator[tuple[int, Iterator[Sample]]]:

@@ -12,7 +12,10 @@ pytestmark = pytest.mark.usefixtures("imgbatch")
 IMAGE = noise(100, 50)
 CAT, DOG = (10, 5, 30, 15), (60, 20, 100, 50)
 ROWS = "0 0.2 0.2 0.2 0.2\n1 0.8 0.7 0.4 0.6\n"
-VOC = "<object><name>{}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"
+VOC = (
+    "<object><name>{}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin>"
+    "<xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"
+)
 COCO = {
     "images": [{"id": 1, "file_name": "a.png"}],
     "annotations": [
@@ -40,7 +43,8 @@ def labelme(*names):
             "keypoints.json": json.dumps(COCO | {"annotations": COCO["annotations"][:1]}),
         },
         {
-            "Annotations/val/a.xml": f"<annotation>{VOC.format('no', 11, 6, 30, 15)}{VOC.format('dog', 61, 21, 100, 50)}</annotation>"
+            "Annotations/val/a.xml": f"<annotation>{VOC.format('no', 11, 6, 30, 15)}"
+            f"{VOC.format('dog', 61, 21, 100, 50)}</annotation>"
         },
     ],
 )

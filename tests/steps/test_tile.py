@@ -168,7 +168,7 @@ def test_unlabelled_tiles_are_left_out_with_their_files(imgbatch):
     save(mask, "in/masks/a.png")
     put("in/labels/a.txt", "0 0.1 0.5 0.1 0.5\n")
     put("in/images/a.caption", "words")
-    put("in/metadata.csv", "file_name,width\nimages/a.jpg,96\nimages/bare.jpg,32\n")
+    put("in/metadata.csv", "file_name,width,height\nimages/a.jpg,96,32\nimages/bare.jpg,32,32\n")
     line = "tile --size 32 --overlap 0 --drop unlabelled --json in out"
     for status in ("written", "skipped"):
         result = imgbatch(line)
@@ -178,8 +178,8 @@ def test_unlabelled_tiles_are_left_out_with_their_files(imgbatch):
     assert {Path(name).stem for name in tree("out")} == {"a_0_0", "a_64_0", "metadata"}
     assert_same("out/masks/a_64_0.png", mask.crop((64, 0, 96, 32)))
     assert tree("out")["metadata.csv"].split()[1:] == [
-        b"images/a_0_0.jpg,32",
-        b"images/a_64_0.jpg,32",
+        b"images/a_0_0.jpg,32,32",
+        b"images/a_64_0.jpg,32,32",
     ]
     save(photo(9, 9), "plain/a.jpg")
     assert "found no labels" in imgbatch("tile --size 9 --drop unlabelled plain x", status=2).stderr
