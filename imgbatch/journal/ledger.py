@@ -26,8 +26,10 @@ class Ledger:
         self.unfinished = unfinished_writers(self.journal, request.writer)
         self.damaged = damaged_files(self.journal, self.unfinished, self.holdings)
         self.doubted: set[Address] = set()  # in the way, but their lines may have been lost
-        self._revived: dict[str, Line] = {}  # finished work that a later line hides
-        self._origins = {request.origin}  # where this IN is, and has been
+        self._revived: dict[
+            str, Line
+        ] = {}  # finished work that a later line hides, or of a moved IN
+        self.origins = {request.origin}  # where this IN is, and has been
 
     def is_stale(self, *, own: bool) -> bool:
         """Whether this writer's journals, or else the others', have changed since."""
@@ -45,9 +47,9 @@ class Ledger:
             if line.failed or is_outdated(line) or not self.damaged.isdisjoint(addresses):
                 continue
             if all(map(self.holdings.is_intact, line.files)):
-                if line is not lines[0]:
+                if line is not lines[0] or line.origin != self._request.origin:
                     self._revived[key] = line
-                self._origins.add(line.origin)
+                self.origins.add(line.origin)
                 return line
         return None
 
@@ -77,7 +79,7 @@ class Ledger:
         lines, settings = self.journal.lines(key), self._request.settings
         if settings.overwrite or settings.shard or not self.holdings.entry(address):
             return
-        if lines and lines[0].origin not in self._origins:
+        if lines and lines[0].origin not in self.origins:
             raise foreign_file(self._request.outputs[address[0]], address[1])
 
     def owns(self, key: str, address: Address) -> bool:
@@ -94,7 +96,10 @@ class Ledger:
 
     def revived(self) -> list[Line]:
         """To append, so that each line that was found finished is the newest of its key."""
-        return [line._replace(time=time.time_ns()) for line in self._revived.values()]
+        origin = self._request.origin
+        return [
+            line._replace(time=time.time_ns(), origin=origin) for line in self._revived.values()
+        ]
 
     def _is_ours(self, line: Line, stamp: str) -> bool:
         # The same name in another IN is another picture, unless IN has only been moved.

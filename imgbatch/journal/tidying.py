@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from imgbatch.codecs.formats import format_of_name
 from imgbatch.journal.holdings import Holdings
 from imgbatch.journal.ledger import Ledger
 from imgbatch.journal.lines import Line, Written
@@ -37,7 +38,7 @@ def absent_work(
         is_wanted = in_out and not matches(in_out[0].name, request.settings.exclude)
         if is_surplus(line.key):
             retired.add(line.key)
-        elif line.origin != request.origin:
+        elif line.origin not in ledger.origins:
             continue
         elif line.key.startswith("/") and is_wanted:  # a document that IN no longer has
             retired.add(line.key)
@@ -95,10 +96,20 @@ def _leftovers(
         is_other = line.fingerprint != request.fingerprint
         left = {f.address for f in files if holdings.is_intact(f) and not current.holds(f.address)}
         if is_ours and is_redone and (request.settings.overwrite or not is_other):
-            found.stale.update(left)
+            spared = {address for address in left if _is_label_still_in_input(address, request)}
+            found.stale.update(left - spared)
+            found.of_other_options.update(spared)
         elif is_other:
             found.of_other_options.update(left)
     return Leftovers(found.stale, found.of_other_options - found.stale)
+
+
+def _is_label_still_in_input(address: Address, request: Request) -> bool:
+    """Then this run has only passed it over: it is excluded, say, or damaged."""
+    root, name = address
+    if request.settings.overwrite or format_of_name(name) or name.endswith(".tar"):
+        return False
+    return root < len(request.inputs) and request.inputs[root].entry(name) is not None
 
 
 def _own_files(files: list[Entry], request: Request) -> list[str]:

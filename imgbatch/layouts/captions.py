@@ -1,5 +1,8 @@
 """Files with an image's name, which are copied once for each of its outputs."""
 
+import re
+
+from imgbatch.errors import UsageError
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.pairing import folder_and_stem
@@ -9,6 +12,8 @@ from imgbatch.storage.store import Entry
 from imgbatch.wording import counted
 
 EXTENSIONS = (".txt", ".caption", ".cls", ".json")
+_TRIED = 8
+_BOX = re.compile(rb"\d(?:[\s,]+-?[\d.]+){3}")  # four numbers in a row
 
 
 class Captions(Layout):
@@ -23,9 +28,23 @@ class Captions(Layout):
             dataset.orphans += [entry.name for entry in sidecars if not self._take(entry)]
 
     def recognise(self) -> None:
+        self._refuse_coordinates()
         count = sum(map(self._take, self.dataset.with_extension(*EXTENSIONS)))
         if count:
             self.dataset.report("captions", counted(count, "file"))
+
+    def _refuse_coordinates(self) -> None:
+        """Such as ICDAR's quadrangles, which a copy would leave in the old frame."""
+        dataset = self.dataset
+        texts = [entry for entry in dataset.with_extension(".txt") if dataset.has_namesake(entry)]
+        tried = [(name, data.strip()) for name, data in dataset.peek(texts, _TRIED) if data.strip()]
+        numeric = [name for name, data in tried if all(map(_BOX.search, data.splitlines()))]
+        if len(numeric) > 1 and 2 * len(numeric) > len(tried):
+            raise UsageError(
+                f"{dataset.stores[0].describe(numeric[0])} and its like may be captions, "
+                "or coordinates that cannot be moved",
+                "for captions, add --sidecars txt; to leave them out, --exclude '*.txt'",
+            )
 
     def _take(self, entry: Entry) -> bool:
         dataset, (folder, stem) = self.dataset, folder_and_stem(entry.name)

@@ -80,6 +80,11 @@ class Dataset:
         self.others.pop(name, None)
         self.claimed.add(name)
 
+    def leave_out(self, image: str) -> None:
+        self.others[image] = self.images.pop(image)
+        self.labels.pop(image, None)
+        self._index = None
+
     def attach(
         self,
         image: str,

@@ -49,6 +49,8 @@ class ImageIndex:
         holding = self._folders_by_stem.get(stem) or self._folders_by_stem.get(_bare(stem), [])
         if alike:
             candidates = _deepest_with(folder, [each for each in alike if self._in(each, stem)])
+            if not candidates and alike == [""]:  # the root may hold no more than a preview
+                candidates = self._closest(folder, [*filter(words.holds_images, holding)])
         else:  # there may be a folder for each of 10,000 films, all with the same stems
             candidates = [each for each in self._nearest.get(folder, ()) if self._in(each, stem)]
             candidates = candidates or self._closest(folder, holding)

@@ -19,6 +19,8 @@ _IS_ROLE = re.compile(f"{_IMAGE}|{_MASK}|{_FILLER}").fullmatch
 _IS_SPLIT = re.compile(rf"({_SPLIT})\d*").fullmatch
 _IMAGE_SUFFIX = re.compile(rf"[-_. ](?:{_IMAGE})$", re.IGNORECASE)
 _MASK_SUFFIX = re.compile(rf"[-_. ](?:{_MASK})(?:$|[-_. \d].*)", re.IGNORECASE)
+_UP_TO_LAST_DIGIT = re.compile(r"(?:.*\d)?")
+_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PREFIX = re.compile(
     rf"(?:{_IMAGE}|{_MASK})[-_. ]?(?=\d)|(?:{_IMAGE}|{_MASK})[-_. ]", re.IGNORECASE
 )
@@ -31,9 +33,14 @@ MASK_HINTS = (
 
 def words_of(path: str) -> list[str]:
     words: list[str] = []
-    for word in _WORD.findall(path.lower()):
-        glued = _GLUED.fullmatch(word)
-        words += glued.group(1, 2) if glued else [word]
+    for word in _WORD.findall(path):
+        if glued := _GLUED.fullmatch(word.lower()):
+            words += glued.group(1, 2)
+        elif _IS_ROLE(word.lower()):
+            words.append(word.lower())
+        else:  # as in CameraSeg
+            pieces = [piece.lower() for piece in _HUMP.split(word)]
+            words += pieces if any(map(_IS_ROLE, pieces)) else [word.lower()]
     return words
 
 
@@ -83,7 +90,10 @@ def image_suffix(stem: str) -> str:
 
 def mask_suffix(stem: str) -> str:
     """As in `_mask` or `_gtFine_labelIds`."""
-    found = _MASK_SUFFIX.search(stem)
+    # What follows the last number goes first: `car_parts_0_mask` is the mask of `car_parts_0`.
+    found = _MASK_SUFFIX.search(
+        stem, len(_UP_TO_LAST_DIGIT.findall(stem)[0])
+    ) or _MASK_SUFFIX.search(stem)
     return found[0] if found else ""
 
 

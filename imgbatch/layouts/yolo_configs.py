@@ -22,6 +22,7 @@ SPLITS = ("train", "val", "validation", "test", "minival")
 # `download` fetches the originals.
 _DROPPED = ("path", "download")
 _TELLING = re.compile(rb"""^\W*(names|nc|kpt_shape|classes)["']?\s*:""", re.MULTILINE)
+_SPLIT_KEY = re.compile(rf"""\b({"|".join(SPLITS)})["']?\s*:""".encode())
 
 
 def is_config(text: bytes) -> bool:
@@ -74,9 +75,11 @@ class YoloConfigs(Layout):
             ) or Entry(name_of(given))
             self._keep_only(self._take(entry, read_file(given), entry.name))
             return
+        parts = (part for parts in dataset.labels.values() for part in parts)
+        has_labels = any(part.role == "yolo" for part in parts)
         for entry in dataset.with_extension(".yaml", ".yml"):
             for _, text in dataset.peek([entry], 1):
-                if is_config(text):
+                if is_config(text) and (has_labels or _SPLIT_KEY.search(text)):
                     self._take(entry, text, dataset.shown(entry))
 
     def _take(self, entry: Entry, text: bytes, shown: str) -> list[str]:
@@ -160,8 +163,7 @@ class YoloConfigs(Layout):
         for image in [
             n for n in dataset.images if not (n.startswith(folders) or n in listed or n in names)
         ]:
-            dataset.others[image] = dataset.images.pop(image)
-            dataset.labels.pop(image, None)
+            dataset.leave_out(image)
 
     def _listed(self, name: str) -> Iterator[str]:
         return (row.image for row in rows_of(self.dataset, self.dataset.others[name]) if row.image)

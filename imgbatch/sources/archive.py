@@ -85,20 +85,22 @@ def open_archive(
 
 
 def _is_shard(first: Sequence[Sample]) -> bool:
-    """Each key of a shard has an image; and one that has no more is in no folder."""
-    if not all(sample.has_image for sample in first):
-        return False
-    if any(_reads_as_yolo(sample) for sample in first):
-        return False
-    return all(len(s.parts) > 1 for s in first) or not any(
-        "/" in s.name or words.mask_suffix(s.name) for s in first if len(s.parts) == 1
+    """Each key of a shard has an image and more, and lies in no dataset's folder of images."""
+    return all(
+        sample.has_image
+        and len(sample.parts) > 1
+        and not words.holds_images(sample.name.rpartition("/")[0])
+        and not _reads_as_yolo(sample)
+        for sample in first
     )
 
 
 def _reads_as_yolo(sample: Sample) -> bool:
     texts = [p.data for p in sample.parts if p.role == "sidecar" and p.name.endswith(".txt")]
-    if not (texts and isinstance(text := texts[0], bytes) and text[:1].isdigit()):
+    if not (texts and isinstance(text := texts[0], bytes)):
         return False
+    if not text[:1].isdigit():
+        return not text.strip()  # a background image's
     from imgbatch.labels.yolo import reads_as_yolo
 
     return reads_as_yolo(text)

@@ -78,6 +78,7 @@ def _walk(store: Store, closed: list[Store]) -> list[Entry]:
         folder = posixpath.dirname(journal.name) + "/"
         if folder != "/" and folder not in made and _is_made_from(store, journal):
             made += (folder,)
+            log.warning(f"passing over {store.describe(folder)}, which was made from this folder")
     return [entry for entry in entries if not entry.name.startswith(made)] if made else entries
 
 

@@ -191,3 +191,57 @@ def test_a_later_release_redoes_what_it_changes_and_an_earlier_redoes_all(monkey
     monkeypatch.setattr(releases, "__version__", "0.1.5")
     assert lines.Line._field_defaults["release"] > "0.1.5"
     assert statuses(Pipeline(CROP, jobs=0).run("in", "out")) == {"written": 2}
+
+
+@pytest.mark.parametrize("include", ["*.jpeg", "b.jpg"])
+def test_a_subset_removes_no_tar(imgbatch, include):
+    make_tar("in/a.tar", [("a.jpg", jpeg(0)), ("b.jpg", jpeg(1))])
+    line = "resize --size 8 --shard-size 1 in out"
+    imgbatch(line)
+    imgbatch(f"{line} --include '{include}'", status=int(include == "*.jpeg"))
+    assert tree("out").keys() == {"00000.tar", "00001.tar"}
+
+
+def described(folder, image):
+    save(photo(20, 20), f"{folder}/{image}")
+    Path(folder, "metadata.csv").write_text(f"file_name,text\n{image},words\n")
+
+
+def test_a_second_input_does_not_replace_a_table(imgbatch):
+    described("in", "a.jpg")
+    described("other", "b.jpg")
+    imgbatch("resize --size 8 in out")
+    before = tree("out")
+    assert "metadata.csv" in imgbatch("resize --size 8 other out", status=2).stderr
+    os.rename("in", "moved")
+    imgbatch("resize --size 8 moved out")
+    assert tree("out") == before
+
+
+def test_labels_that_are_passed_over_stay():
+    described("in", "a.jpg")
+    Path("in/a.txt").write_text("words")
+    run_here(CROP)
+    before = tree("out")
+    run_here(CROP, images_only=True)
+    assert tree("out") == before
+
+
+def test_surplus_tars_go_after_the_input_has_moved():
+    for seed, name in enumerate("abc"):
+        save(photo(20, 20, seed), f"in/{name}.jpg")
+    run_here(CROP, shard_size=1)
+    os.rename("in", "moved")
+    run_here(CROP, "moved", shard_size=1)
+    os.remove("moved/a.jpg")
+    run_here(CROP, "moved", shard_size=1)
+    assert_as_if_fresh(CROP, "moved", shard_size=1)
+
+
+def test_a_label_folder_may_be_left_out_of_a_rerun():
+    save(photo(20, 20), "in/a.jpg")
+    os.mkdir("yolo")
+    Path("yolo/a.txt").write_text("0 0.5 0.5 0.2 0.2\n")
+    run_here("pad-square", yolo=("yolo", "moved"))
+    run_here("pad-square")
+    assert os.listdir("moved") == ["a.txt"]

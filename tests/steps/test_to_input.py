@@ -36,3 +36,12 @@ def test_boxes_and_failures_are_refused():
         DOUBLED.to_input([(0, 0, 5, 5)])
     with pytest.raises(UsageError, match=r"a\.png .* failed"):
         Record("a.png", None, "failed").to_input([(0, 0)])
+
+
+def test_a_point_of_a_tile_maps_back_to_the_whole(tmp_path):
+    save(Image.new("RGB", (40, 10)), tmp_path / "in/a.png")
+    steps = ["resize --scale 2", "tile --size 20 --overlap 0"]
+    records = run_here(steps, tmp_path / "in", tmp_path / "out")
+    assert [record.to_input((2, 4)).tolist() for record in records] == [
+        [x, 2] for x in (1, 11, 21, 31)
+    ]
