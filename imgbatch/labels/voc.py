@@ -91,6 +91,8 @@ class _Objects:
             _set(rotation, "value", str(degrees))
         else:
             clipped = mover.box(box)
+        if self._first and clipped.visible < 1 and _is_one_pixel_thin(clipped.box):
+            clipped = clipped._replace(visible=0)  # xmin would equal xmax, which trainers reject
         if not mover.keeps(clipped):
             return False
         mover.mark(clipped.outlines[0] if turned else corners(clipped.box))
@@ -134,6 +136,11 @@ class _Objects:
             return number
         line = self._lines[parent if child is None else child]
         raise SampleError(f"line {line}: <{tag}> is {text.strip() or 'missing'}, not a number")
+
+
+def _is_one_pixel_thin(box: Box) -> bool:
+    left, top, right, bottom = map(round, box)
+    return min(right - left, bottom - top) <= 1
 
 
 def _first_pixel(root: Element) -> int:

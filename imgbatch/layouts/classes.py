@@ -7,6 +7,7 @@ from imgbatch.errors import UsageError
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.copies import is_class_list
+from imgbatch.layouts.lists import rows_of
 from imgbatch.layouts.pairing import folder_and_stem
 from imgbatch.layouts.yolo import configs_above
 from imgbatch.layouts.yolo_configs import is_config
@@ -16,6 +17,7 @@ from imgbatch.samples.sample import Part
 from imgbatch.storage.locations import read_file, shown
 
 _WITH_SHAPES = ("yolo", "voc", "coco", "json")
+_SPLITS = ("train", "val", "valid", "test")
 Names = dict[str, str]  # by a class's number
 
 
@@ -35,9 +37,13 @@ class Classes(Layout):
             remedy = "give a dataset with YOLO, COCO, VOC or labelme labels"
             raise UsageError(f"found no objects to crop in {dataset.stores[0].location}", remedy)
         dataset.documents.clear()
+        listed = self._listed_splits()
+        for image, split in listed.items():
+            dataset.stems[image] = posixpath.join(split, folder_and_stem(image)[1])
         # The frames of two films may have one name, and would meet in a class's folder.
         names = {
-            image: (split_folder(image), folder_and_stem(image)[1]) for image in dataset.images
+            image: (listed.get(image) or split_folder(image), folder_and_stem(image)[1])
+            for image in dataset.images
         }
         counts = Counter(names[image] for image in names if dataset.labels.get(image))
         for image in (image for image, name in names.items() if counts[name] > 1):
@@ -47,7 +53,24 @@ class Classes(Layout):
                 for each in folder.split("/")
                 if each != names[image][0] and words.common_words(each)
             ]
-            dataset.stems[image] = posixpath.join(folder, "_".join([*own, stem]))
+            dataset.stems[image] = posixpath.join(listed.get(image, folder), "_".join([*own, stem]))
+
+    def _listed_splits(self) -> dict[str, str]:
+        """Of the images whose split is told by a list, as VOC's is, and not by their folder."""
+        dataset, splits = self.dataset, dict[str, str]()
+        lists = [
+            e
+            for e in dataset.listing.entries
+            if e.name in dataset.claimed and e.name.endswith(".txt")
+        ]
+        for split in _SPLITS:
+            named = [e for e in lists if posixpath.basename(e.name) == f"{split}.txt"]
+            # VOC's other tasks split the same images in other ways.
+            for entry in [e for e in named if "/Main/" in e.name] or named:
+                for row in rows_of(dataset, entry):
+                    if row.image and not split_folder(row.image):
+                        splits.setdefault(row.image, split)
+        return splits
 
     def _named(self, part: Part) -> Part:
         if part.role != "yolo":

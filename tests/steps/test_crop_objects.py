@@ -141,3 +141,15 @@ def test_with_no_shapes_it_is_refused():
         run_here("crop-objects")
     with pytest.raises(UsageError, match="in memory"):
         Pipeline("crop-objects").apply([IMAGE])
+
+
+def test_splits_that_lists_tell_become_folders():
+    for name, split in (("a", "train"), ("b", "val")):
+        save(IMAGE, f"in/JPEGImages/{name}.png")
+        put(
+            f"in/Annotations/{name}.xml",
+            f"<annotation>{VOC.format('dog', 9, 6, 30, 15)}</annotation>",
+        )
+        put(f"in/ImageSets/Main/{split}.txt", f"{name}\n")
+    run_here("crop-objects")
+    assert sorted(tree("out")) == ["train/dog/a_0.png", "val/dog/b_0.png"]

@@ -142,9 +142,8 @@ def test_every_format_has_the_boxes_that_shapely_cuts():
         shapes = json.loads(Path(f"out/images/{stem}.json").read_text())["shapes"]
         np.testing.assert_allclose(np.reshape([s["points"] for s in shapes], (-1, 2, 2)), expected)
         xml = Path(f"out/Annotations/{stem}.xml").read_text()
-        assert [int(end.split("<")[0]) for end in xml.split("<xmax>")[1:]] == list(
-            expected[:, 1, 0]
-        )
+        in_voc = [int(end.split("<")[0]) for end in xml.split("<xmax>")[1:]]
+        assert in_voc == [end[0] for start, end in expected if min(end - start) > 1]
     assert len(coco.anns) == sum(map(len, coco.imgToAnns.values())) > len(boxes)
 
 
@@ -215,3 +214,14 @@ def test_tiles_are_written_as_they_are_made():
     peak("0.1")  # compiles the kernel
     assert peak("0.75") - peak("0") < 30_000
     assert sum(map(os.path.getsize, Path("0.75").iterdir())) > 150e6
+
+
+def test_a_voc_box_is_not_cut_to_one_pixel():
+    save(photo(64, 32), "in/a.png")
+    sides = "<xmin>10</xmin><ymin>5</ymin><xmax>33</xmax><ymax>20</ymax>"
+    put(
+        "in/a.xml",
+        f"<annotation><object><name>a</name><bndbox>{sides}</bndbox></object></annotation>",
+    )
+    run_here("tile --size 32 --overlap 0")
+    assert [b"<object>" in tree("out")[f"a_{x}_0.xml"] for x in (0, 32)] == [True, False]
