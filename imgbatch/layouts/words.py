@@ -38,9 +38,9 @@ def words_of(path: str) -> list[str]:
             words += glued.group(1, 2)
         elif _IS_ROLE(word.lower()):
             words.append(word.lower())
-        else:  # as in CameraSeg
+        else:  # CameraSeg holds masks, but DOTA's labelTxt does not
             pieces = [piece.lower() for piece in _HUMP.split(word)]
-            words += pieces if any(map(_IS_ROLE, pieces)) else [word.lower()]
+            words += pieces if _IS_MASK(pieces[-1]) or _IS_IMAGE(pieces[-1]) else [word.lower()]
     return words
 
 
