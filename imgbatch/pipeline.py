@@ -36,7 +36,7 @@ class Pipeline(Settings):
         super().__post_init__()
         given = [self.steps] if isinstance(self.steps, str | Step) else self.steps
         object.__setattr__(self, "steps", tuple(map(_as_step, given)))
-        if self.drop and any(isinstance(step, ObjectStep) for step in self.steps):
+        if "unlabelled" in self.drop and any(isinstance(step, ObjectStep) for step in self.steps):
             raise UsageError("--drop unlabelled has no effect where every output is an object")
 
     @classmethod

@@ -26,7 +26,10 @@ from imgbatch.steps.bucket import Bucket
 from imgbatch.steps.presets import PRESETS
 from imgbatch.steps.resampling import Resampling
 
-_LOCATIONS_HELP = "IN and OUT are each a folder, a file, tar shards, a URL, or - (the default)."
+_LOCATIONS_HELP = (
+    "IN is a folder, a YOLO data.yaml, an image, a zip, tar or Parquet shards, a URL, or - (the "
+    "default). Labels, masks, captions and tables move with their images."
+)
 
 
 @functools.cache

@@ -115,7 +115,7 @@ def findings(survey: Survey, verbose: bool) -> Iterator[str]:
         kinds = Counter(split_extension(name)[1].lower() or "with no extension" for name in left)
         shown = [f"{count:,} {kind}" for kind, count in kinds.most_common(_RECOGNISED)]
         which = ", ".join(left if verbose or len(left) <= _NAMED else shown)
-        yield f"left behind: {which} (--as-is GLOB copies files untouched)"
+        yield f"left behind: {which} (--as-is GLOB copies files, but moves no coordinates)"
 
 
 def _listed(names: list[str], noun: str, why: str, verbose: bool) -> Iterator[str]:

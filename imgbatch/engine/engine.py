@@ -102,6 +102,9 @@ class Engine:
         if sample.error:
             unread = not sample.parts or sample.parts[0].data is None
             return failure(sample, sample.error, transient=unread)
+        if sample.left_out:
+            notes = sample.left_out
+            return Outcome([Record(sample.name, None, "filtered", notes=notes, tar=sample.tar)])
         if not sample.has_image:
             tags = list(enumerate(self._foreseen_tags))
             return Outcome(

@@ -66,7 +66,10 @@ class Output(Declared):
     shard_size: Option[int | None] = Option(
         integer(1), None, "Pack into OUT/00000.tar, ... with N samples each."
     )
-    unpack: Option[bool] = Option(SWITCH, False, "Write the samples of tars as files in OUT.")
+    pack: Option[str | None] = Option(
+        choice("tar", "parquet"), None, "The container of OUT's shards.  [default: IN's, or tar]"
+    )
+    unpack: Option[bool] = Option(SWITCH, False, "Write the samples of shards as files in OUT.")
 
 
 class Chance(Declared):
@@ -148,6 +151,7 @@ class Settings(Input, Output, Chance, Labels, Running, Reporting):
     def __post_init__(self) -> None:
         self.refuse_without("null", "files_from")
         self.refuse_together("shard_size", "unpack")
+        self.refuse_together("pack", "unpack")
         self.refuse_together("lossless", "quality")
         self.refuse_together("lossless", "subsampling")
         if self.lossless and self.format == "jpeg":
@@ -161,6 +165,11 @@ class Settings(Input, Output, Chance, Labels, Running, Reporting):
                 f"--device {self.device} cannot be used with --ray, which assigns the GPUs",
                 "use --device cuda",
             )
+
+    @property
+    def sifts_first(self) -> bool:
+        """Whether IN is read once before the run, to tell which samples are left out."""
+        return bool(self.drop and self.shard_size)
 
     def label_folders(self) -> list[tuple[str, str, str]]:
         """Each one's option, IN and OUT. Their roots count from 1."""

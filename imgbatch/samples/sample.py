@@ -1,5 +1,6 @@
 """What goes into the engine, and what comes out."""
 
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -52,6 +53,7 @@ class Sample(NamedTuple):
     granted: frozenset[Address] = frozenset()  # names that its plan chose, and that were free
     doubted: frozenset[Address] = frozenset()  # files that may be ours; their bytes will tell
     draws_as: str | None = None  # the name that decides its chance, if not its own
+    left_out: tuple[str, ...] = ()  # the notes of its record, if it is known to be filtered
 
     @property
     def key(self) -> str:
@@ -64,7 +66,8 @@ class Sample(NamedTuple):
 
     @property
     def stamp(self) -> str:
-        return " ".join([f"{part.role}:{part.size}:{part.version}" for part in self.parts])
+        stamp = " ".join([f"{part.role}:{part.size}:{part.version}" for part in self.parts])
+        return f"{stamp}+{zlib.crc32(ascii(self.left_out).encode())}" if self.left_out else stamp
 
     @property
     def has_image(self) -> bool:

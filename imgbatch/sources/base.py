@@ -3,12 +3,13 @@
 import dataclasses
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from imgbatch.request import digest
 from imgbatch.samples.document import Document
 from imgbatch.samples.handfuls import spread
+from imgbatch.samples.mapped import Mapped
 from imgbatch.samples.sample import Sample
 from imgbatch.storage.store import Store
 
@@ -38,6 +39,24 @@ class Container(NamedTuple):
     stamp: object  # changes with its content
     samples: Iterable[Sample]
     reading: str = ""  # changes with how its labels are read
+
+
+Notes = Mapping[str, tuple[str, ...]]  # by a sample's name
+
+
+@dataclasses.dataclass
+class _Marked:
+    """A worker can be sent this, if it can be sent the samples."""
+
+    samples: Iterable[Sample]
+    notes: Notes
+
+    def __iter__(self) -> Iterator[Sample]:
+        return (_marked(sample, self.notes) for sample in self.samples)
+
+
+def _marked(sample: Sample, notes: Notes) -> Sample:
+    return sample._replace(left_out=notes[sample.name]) if sample.name in notes else sample
 
 
 class Source(ABC):
@@ -75,6 +94,19 @@ class Source(ABC):
     def label_keys(self) -> Collection[str]:
         """Those that its labels would have, if they were taken for images."""
         return ()
+
+    def leave_out(self, by_tar: Mapping[str | None, Notes]) -> None:
+        """These samples still come, so that they are recorded, but they give no output."""
+        if self.listed is not None:
+            self.listed = Mapped(lambda s: _marked(s, by_tar.get(s.tar, {})), self.listed)
+        self.containers = [
+            each._replace(
+                samples=_Marked(each.samples, notes), reading=f"{each.reading}+{digest(notes)}"
+            )
+            if (notes := by_tar.get(each.name))
+            else each
+            for each in self.containers
+        ]
 
     def glimpse(self, count: int) -> list[Sample]:
         """A few samples: from all over a list, or else the first."""

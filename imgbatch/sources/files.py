@@ -1,35 +1,16 @@
 """Images that are files of their own, with the labels that layouts find for them."""
 
 import itertools
-from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any
+from collections.abc import Collection
 
 from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.layouts.listing import Listing
 from imgbatch.layouts.recognising import recognise
 from imgbatch.options.settings import Settings
+from imgbatch.samples.mapped import Mapped
 from imgbatch.samples.naming import is_wanted
-from imgbatch.samples.sample import Sample
 from imgbatch.sources.base import Source
 from imgbatch.steps.base import Step
-from imgbatch.storage.store import Entry
-
-
-class _Samples(Sequence[Sample]):
-    def __init__(self, images: list[Entry], make: Callable[[Entry], Sample]) -> None:
-        self._images = images
-        self._make = make
-
-    def __len__(self) -> int:
-        return len(self._images)
-
-    def __iter__(self) -> Iterator[Sample]:
-        return map(self._make, self._images)
-
-    def __getitem__(self, position: Any) -> Any:
-        if isinstance(position, slice):
-            return list(map(self._make, self._images[position]))
-        return self._make(self._images[position])
 
 
 class Files(Source):
@@ -42,7 +23,7 @@ class Files(Source):
         self._dataset = dataset = recognise(listing, steps, settings)
         super().__init__(dataset.stores)
         images = [image for image in dataset.chosen() if is_wanted(image.name, settings)]
-        self.listed = _Samples(images, dataset.sample)
+        self.listed = Mapped(dataset.sample, images)
         self.is_folder = not listing.is_named
         self.is_one_image = listing.is_named and len(listing.entries) == 1
         self.documents, self.keypoints = dataset.documents, dataset.keypoints
