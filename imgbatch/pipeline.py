@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
 
 from imgbatch.errors import UsageError
 from imgbatch.options.settings import Settings
@@ -15,13 +15,14 @@ from imgbatch.steps.presets import PRESETS
 from imgbatch.steps.recipes import read_recipe
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
+    from numpy.typing import ArrayLike, NDArray
     from PIL.Image import Image
 
     from imgbatch.driver import Run
 
-ImageT = TypeVar("ImageT", "Image", "NDArray[Any]")
+ImageT = TypeVar("ImageT", "Image", "NDArray[Any]", bytes, dict[str, Any])
 Location = str | os.PathLike[str]
+AnyImage: TypeAlias = "Image | NDArray[Any] | bytes | dict[str, Any] | Location"
 
 
 class Pipeline(Settings):
@@ -57,22 +58,90 @@ class Pipeline(Settings):
         steps, implied = read_recipe(os.fspath(path), format)
         return cls([*steps, *more], **implied | options)
 
-    def apply(self, images: Iterable[ImageT], names: Iterable[str] | None = None) -> list[ImageT]:
-        """Transform arrays or Pillow images in this process; each gives `copies` of its own kind.
+    @overload
+    def __call__(self, image: ImageT, *, name: str | None = None) -> ImageT: ...
+    @overload
+    def __call__(self, image: Location, *, name: str | None = None) -> bytes: ...
+    @overload
+    def __call__(
+        self, image: AnyImage, mask: AnyImage, *, name: str | None = None
+    ) -> tuple[Any, ...]: ...
+    @overload
+    def __call__(
+        self,
+        image: AnyImage,
+        mask: AnyImage | None = None,
+        *,
+        boxes: ArrayLike,
+        name: str | None = None,
+    ) -> tuple[Any, ...]: ...
+    def __call__(
+        self,
+        image: AnyImage,
+        mask: AnyImage | None = None,
+        *,
+        boxes: ArrayLike | None = None,
+        name: str | None = None,
+    ) -> Any:
+        """Transform one image, which gives one of its own kind; a path gives a file's bytes.
 
-        Chance is drawn from each image's name, or else from `random`. Raises SampleError.
+        With a mask or with boxes (x0, y0, x1, y1, in pixels), the result is a tuple: the image,
+        then the mask, then the boxes that are left and their positions among those given.
+        Chance is drawn from `name`, or else from `random`. Raises SampleError.
         """
-        from imgbatch.in_memory import apply
+        from imgbatch.in_memory.calls import one
 
-        return apply(self._steps, self, images, names, as_arrays=False)
+        return one(self._steps, self, image, mask, boxes, name, as_arrays=False)
+
+    @overload
+    def to_array(self, image: AnyImage, *, name: str | None = None) -> NDArray[Any]: ...
+    @overload
+    def to_array(
+        self, image: AnyImage, mask: AnyImage, *, name: str | None = None
+    ) -> tuple[NDArray[Any], ...]: ...
+    @overload
+    def to_array(
+        self,
+        image: AnyImage,
+        mask: AnyImage | None = None,
+        *,
+        boxes: ArrayLike,
+        name: str | None = None,
+    ) -> tuple[NDArray[Any], ...]: ...
+    def to_array(
+        self,
+        image: AnyImage,
+        mask: AnyImage | None = None,
+        *,
+        boxes: ArrayLike | None = None,
+        name: str | None = None,
+    ) -> Any:
+        """Like a call, but the image and the mask come back as arrays."""
+        from imgbatch.in_memory.calls import one
+
+        return one(self._steps, self, image, mask, boxes, name, as_arrays=True)
+
+    @overload
+    def apply(
+        self, images: Iterable[ImageT], names: Iterable[str] | None = None
+    ) -> list[ImageT]: ...
+    @overload
+    def apply(
+        self, images: Iterable[Location], names: Iterable[str] | None = None
+    ) -> list[bytes]: ...
+    def apply(self, images: Iterable[AnyImage], names: Iterable[str] | None = None) -> list[Any]:
+        """Like a call on each image, on threads. The list holds every copy and tile, in order."""
+        from imgbatch.in_memory.calls import many
+
+        return many(self._steps, self, images, names, as_arrays=False)
 
     def to_arrays(
-        self, images: Iterable[Image | NDArray[Any]], names: Iterable[str] | None = None
+        self, images: Iterable[AnyImage], names: Iterable[str] | None = None
     ) -> list[NDArray[Any]]:
         """Like `apply`, but every result is an array, as one that Pillow cannot hold must be."""
-        from imgbatch.in_memory import apply
+        from imgbatch.in_memory.calls import many
 
-        return apply(self._steps, self, images, names, as_arrays=True)
+        return many(self._steps, self, images, names, as_arrays=True)
 
     def run(self, source: Location, target: Location) -> Run:
         """Check everything now, raising UsageError; then do the work as the result is iterated."""

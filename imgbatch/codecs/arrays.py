@@ -83,6 +83,15 @@ def in_layout(picture: Picture) -> Pixels:
     return moved.reshape(moved.shape[: len(layout)])
 
 
+def in_source_dtype(picture: Picture) -> Pixels:
+    """Like `in_layout`, but of the type that the array came in, if that holds every value."""
+    array = in_layout(picture)
+    if not picture.source_dtype:
+        return array
+    restored = array.astype(picture.source_dtype)
+    return restored if np.array_equal(restored, array) else array
+
+
 def _copy(target: Pixels, source: Pixels) -> None:
     if source.flags.c_contiguous or source.shape[-1] > 4:
         target[...] = source

@@ -37,6 +37,7 @@ _SPEED = 8
 _LOSSLESS = 100  # the quality that imagecodecs takes to mean it
 _IDENTITY_MATRIX = 0  # RGB stored as it is, which only lossless encoders do
 _SRGB_CODES, _UNSPECIFIED_CODES = (1, 13), (2, 2)
+_ONE_THREAD = pillow_bridge.overriding(AvifImagePlugin, DEFAULT_MAX_THREADS=1)
 _MOST_PIXELS = 16384 * 16384  # libavif's own limit
 
 
@@ -97,7 +98,7 @@ class AvifReader(Reader):
 
 
 def _open(data: bytes) -> ImageFile.ImageFile:
-    with pillow_bridge.overriding(AvifImagePlugin, DEFAULT_MAX_THREADS=1):
+    with _ONE_THREAD:
         return pillow_bridge.open_as(AvifImagePlugin.AvifImageFile, data, "AVIF")
 
 

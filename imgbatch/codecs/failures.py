@@ -1,9 +1,13 @@
 """The words for what can be wrong with a file."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from imgbatch.errors import SampleError
+from imgbatch.threads import SharedChange
+
+IGNORING_WARNINGS = SharedChange(lambda: warnings.catch_warnings(action="ignore"))
 
 
 def truncated(title: str) -> SampleError:

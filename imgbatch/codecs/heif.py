@@ -26,7 +26,9 @@ from imgbatch.codecs.pillow_bridge import overriding
 from imgbatch.plan.geometry import Size
 
 _DECODER_ERRORS = (ValueError, EOFError, SyntaxError, RuntimeError, OSError)
-_SETTINGS = {"DECODE_THREADS": 1, "THUMBNAILS": False, "DEPTH_IMAGES": False, "AUX_IMAGES": False}
+_MAIN_PICTURE_ONLY = overriding(
+    pillow_heif.options, DECODE_THREADS=1, THUMBNAILS=False, DEPTH_IMAGES=False, AUX_IMAGES=False
+)
 # By orientation: whether rows become columns, and then the steps down and across.
 _TURNS = {
     1: (False, 1, 1), 2: (False, 1, -1), 3: (False, -1, -1), 4: (False, -1, 1),
@@ -79,10 +81,7 @@ class HeifReader(Reader):
 
 def _open(data: bytes) -> tuple[Any, int]:
     """Opened afresh each time, because an image holds on to its decoded pixels."""
-    with (
-        overriding(pillow_heif.options, **_SETTINGS),
-        blaming_file("HEIF", *_DECODER_ERRORS, IndexError),
-    ):
+    with _MAIN_PICTURE_ONLY, blaming_file("HEIF", *_DECODER_ERRORS, IndexError):
         images = pillow_heif.open_heif(data, convert_hdr_to_8bit=False, hdr_to_16bit=False)
         return images[images.primary_index], len(images)
 

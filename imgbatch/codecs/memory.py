@@ -1,15 +1,12 @@
 """Arrays and Pillow images, for the Python API. Inputs are never changed, nor results shared."""
 
-import os
-import threading
-
 import numpy as np
 from PIL import Image
 from PIL.ImageFile import ImageFile
 
 from imgbatch.codecs import convert, pillow_bridge
 from imgbatch.codecs.arithmetic import key_to_alpha
-from imgbatch.codecs.arrays import ArrayReader, in_layout
+from imgbatch.codecs.arrays import in_layout
 from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.codecs.ifd import ORIENTATION
 from imgbatch.codecs.metadata import EXIF_PREFIX, kept_metadata
@@ -29,6 +26,7 @@ from imgbatch.codecs.picture import (
 from imgbatch.errors import SampleError
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode
+from imgbatch.threads import fork_safe_lock
 
 _MODES = {
     "1": Mode("bilevel", 1),
@@ -44,23 +42,14 @@ _MODES = {
 }
 _STAND_INS = {"La": "LA", "RGBa": "RGBA", "PA": "RGBA"}
 _KEYED_STAND_INS = {"1": "LA", "L": "LA", "RGB": "RGBA"}
-# Reading sets and restores Pillow's size limit and the warning filters, which all threads share.
-_using_pillow = threading.Lock()
-os.register_at_fork(
-    before=_using_pillow.acquire,
-    after_in_parent=_using_pillow.release,
-    after_in_child=_using_pillow.release,
-)
+# Images that Pillow has yet to load may share a file, or be one image given twice.
+_using_pillow = fork_safe_lock()
 
 
-def open_array(array: Pixels, options: ReadOptions) -> Reader:
-    return ArrayReader(array, options.layout)
-
-
-def open_pillow(image: Image.Image, options: ReadOptions) -> Reader:
-    """Reads the image's current frame."""
+def open_pillow(image: Image.Image, options: ReadOptions, *, keyed: bool = True) -> Reader:
+    """Reads the image's current frame. If `keyed`, a transparent colour becomes alpha."""
     with _using_pillow:
-        return _PillowReader(image, options)
+        return _PillowReader(image, options, keyed)
 
 
 def to_array(picture: Picture) -> Pixels:
@@ -95,7 +84,7 @@ def to_pillow(picture: Picture) -> Image.Image:
 
 
 class _PillowReader(Reader):
-    def __init__(self, image: Image.Image, options: ReadOptions) -> None:
+    def __init__(self, image: Image.Image, options: ReadOptions, keyed: bool) -> None:
         if not (image.width and image.height):
             raise SampleError("is an image with no pixels")
         if isinstance(image, ImageFile) and image.tile and not image.fp:
@@ -107,13 +96,14 @@ class _PillowReader(Reader):
         self._image = image
         self._keep_metadata = options.keep_metadata
         self._pillow_mode = image.mode
-        if "transparency" in image.info and image.mode in _KEYED_STAND_INS:
+        key = image.info.get("transparency") if keyed else None
+        if key is not None and image.mode in _KEYED_STAND_INS:
             self._pillow_mode = _KEYED_STAND_INS[image.mode]
         elif image.mode not in _MODES:
             self._pillow_mode = _STAND_INS.get(image.mode, "RGB")
         mode = _MODES[self._pillow_mode]
         # Pillow has no mode with both 16 bits and alpha.
-        self._key = image.info.get("transparency") if mode.dtype == "uint16" else None
+        self._key = key if mode.dtype == "uint16" else None
         mode = mode if self._key is None else direct_mode(2, "uint16")
         stored_mode = name_mode(mode) if image.mode == self._pillow_mode != "CMYK" else image.mode
         name = (format_of_name(f".{image.format}") or FORMATS["png"]).name

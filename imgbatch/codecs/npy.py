@@ -3,13 +3,12 @@
 import io
 import math
 import tokenize
-import warnings
 
 import numpy as np
 from numpy.lib import format as npy_format
 
-from imgbatch.codecs.arrays import ArrayReader, in_layout, not_samples
-from imgbatch.codecs.failures import blaming_file, damaged, truncated
+from imgbatch.codecs.arrays import ArrayReader, in_layout, in_source_dtype, not_samples
+from imgbatch.codecs.failures import IGNORING_WARNINGS, blaming_file, damaged, truncated
 from imgbatch.codecs.picture import Encoded, Picture, Reader, ReadOptions, WriteOptions
 
 _TITLE = ".npy file"
@@ -26,7 +25,7 @@ _HEADER_ERRORS = (
 def open_npy(data: bytes, options: ReadOptions) -> Reader:
     stream = io.BytesIO(data)
     # NumPy warns of headers written by Python 2, and reads them all the same.
-    with blaming_file(_TITLE, *_HEADER_ERRORS), warnings.catch_warnings(action="ignore"):
+    with blaming_file(_TITLE, *_HEADER_ERRORS), IGNORING_WARNINGS:
         if npy_format.read_magic(stream) == (1, 0):
             shape, fortran, dtype = npy_format.read_array_header_1_0(stream)
         else:
@@ -45,11 +44,7 @@ def open_npy(data: bytes, options: ReadOptions) -> Reader:
 
 
 def write(picture: Picture, options: WriteOptions) -> Encoded:
-    array = in_layout(picture)
-    if options.lossless and picture.source_dtype:
-        restored = array.astype(picture.source_dtype)
-        if np.array_equal(restored, array):
-            array = restored
+    array = in_source_dtype(picture) if options.lossless else in_layout(picture)
     stream = io.BytesIO()
     header = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
     npy_format.write_array_header_1_0(stream, header)

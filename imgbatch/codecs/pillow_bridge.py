@@ -2,7 +2,6 @@
 
 import io
 import struct
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
@@ -11,9 +10,10 @@ import numpy as np
 from PIL import Image, ImageFile
 
 from imgbatch.codecs.arithmetic import strips
-from imgbatch.codecs.failures import blaming_file
+from imgbatch.codecs.failures import IGNORING_WARNINGS, blaming_file
 from imgbatch.codecs.picture import BLACK_AND_WHITE, Pixels, as_palette
 from imgbatch.plan.mode import Palette
+from imgbatch.threads import SharedChange
 
 _DECODER_ERRORS = (
     OSError,
@@ -26,24 +26,27 @@ _DECODER_ERRORS = (
 )
 
 
-@contextmanager
-def overriding(module: ModuleType, **settings: object) -> Iterator[None]:
+def overriding(module: ModuleType, **settings: object) -> SharedChange:
     """For a moment only: a library's global settings belong to the program that imported us."""
-    before = {name: getattr(module, name) for name in settings}
-    vars(module).update(settings)
-    try:
-        yield
-    finally:
-        vars(module).update(before)
+
+    @contextmanager
+    def overridden() -> Iterator[None]:
+        before = {name: getattr(module, name) for name in settings}
+        vars(module).update(settings)
+        try:
+            yield
+        finally:
+            vars(module).update(before)
+
+    return SharedChange(overridden)
+
+
+_ANY_SIZE = overriding(Image, MAX_IMAGE_PIXELS=None)
 
 
 @contextmanager
 def decoding(title: str) -> Iterator[None]:
-    with (
-        overriding(Image, MAX_IMAGE_PIXELS=None),
-        blaming_file(title, *_DECODER_ERRORS),
-        warnings.catch_warnings(action="ignore"),
-    ):
+    with _ANY_SIZE, blaming_file(title, *_DECODER_ERRORS), IGNORING_WARNINGS:
         yield
 
 

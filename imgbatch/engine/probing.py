@@ -127,9 +127,11 @@ class Prober:
 
     def _mask(self, part: Part, sample: Sample, plans: list[Plan]) -> Mask:
         with naming(part):
-            reader = open_raster(part, sample, open_mask, self.reading)
-            _check_pixels(reader.header, plans, self._settings.max_pixels)
-            return Mask(part, reader, [mask_operations(reader, p, self._settings) for p in plans])
+            return self.probe_mask(part, open_raster(part, sample, open_mask, self.reading), plans)
+
+    def probe_mask(self, part: Part, reader: Reader, plans: list[Plan]) -> Mask:
+        _check_pixels(reader.header, plans, self._settings.max_pixels)
+        return Mask(part, reader, [mask_operations(reader, p, self._settings) for p in plans])
 
 
 def _mask_files(sample: Sample) -> dict[str, bytes]:

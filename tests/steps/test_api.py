@@ -155,7 +155,9 @@ def test_a_result_that_pillow_cannot_hold_points_to_arrays():
         Pipeline("normalize").apply([noise(4, 4)], ["cat"])
 
 
-@pytest.mark.parametrize("images", [noise(4, 4), np.zeros((8, 8, 3)), ["a.jpg"]])
+@pytest.mark.parametrize(
+    "images", [noise(4, 4), np.zeros((8, 8, 3)), "a.jpg", b"a", {"path": "a"}, [3]]
+)
 def test_apply_takes_only_a_list_of_images(images):
     with pytest.raises(TypeError, match="image"):
         Pipeline("resize --size 2").apply(images)
