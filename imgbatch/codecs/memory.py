@@ -24,6 +24,7 @@ from imgbatch.codecs.picture import (
     name_mode,
 )
 from imgbatch.errors import SampleError
+from imgbatch.jit.native import address, kernel
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode
 from imgbatch.threads import fork_safe_lock
@@ -53,7 +54,14 @@ def open_pillow(image: Image.Image, options: ReadOptions, *, keyed: bool = True)
 
 
 def to_array(picture: Picture) -> Pixels:
-    return in_layout(picture).copy()
+    array, pixels = in_layout(picture), picture.pixels
+    if picture.layout != "CHW" or array.shape != (3, *pixels.shape[1:3]):
+        return array.copy()
+    # What a model takes, and NumPy is slow to make.
+    source, result = np.ascontiguousarray(pixels), np.empty(array.shape, array.dtype)
+    split_rgb = kernel("imgbatch.codecs.planar", "split_rgb", picture.mode.dtype)
+    split_rgb(address(source), address(result), result.size // 3)
+    return result
 
 
 def to_pillow(picture: Picture) -> Image.Image:

@@ -61,9 +61,10 @@ def load_into(image: Image.Image, plane: Pixels, title: str) -> None:
     with decoding(title):
         image.load()
     for rows in strips(len(plane), plane[0].nbytes):
-        with decoding(title):
-            whole = rows.stop - rows.start == len(plane)
-            strip = image if whole else image.crop((0, rows.start, image.width, rows.stop))
+        strip = image
+        if rows.stop - rows.start < len(plane):
+            with decoding(title):
+                strip = image.crop((0, rows.start, image.width, rows.stop))
         plane[rows] = np.atleast_3d(np.asarray(strip))
 
 

@@ -88,8 +88,8 @@ def _on_cpu(
 ) -> list[Any]:
     # Buffers and plans are kept from call to call. They are taken out while in use, since an
     # iterator of images may itself call a pipeline.
-    kept: dict[int, Transformer]
-    backend, kept = vars(_this_thread).pop("idle", None) or (CpuBackend(), {})
+    idle: tuple[CpuBackend, dict[int, Transformer]] | None = vars(_this_thread).pop("idle", None)
+    backend, kept = idle or (CpuBackend(), {})
     # A transformer holds on to its settings, so no others can come to have their id.
     if (transformer := kept.get(id(settings))) is None:
         if len(kept) == _MOST_TRANSFORMERS_KEPT:

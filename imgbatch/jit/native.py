@@ -22,7 +22,10 @@ _llvm_lock = fork_safe_lock()
 
 
 def address(array: NDArray[Any]) -> int:
-    return array.ctypes.data
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))  # the quickest way
+    except (TypeError, ValueError):  # it is read-only, strided or empty
+        return array.ctypes.data
 
 
 @functools.cache

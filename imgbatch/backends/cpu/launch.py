@@ -130,9 +130,14 @@ def _jitter(step: JitterPass, source: int, result: int) -> None:
     )  # fmt: skip
 
 
+@functools.lru_cache(maxsize=64)
+def _row_of(values: tuple[float, ...], width: int) -> NDArray[np.float32]:
+    return np.tile(np.array(values, np.float32), width)
+
+
 def _normalize(step: NormalizePass, source: int, result: int) -> None:
     planes, height, width, channels, dtype = step.source
-    mean, std = np.tile(np.array([step.mean, step.std], np.float32), width)
+    mean, std = _row_of(step.mean, width), _row_of(step.std, width)
     kernel(_TONE, "normalize", dtype)(
         source, result, address(mean), address(std), planes * height, width * channels, step.divisor
     )
