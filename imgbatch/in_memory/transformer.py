@@ -83,9 +83,7 @@ class Transformer:
             if not isinstance(image, EncodedFile):
                 probed = prober.probe(sample, open_pixels(image, prober.reading), None)
             elif as_array:
-                part = self._part(image, item)
-                reader = open_image(part.content, prober.reading)
-                probed = prober.probe(sample._replace(parts=(part,)), reader, "npy")
+                probed = prober.probe(sample, open_image(image.read(), prober.reading), "npy")
             else:
                 probed = self._probed_for_file(sample._replace(parts=(self._part(image, item),)))
             if not probed.outline.plans:
