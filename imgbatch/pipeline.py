@@ -13,6 +13,7 @@ from imgbatch.steps.base import ObjectStep, Step
 from imgbatch.steps.parsing import parse_step
 from imgbatch.steps.presets import PRESETS
 from imgbatch.steps.recipes import read_recipe
+from imgbatch.threads import DELAYING_FORKS
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, NDArray
@@ -89,7 +90,8 @@ class Pipeline(Settings):
         then the mask, then the boxes that are left and their positions among those given.
         Chance is drawn from `name`, or else from `random`. Raises SampleError.
         """
-        from imgbatch.in_memory.calls import one
+        with DELAYING_FORKS:
+            from imgbatch.in_memory.calls import one
 
         return one(self._steps, self, image, mask, boxes, name, as_arrays=False)
 
@@ -117,7 +119,8 @@ class Pipeline(Settings):
         name: str | None = None,
     ) -> Any:
         """Like a call, but the image and the mask come back as arrays."""
-        from imgbatch.in_memory.calls import one
+        with DELAYING_FORKS:
+            from imgbatch.in_memory.calls import one
 
         return one(self._steps, self, image, mask, boxes, name, as_arrays=True)
 
@@ -131,7 +134,8 @@ class Pipeline(Settings):
     ) -> list[bytes]: ...
     def apply(self, images: Iterable[AnyImage], names: Iterable[str] | None = None) -> list[Any]:
         """Like a call on each image, on threads. The list holds every copy and tile, in order."""
-        from imgbatch.in_memory.calls import many
+        with DELAYING_FORKS:
+            from imgbatch.in_memory.calls import many
 
         return many(self._steps, self, images, names, as_arrays=False)
 
@@ -139,7 +143,8 @@ class Pipeline(Settings):
         self, images: Iterable[AnyImage], names: Iterable[str] | None = None
     ) -> list[NDArray[Any]]:
         """Like `apply`, but every result is an array, as one that Pillow cannot hold must be."""
-        from imgbatch.in_memory.calls import many
+        with DELAYING_FORKS:
+            from imgbatch.in_memory.calls import many
 
         return many(self._steps, self, images, names, as_arrays=True)
 

@@ -1,26 +1,45 @@
-"""What threads share, made safe for a fork: a child has the locks, but not their holders."""
+"""What threads share, and how it is kept whole across a fork."""
 
-# Imported for its own fork hook, which must run after ours, since whoever holds a lock may log.
+# Their fork hooks take locks that a call may need, so they must be older than ours, and run later.
+import concurrent.futures.thread  # noqa: F401
 import logging  # noqa: F401
 import os
 import threading
+import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
-from typing import Any, Generic, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-def fork_safe_lock() -> AbstractContextManager[bool]:
-    """A fork waits for it. Make it on import; its holder may take only locks made before it."""
-    lock = threading.Lock()
-    os.register_at_fork(
-        before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
-    )
-    return lock
+class _ForkGate:
+    """A fork waits until other threads have left. Any number may be inside at once.
+
+    A child would inherit the locks that they hold, those of imports too, but not the holders.
+    """
+
+    def __init__(self) -> None:
+        self._inside: list[int] = []
+        self._entry = threading.Lock()
+        reopen = self._entry.release
+        os.register_at_fork(before=self._close, after_in_parent=reopen, after_in_child=reopen)
+
+    def __enter__(self) -> None:
+        if (thread := threading.get_ident()) in self._inside:
+            self._inside.append(thread)
+            return
+        with self._entry:
+            self._inside.append(thread)
+
+    def __exit__(self, *_: object) -> None:
+        self._inside.remove(threading.get_ident())
+
+    def _close(self) -> None:
+        self._entry.acquire()
+        while {*self._inside} - {threading.get_ident()}:
+            time.sleep(0.001)
 
 
-_counting = fork_safe_lock()
+DELAYING_FORKS = _ForkGate()
 
 
 class SharedChange:
@@ -30,33 +49,16 @@ class SharedChange:
         self._change = change
         self._undo = ExitStack()
         self._inside = 0
-        os.register_at_fork(after_in_child=self._end)
+        self._counting = threading.Lock()
 
     def __enter__(self) -> None:
-        with _counting:
+        with self._counting:
             if not self._inside:
                 self._undo.enter_context(self._change())
             self._inside += 1
 
     def __exit__(self, *_: object) -> None:
-        with _counting:
+        with self._counting:
             self._inside -= 1
             if not self._inside:
-                self._end()
-
-    def _end(self) -> None:
-        self._inside = 0
-        self._undo.close()
-
-
-class cached_property(Generic[T]):
-    """Like functools', which before Python 3.12 holds a lock that a fork does not wait for."""
-
-    def __init__(self, compute: Callable[[Any], T]) -> None:
-        self._compute = compute
-
-    def __get__(self, instance: object, owner: type) -> T:
-        if instance is None:
-            return self  # type: ignore[return-value]
-        value = vars(instance)[self._compute.__name__] = self._compute(instance)
-        return value
+                self._undo.close()

@@ -1,5 +1,7 @@
 """Arrays and Pillow images, for the Python API. Inputs are never changed, nor results shared."""
 
+import threading
+
 import numpy as np
 from PIL import Image
 from PIL.ImageFile import ImageFile
@@ -27,7 +29,6 @@ from imgbatch.errors import SampleError
 from imgbatch.jit.native import address, kernel
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode
-from imgbatch.threads import fork_safe_lock
 
 _MODES = {
     "1": Mode("bilevel", 1),
@@ -44,7 +45,7 @@ _MODES = {
 _STAND_INS = {"La": "LA", "RGBa": "RGBA", "PA": "RGBA"}
 _KEYED_STAND_INS = {"1": "LA", "L": "LA", "RGB": "RGBA"}
 # Images that Pillow has yet to load may share a file, or be one image given twice.
-_using_pillow = fork_safe_lock()
+_using_pillow = threading.Lock()
 
 
 def open_pillow(image: Image.Image, options: ReadOptions, *, keyed: bool = True) -> Reader:

@@ -17,6 +17,7 @@ from imgbatch.in_memory.inputs import as_input, is_one_image, path_of
 from imgbatch.in_memory.transformer import Item, Transformer
 from imgbatch.options.settings import Settings
 from imgbatch.steps.base import ObjectStep, Step
+from imgbatch.threads import DELAYING_FORKS
 from imgbatch.workers import devices
 
 _LEAST_FOR_A_THREAD = 4
@@ -95,7 +96,10 @@ def _on_cpu(
         if len(kept) == _MOST_TRANSFORMERS_KEPT:
             kept.clear()
         transformer = kept[id(settings)] = Transformer(steps, settings, backend)
-    made = transformer.results(items, as_arrays=as_arrays)
+    made = []
+    for item in items:  # the caller's iterator may fork, or wait for a thread that does
+        with DELAYING_FORKS:
+            made += transformer.results([item], as_arrays=as_arrays)
     _this_thread.idle = backend, kept
     return made
 

@@ -7,6 +7,7 @@ reading its own cache would cost each worker a third of a second and 60 MB.
 import ctypes
 import functools
 import importlib.resources
+import threading
 from collections.abc import Callable
 from typing import Any
 
@@ -15,10 +16,9 @@ import llvmlite.binding as llvm
 from numpy.typing import NDArray
 
 from imgbatch.jit.cache import cached
-from imgbatch.threads import fork_safe_lock
 
 _SCALARS: dict[str, Any] = {"int64": ctypes.c_int64, "float64": ctypes.c_double}
-_llvm_lock = fork_safe_lock()
+_llvm_lock = threading.Lock()
 
 
 def address(array: NDArray[Any]) -> int:

@@ -4,7 +4,6 @@ import functools
 
 from imgbatch.plan.geometry import Affine, Box, Size, bounds, corners
 from imgbatch.plan.operations import Operation, turn_upright
-from imgbatch.threads import cached_property
 
 
 class Plan:
@@ -29,7 +28,7 @@ class Plan:
         # From upright input coordinates to output coordinates.
         self.matrix = functools.reduce(Affine.then, [op.matrix for op in operations], Affine())
 
-    @cached_property
+    @functools.cached_property
     def source_box(self) -> Box:
         """The bounds of the output, in upright input coordinates."""
         back = self.matrix.inverse()

@@ -1,6 +1,7 @@
 """What a step is."""
 
 import dataclasses
+import functools
 import random
 from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
@@ -8,7 +9,6 @@ from typing import Any, ClassVar, NamedTuple
 from imgbatch.options.declaration import Declared
 from imgbatch.plan.geometry import Box, Size
 from imgbatch.plan.operations import Operation
-from imgbatch.threads import cached_property
 
 Planned = Iterable[Operation | str]  # operations, and any notes for the summary
 
@@ -23,7 +23,7 @@ class Draws:
         self._key = key
         self.are_used = False
 
-    @cached_property
+    @functools.cached_property
     def _generator(self) -> random.Random:
         self.are_used = True
         return random.Random(self._key)

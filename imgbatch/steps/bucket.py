@@ -1,3 +1,4 @@
+import functools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +12,6 @@ from imgbatch.steps.bucket_lists import fullest_buckets, kohya_buckets, sdxl_buc
 from imgbatch.steps.placing import ANCHOR, anchored
 from imgbatch.steps.resampling import Resampling
 from imgbatch.steps.size_rule import SizeRule
-from imgbatch.threads import cached_property
 
 _MOST_SIDES = 16_384  # each is tried for every size of image
 
@@ -57,7 +57,7 @@ class Bucket(Resampling):
     def _pixels(self) -> int:
         return self.area.pixels if isinstance(self.area, Size) else self.area
 
-    @cached_property
+    @functools.cached_property
     def _listed(self) -> Sequence[Size]:
         if isinstance(self.buckets, tuple):
             return self.buckets

@@ -39,17 +39,18 @@ def test_pillows_settings_come_back_when_the_last_thread_leaves():
     assert (Image.MAX_IMAGE_PIXELS, warnings.filters) == before
 
 
-# The other thread is held up inside one function, at its first call, while the fork is asked for.
+# The other thread is held up in a function or an import, the first time, while the fork is asked for.
 FORK_INSIDE = """
 import io, os, signal, sys, threading, time
-import PIL.Image, imgbatch, imgbatch.in_memory.calls
+import PIL.Image, imgbatch
 PIL.Image.new("RGB", (90, 90)).save(file := io.BytesIO(), "bmp")
 crop, inside = imgbatch.Pipeline("random-resized-crop --size 50"), threading.Event()
 before = PIL.Image.MAX_IMAGE_PIXELS
 def work():
     crop(file.getvalue()), crop(PIL.Image.open(io.BytesIO(file.getvalue())))
 def hold_up(frame, event, _):
-    if event == "call" and frame.f_code.co_qualname == sys.argv[1] and not inside.is_set():
+    where = frame.f_code.co_qualname, frame.f_globals.get("__name__")
+    if event == "call" and sys.argv[1] in where and not inside.is_set():
         inside.set(), time.sleep(0.3)
 threading.setprofile(hold_up)
 threading.Thread(target=work).start()
@@ -61,9 +62,11 @@ sys.exit(bool(os.waitpid(child, 0)[1]))
 
 
 @pytest.mark.parametrize(
-    "function",
+    "where",
     [
         "_PillowReader._decode",
+        "imgbatch.in_memory.calls",
+        "imgbatch.codecs.bmp",
         "cached",
         "Draws._generator",
         "Plan.source_box",
@@ -71,6 +74,20 @@ sys.exit(bool(os.waitpid(child, 0)[1]))
         "catch_warnings.__enter__",
     ],
 )
-def test_a_child_forked_inside_a_call_works(function):
-    command = [sys.executable, "-W", "ignore", "-c", FORK_INSIDE, function]
-    assert subprocess.run(command).returncode == 0
+def test_a_child_forked_inside_a_call_works(where):
+    command = [sys.executable, "-W", "ignore", "-c", FORK_INSIDE, where]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, "Exception" in done.stderr) == (0, False), done.stderr
+
+
+def test_an_iterator_of_images_may_wait_for_a_fork():
+    program = """
+import os, threading, imgbatch, PIL.Image
+def loader():
+    for _ in range(2):
+        (thread := threading.Thread(target=lambda: os.fork() or os._exit(0))).start()
+        thread.join()
+        yield PIL.Image.new("L", (4, 2))
+assert len(imgbatch.Pipeline("pad-square").apply(loader())) == 2
+"""
+    subprocess.run([sys.executable, "-W", "ignore", "-c", program], check=True, timeout=120)
