@@ -8,7 +8,7 @@ from PIL.ImageFile import ImageFile
 
 from imgbatch.codecs import convert, pillow_bridge
 from imgbatch.codecs.arithmetic import key_to_alpha
-from imgbatch.codecs.arrays import in_layout
+from imgbatch.codecs.arrays import ArrayReader, in_layout
 from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.codecs.ifd import ORIENTATION
 from imgbatch.codecs.metadata import EXIF_PREFIX, kept_metadata
@@ -46,6 +46,10 @@ _STAND_INS = {"La": "LA", "RGBa": "RGBA", "PA": "RGBA"}
 _KEYED_STAND_INS = {"1": "LA", "L": "LA", "RGB": "RGBA"}
 # Images that Pillow has yet to load may share a file, or be one image given twice.
 _using_pillow = threading.Lock()
+
+
+def open_array(array: Pixels, options: ReadOptions) -> Reader:
+    return ArrayReader(array, options.layout)
 
 
 def open_pillow(image: Image.Image, options: ReadOptions, *, keyed: bool = True) -> Reader:

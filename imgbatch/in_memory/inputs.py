@@ -8,7 +8,6 @@ import numpy as np
 from PIL.Image import Image
 
 from imgbatch.codecs import memory
-from imgbatch.codecs.arrays import ArrayReader
 from imgbatch.codecs.picture import Pixels, Reader, ReadOptions
 from imgbatch.errors import SampleError
 
@@ -71,4 +70,4 @@ def path_of(image: Input) -> str:
 def open_pixels(image: Pixels | Image, options: ReadOptions) -> Reader:
     if isinstance(image, Image):
         return memory.open_pillow(image, options)
-    return ArrayReader(image, options.layout)
+    return memory.open_array(image, options)

@@ -48,8 +48,8 @@ def _row(bench, title, transform, kind, count):
         for _ in range(bench.rounds):
             theirs = float(subprocess.check_output(peer))
             ours = _seconds(map(load, files))
-            halves = pool.map(lambda half: _seconds(map(load, half)), (files[::2], files[1::2]))
-            rounds.append((theirs, ours, max(halves)))
+            twice_over = max(pool.map(_seconds, [map(load, files), map(load, files)]))
+            rounds.append((theirs, ours, twice_over / 2))
     if _FLIP not in _STEPS[transform]:
         np.testing.assert_array_equal(first, np.load(saved), strict=True)
     theirs, ours, threaded = map(statistics.median, zip(*rounds, strict=True))

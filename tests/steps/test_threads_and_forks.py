@@ -39,7 +39,7 @@ def test_pillows_settings_come_back_when_the_last_thread_leaves():
     assert (Image.MAX_IMAGE_PIXELS, warnings.filters) == before
 
 
-# The other thread is held up in a function or an import, the first time, while the fork is asked for.
+# The other thread is held up once, in a function or an import, while the fork is asked for.
 FORK_INSIDE = """
 import io, os, signal, sys, threading, time
 import PIL.Image, imgbatch
