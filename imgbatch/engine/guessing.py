@@ -9,10 +9,10 @@ from imgbatch.engine.pictures import Staged
 from imgbatch.engine.probed import Probed
 from imgbatch.engine.sharing import Operations
 from imgbatch.errors import SampleError
-from imgbatch.labels.class_maps import is_class_map, looks_like_mask, may_be_class_map
+from imgbatch.labels.class_maps import is_class_map, is_on_paper, looks_like_mask, may_be_class_map
 from imgbatch.options.settings import Settings
 from imgbatch.plan.operations import Normalize, Place, Resample, Tone, Warp, blends
-from imgbatch.samples.naming import mask_extension, split_extension
+from imgbatch.samples.naming import LOSSY, mask_extension, split_extension
 from imgbatch.samples.sample import Clues
 
 NOTE = "class maps, sampled nearest (--images-only takes them for pictures)"
@@ -22,8 +22,10 @@ def is_in_question(probed: Probed) -> bool:
     clues: Clues | None = probed.sample.parts[0].about
     if not (clues and clues.may_be_class_map):
         return False
-    if clues.named_as or not may_be_class_map(probed.reader.header):
-        return bool(clues.named_as)
+    if clues.named_as and clues.has_partner:
+        return True
+    if not (clues.named_as or may_be_class_map(probed.reader.header)):
+        return False
     # A named filter, or a model's input, shows that the user takes it for a picture.
     return not any(
         (isinstance(operation, Resample) and operation.filter_chosen)
@@ -32,11 +34,18 @@ def is_in_question(probed: Probed) -> bool:
     )
 
 
-def holds_classes(picture: Picture, probed: Probed) -> bool:
+def holds_classes(picture: Picture, probed: Probed, settings: Settings) -> bool:
     image = probed.sample.parts[0]
-    if named_as := image.about.named_as:
-        return looks_like_mask(picture, of_depth=named_as == "depth")
-    return is_class_map(picture, image.content)
+    clues: Clues = image.about
+    if clues.named_as:
+        any_grey = clues.has_partner or clues.named_as == "depth"
+        return looks_like_mask(picture, any_grey=any_grey, has_image=clues.has_partner)
+    if not is_class_map(picture, image.content):
+        return False
+    # It may as well be a flat drawing, and a format that would ruin a class map speaks for that.
+    is_lossy = settings.format in LOSSY and not settings.lossless
+    is_with_photos = clues.has_photos_apart or clues.has_partner
+    return not is_lossy or (is_with_photos and not is_on_paper(picture))
 
 
 def stage_class_map(
@@ -45,13 +54,13 @@ def stage_class_map(
     """As a mask. The sample comes back with a lossless format, and so perhaps another name."""
     image, *others = probed.sample.parts
     clues: Clues = image.about
-    if probed.outline.is_random and clues.has_photos_apart:
+    if probed.outline.is_random and clues.has_photos_apart and not clues.has_partner:
         raise SampleError(
             "is a class map, and its random draws would not be its photo's",
             "pair them with --masks, or add --images-only if it is a picture",
         )
     # Where there are no photos, a fill or a conversion can only be meant for the class maps.
-    is_meant = not (clues.has_photos_apart or clues.named_as)
+    is_meant = not (clues.has_photos_apart or clues.has_partner)
     calibration, picture = picture.calibration, picture.noting(NOTE)
     if calibration and (calibration.georeference or calibration.no_data is not None):
         # Its padding is missing data, as any map's.

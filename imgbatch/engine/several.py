@@ -4,7 +4,8 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
-from imgbatch.samples.sample import Outcome, Sample, failure
+from imgbatch.samples.naming import split_extension
+from imgbatch.samples.sample import Outcome, Part, Sample, failure
 
 Process = Callable[[Iterable[Sample]], Iterator[Outcome]]
 
@@ -27,16 +28,28 @@ def image_by_image(process: Process, samples: Iterable[Sample]) -> Iterator[Outc
 
 
 def _singles(sample: Sample) -> list[Sample]:
-    """The first image takes the labels."""
+    """The first image takes the labels, except those that are named after another."""
     parts = sample.parts
     if len(parts) < 2 or parts[1].role != "image":
         return [sample]
     first, *others = (part for part in parts if part.role == "image")
     maps = [part for part in parts if part.role == "map"]  # each image finds its own by name
+    labels = parts[1 + len(others) :]
+    own = {image.name: [p for p in labels if _is_named_after(p, image, first)] for image in others}
+    rest = [part for part in labels if not any(part in each for each in own.values())]
     return [
-        sample._replace(parts=(first, *parts[1 + len(others) :])),
-        *(sample._replace(name=p.name, parts=(p, *maps), draws_as=sample.name) for p in others),
+        sample._replace(parts=(first, *rest)),
+        *(
+            sample._replace(name=p.name, parts=(p, *own[p.name], *maps), draws_as=sample.name)
+            for p in others
+        ),
     ]
+
+
+def _is_named_after(label: Part, image: Part, first: Part) -> bool:
+    """As `a.right.xml` is after `a.right.jpg`."""
+    stem = split_extension(image.name)[0] + "."
+    return label.role != "map" and label.name.startswith(stem) and not first.name.startswith(stem)
 
 
 def _together(singles: list[Sample], outcomes: list[Outcome]) -> Outcome:

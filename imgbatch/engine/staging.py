@@ -76,7 +76,7 @@ class Stager:
         picture = None
         if guessing.is_in_question(probed):
             picture = reader.decode(self._backend.allocate)
-            if guessing.holds_classes(picture, probed):
+            if guessing.holds_classes(picture, probed, self._settings):
                 return guessing.stage_class_map(picture, probed, each_output, self._settings)
         if picture is None and (source := self._for_device(reader, each_output)):
             return None, device_jpeg.stage(reader, source, each_output)

@@ -13,6 +13,7 @@ _ROWS_GLANCED_AT, _BEYOND_DOUBT = 32, 0.9
 _FEW_GREYS, _FEW_COLOURS = 32, 8
 _RINGING = 24  # levels by which JPEG blurs a flat area near an edge
 _SCANNER_DPI = 150
+_LIGHT = 192
 
 
 def may_be_class_map(header: Header) -> bool:
@@ -21,8 +22,8 @@ def may_be_class_map(header: Header) -> bool:
 
 
 def is_class_map(picture: Picture, file: bytes) -> bool:
-    """For one that may be, and that nothing else speaks for."""
-    planes = picture.pixels
+    """For one whose name says nothing: it has flat areas, and no blended edges."""
+    planes = _as_one_channel(picture.pixels)
     if min(planes.shape[1:3]) < 2:
         return False
     # Some rows settle nearly every picture, one way or the other.
@@ -36,20 +37,42 @@ def is_class_map(picture: Picture, file: bytes) -> bool:
     return not (_is_black_and_white(picture) and _is_scan(file))
 
 
-def looks_like_mask(picture: Picture, *, of_depth: bool) -> bool:
-    """For one whose name says so. It may have colours, soft edges, or JPEG's noise."""
+def looks_like_mask(picture: Picture, *, any_grey: bool, has_image: bool) -> bool:
+    """For one whose name says so. It may have JPEG's noise and, beside its image, soft edges."""
     planes = picture.pixels[:1]
     colours = planes[..., :3]
-    is_grey = not picture.mode.indexed and bool((colours == planes[..., :1]).all())
-    if is_grey and (of_depth or planes.dtype != np.uint8):
+    if is_grey(picture) and (any_grey or (has_image and planes.dtype != np.uint8)):
         return True
     if min(planes.shape[1:3]) < 2:
         return picture.source_format in _LOSSLESS
     if picture.source_format in ("jpeg", "avif", "heif"):
         return _is_stark(colours[:, ::2, ::2])
-    most = _FEW_GREYS if is_grey else _FEW_COLOURS
-    few = all(_count_values(channel) <= most for channel in np.moveaxis(planes, -1, 0))
-    return few or _flat_blocks(planes).mean() >= _LEAST_FLAT_BLOCKS
+    most = _FEW_GREYS if is_grey(picture) else _FEW_COLOURS
+    if all(_count_values(channel) <= most for channel in np.moveaxis(planes, -1, 0)):
+        return True
+    flat, filling = _shares(_as_one_channel(planes), 1)
+    return flat >= _LEAST_FLAT_BLOCKS and (has_image or filling >= _LEAST_VALUES_THAT_FILL_ONE)
+
+
+def is_grey(picture: Picture) -> bool:
+    plane = picture.pixels[0]
+    colours = plane[..., : 3 if plane.shape[-1] > 2 else 1]
+    return not picture.mode.indexed and bool((colours == plane[..., :1]).all())
+
+
+def is_on_paper(picture: Picture) -> bool:
+    """Its commonest colour is a light one, as a drawing's is. For one channel."""
+    if picture.pixels.dtype != np.uint8:
+        return False
+    value = int(np.bincount(picture.pixels.ravel()).argmax())
+    return min(picture.palette[value][:3] if picture.palette else [value]) >= _LIGHT
+
+
+def _as_one_channel(planes: Pixels) -> Pixels:
+    if planes.shape[-1] == 1:
+        return planes
+    weights = 1 << 16 * np.arange(min(planes.shape[-1], 3))
+    return np.asarray(planes[..., : len(weights)] @ weights)[..., None]
 
 
 def _shares(planes: Pixels, row_step: int) -> tuple[float, float]:
@@ -66,7 +89,7 @@ def _flat_blocks(planes: Pixels, row_step: int = 1) -> Pixels:
     upper, lower = planes[:, :-1:row_step], planes[:, 1::row_step]
     columns = upper == lower
     same: Pixels = columns[:, :, :-1] & columns[:, :, 1:] & (upper[:, :, :-1] == upper[:, :, 1:])
-    return np.asarray(same[..., 0] if same.shape[-1] == 1 else same.all(axis=-1))
+    return same[..., 0]
 
 
 def _count_values(values: Pixels) -> int:

@@ -1,5 +1,6 @@
 """Tables as text. Only the cells that change are written anew."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
@@ -73,30 +74,27 @@ class CsvFile:
         self._start = text[: len(text) - len(self._text)]
         first_line = _QUOTED.sub("", re.split("[\r\n]", self._text, maxsplit=1)[0])
         self._delimiter = max(_DELIMITERS, key=first_line.count)
-        records = self._records()
-        self._header = next(records, _Record(1, [], ""))
-        self._columns = {_value(cell).strip(): at for at, cell in enumerate(self._header.cells)}
-        names_images = "filename" in self._columns or any(map(names_files, self._columns))
-        self._rows = list(records) if names_images else []
-        for line, cells, _ in self._rows:
-            if any(cells[len(self._header.cells) :]):
-                counts = f"{len(cells)} cells, but the header has {len(self._header.cells)}"
-                raise UsageError(f"{shown}: line {line} has {counts}", "put text in quotes")
+        self._header = next(self._records(), _Record(1, [], ""))
+        self.columns = {_value(cell).strip(): at for at, cell in enumerate(self._header.cells)}
 
     def rows(self) -> Iterator[Json]:
-        for _, cells, _ in self._rows:
-            yield {name: _value(cells[at]) for name, at in self._columns.items() if at < len(cells)}
+        for line, cells, _ in itertools.islice(self._records(), 1, None):
+            if any(cells[len(self._header.cells) :]):
+                counts = f"{len(cells)} cells, but the header has {len(self._header.cells)}"
+                raise UsageError(f"{self._shown}: line {line} has {counts}", "put text in quotes")
+            yield {name: _value(cells[at]) for name, at in self.columns.items() if at < len(cells)}
 
     def written(self, edits: Iterable[Edit]) -> bytes:
         lines = [self._start, self._delimiter.join(self._header.cells), self._header.end]
+        _, *rows = self._records()
         for row, changes in edits:
-            cells = list(self._rows[row].cells)
+            cells = list(rows[row].cells)
             for column, value in changes.items():
-                at = self._columns[column]
+                at = self.columns[column]
                 if cells[at].startswith('"') or {*value} & {*f'{self._delimiter}"\r\n'}:
                     value = '"' + value.replace('"', '""') + '"'
                 cells[at] = value
-            lines += self._delimiter.join(cells), self._rows[row].end or self._header.end
+            lines += self._delimiter.join(cells), rows[row].end or self._header.end
         return "".join(lines).encode("utf-8", "surrogateescape")
 
     def _records(self) -> Iterator[_Record]:

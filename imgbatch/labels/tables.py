@@ -1,12 +1,14 @@
-"""Tables of images: Hugging Face's metadata, Roboflow's CSV files and img2dataset's Parquet."""
+"""Tables of images: Hugging Face's metadata, img2dataset's Parquet, and CSV files."""
 
 import copy
+import itertools
 import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from imgbatch.codecs.formats import format_of_name
 from imgbatch.errors import UsageError
+from imgbatch.labels.bare_numbers import has_box, may_be_coordinates
 from imgbatch.labels.coordinates import find_coordinates, refuse_coordinates
 from imgbatch.labels.json_text import Json, load
 from imgbatch.labels.output import Output
@@ -14,7 +16,7 @@ from imgbatch.labels.statements import true_size
 from imgbatch.labels.table_files import CsvFile, Edit, JsonLinesFile, TableFile, names_files
 from imgbatch.plan.geometry import Size
 from imgbatch.samples.document import Made
-from imgbatch.samples.naming import split_extension
+from imgbatch.samples.naming import matches, split_extension
 
 
 class _Mention(NamedTuple):
@@ -25,18 +27,35 @@ class _Mention(NamedTuple):
 class Table:
     def __init__(self, file: TableFile, by_key: bool, as_is: Sequence[str]) -> None:
         self.by_key = by_key  # its names are the keys of a tar's samples
+        self.columns: Sequence[str] = ()  # that name images, though their own names do not say so
         self._file = file
         self._as_is = as_is
 
-    def names(self) -> Iterator[tuple[str, bytes | None]]:
-        """Each mention of an image, with what `check_fields` must see of its row."""
+    def first_rows(self, count: int) -> list[Json]:
+        return list(itertools.islice(self._file.rows(), count))
+
+    def may_hold_coordinates(self) -> bool:
+        """By a column's name; or as four numbers in a row, in one cell or in several."""
+        for row in self._file.rows():
+            cells = [str(cell) for column, cell in row.items() if self._is_unknown(column)]
+            line = ",".join(cells)
+            if any(find_coordinates(row, self._as_is)) or (
+                has_box(line) and may_be_coordinates(line)
+            ):
+                return True
+        return False
+
+    def _is_unknown(self, column: str) -> bool:
+        return column not in self.columns and not matches(column, tuple(self._as_is))
+
+    def by_row(self) -> Iterator[tuple[list[str], bytes | None]]:
+        """The images that each row names, with what `check_fields` must see of it."""
         for row in self._file.rows():
             fields = {
                 each.path[0]: row[each.path[0]] for each in find_coordinates(row, self._as_is)
             }
             data = json.dumps(fields, default=str).encode() if fields else None
-            for mention in self._mentions(row):
-                yield mention.name, data
+            yield [mention.name for mention in self._mentions(row)], data
 
     def rewritten(self, made: Callable[[str], Sequence[Made]]) -> bytes:
         """A row for each output. A row of several images pairs their outputs in order."""
@@ -56,7 +75,12 @@ class Table:
             return [_Mention(("key",), str(row["key"]))] if was_downloaded else []
         mentions = _file_names_in(row)
         # The name of a sound or a document beside an image's is only another value.
-        return [mention for mention in mentions if format_of_name(mention.name)] or mentions
+        mentions = [mention for mention in mentions if format_of_name(mention.name)] or mentions
+        cells = ((column, row.get(column)) for column in self.columns)
+        more = (
+            _Mention((column,), cell) for column, cell in cells if cell and isinstance(cell, str)
+        )
+        return list(dict.fromkeys([*mentions, *more]))
 
     def _changes(self, row: Json, mentions: list[_Mention], outputs: Sequence[Made]) -> Json:
         changes: Json = {}
@@ -73,27 +97,36 @@ class Table:
         return changes
 
 
-def read_table(data: bytes, shown: str, as_is: Sequence[str]) -> Table | None:
-    """None if no column names images. The extension of `shown` tells the format."""
-    file: TableFile
+def open_file(data: bytes, shown: str) -> TableFile | None:
+    """The extension of `shown` tells the format."""
     match split_extension(shown)[1].lower():
-        case ".csv":
-            file = CsvFile(data, shown)
+        case ".csv" | ".tsv":
+            return CsvFile(data, shown)
         case ".jsonl":
-            file = JsonLinesFile(data, shown)
+            return JsonLinesFile(data, shown)
         case ".parquet":
-            file = _open_parquet(data, shown)
-            # img2dataset copies its input's columns, so any file names there are not its own.
-            first = next(file.rows(), {})
-            if "key" in first and ("status" in first or not _names_images(file)):
-                return Table(file, True, as_is)
-        case _:
-            return None
+            return _open_parquet(data, shown)
+    return None
+
+
+def read_table(data: bytes, shown: str, as_is: Sequence[str]) -> Table | None:
+    """None if no column's name says that it names images."""
+    if (file := open_file(data, shown)) is None:
+        return None
+    if isinstance(file, CsvFile) and not any(
+        c == "filename" or names_files(c) for c in file.columns
+    ):
+        return None  # whatever else is wrong with it
+    if shown.lower().endswith(".parquet"):
+        # img2dataset copies its input's columns, so any file names there are not its own.
+        first = next(file.rows(), {})
+        if "key" in first and ("status" in first or not _names_images(file)):
+            return Table(file, True, as_is)
     return Table(file, False, as_is) if _names_images(file) else None
 
 
 def check_fields(data: bytes, output: Output) -> None:
-    """`data` is what `Table.names` gave with this image."""
+    """`data` is what `Table.by_row` gave with this image."""
     refuse_coordinates(load(data), output.mover(), output.settings.as_is)
 
 

@@ -3,14 +3,15 @@
 import functools
 from collections.abc import Sequence
 
-from imgbatch.layouts.copies import AsIs, Copies, copy_file, is_class_list
+from imgbatch.layouts.copies import AsIs, Copies, is_class_list
+from imgbatch.layouts.darknet import judge_texts
 from imgbatch.layouts.dataset import Dataset
 from imgbatch.layouts.listing import Listing
 from imgbatch.layouts.mirrors import refuse_mirror
 from imgbatch.layouts.tables import open_table
-from imgbatch.layouts.webdataset import Context
+from imgbatch.layouts.webdataset import Context, texts_of
 from imgbatch.layouts.yolo import dialect_from
-from imgbatch.layouts.yolo_configs import is_config
+from imgbatch.layouts.yolo_configs import for_shards, is_config
 from imgbatch.options.settings import Settings
 from imgbatch.request import digest
 from imgbatch.samples.document import Document, Made, Results, made_by
@@ -57,20 +58,26 @@ class BesideTars:
         for entry in dataset.with_extension(".yaml", ".yml"):
             if is_config(text := dataset.read(entry)):
                 configs[dataset.shown(entry)] = text
-                copy_file(dataset, entry)
+                self._take_config(entry, text)
         parts = [part for sample in first for part in sample.parts if isinstance(part.data, bytes)]
         labels = [(part.name, part.content) for part in parts if part.role == "yolo"]
-        texts = [(p.name, p.content) for p in parts if p.tail == ".txt" and p.content.strip()]
+        texts = [(p.name, p.content) for sample in first for p in texts_of(sample.parts, settings)]
         has_classes = configs or settings.yolo_config or any(map(is_class_list, dataset.others))
         if not (labels or has_classes or settings.flip_idx):
             return Context(settings)
-        from imgbatch.labels.yolo import reads_as_yolo
-
-        are_yolo = bool(texts and not labels) and all(reads_as_yolo(text) for _, text in texts)
+        verdict = judge_texts((text for _, text in texts), has_classes=True)
+        are_yolo = verdict == "labels" and not labels
         dialect = dialect_from(configs, texts if are_yolo else labels, settings)
         if dialect.lacks_swaps and (labels or are_yolo):
             refuse_mirror(dataset.steps, (labels or texts)[0][0])
         return Context(settings, dialect, are_yolo)
+
+    def _take_config(self, entry: Entry, text: bytes) -> None:
+        rewritten = for_shards(text, self._dataset.shown(entry))
+        self._dataset.claim(entry)
+        self._dataset.documents.append(
+            Document((0, entry.name), lambda results: [rewritten], digest(rewritten))
+        )
 
     def _take_tables(self, names: set[str]) -> None:
         """img2dataset keeps 00000.parquet beside 00000.tar."""

@@ -1,8 +1,7 @@
 """Files with an image's name, which are copied once for each of its outputs."""
 
-import re
-
 from imgbatch.errors import UsageError
+from imgbatch.labels.bare_numbers import has_box
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.pairing import folder_and_stem
@@ -13,7 +12,6 @@ from imgbatch.wording import counted
 
 EXTENSIONS = (".txt", ".caption", ".cls", ".json")
 _TRIED = 8
-_BOX = re.compile(rb"\d(?:[\s,]+-?[\d.]+){3}")  # four numbers in a row
 
 
 class Captions(Layout):
@@ -37,8 +35,12 @@ class Captions(Layout):
         """Such as ICDAR's quadrangles, which a copy would leave in the old frame."""
         dataset = self.dataset
         texts = [entry for entry in dataset.with_extension(".txt") if dataset.has_namesake(entry)]
-        tried = [(name, data.strip()) for name, data in dataset.peek(texts, _TRIED) if data.strip()]
-        numeric = [name for name, data in tried if all(map(_BOX.search, data.splitlines()))]
+        tried = [
+            (name, data.decode("latin-1").strip())
+            for name, data in dataset.peek(texts, _TRIED)
+            if data.strip()
+        ]
+        numeric = [name for name, text in tried if all(map(has_box, text.split("\n")))]
         if len(numeric) > 1 and 2 * len(numeric) > len(tried):
             raise UsageError(
                 f"{dataset.stores[0].describe(numeric[0])} and its like may be captions, "

@@ -8,16 +8,16 @@ from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.copies import is_class_list
 from imgbatch.layouts.lists import rows_of
+from imgbatch.layouts.mentions import Mentions
 from imgbatch.layouts.pairing import folder_and_stem
 from imgbatch.layouts.yolo import configs_above
 from imgbatch.layouts.yolo_configs import is_config
 from imgbatch.request import digest
-from imgbatch.samples.naming import split_folder
+from imgbatch.samples.naming import SPLITS, split_folder, split_of
 from imgbatch.samples.sample import Part
 from imgbatch.storage.locations import read_file, shown
 
 _WITH_SHAPES = ("yolo", "voc", "coco", "json")
-_SPLITS = ("train", "val", "valid", "test")
 Names = dict[str, str]  # by a class's number
 
 
@@ -57,19 +57,19 @@ class Classes(Layout):
 
     def _listed_splits(self) -> dict[str, str]:
         """Of the images whose split is told by a list, as VOC's is, and not by their folder."""
-        dataset, splits = self.dataset, dict[str, str]()
+        dataset, mentions, splits = self.dataset, Mentions(self.dataset), dict[str, str]()
         lists = [
             e
             for e in dataset.listing.entries
             if e.name in dataset.claimed and e.name.endswith(".txt")
         ]
-        for split in _SPLITS:
-            named = [e for e in lists if posixpath.basename(e.name) == f"{split}.txt"]
+        for split in SPLITS:
+            named = [e for e in lists if split_of(folder_and_stem(e.name)[1]) == split]
             # VOC's other tasks split the same images in other ways.
             for entry in [e for e in named if "/Main/" in e.name] or named:
-                for row in rows_of(dataset, entry):
+                for row in rows_of(mentions, entry.name, dataset.read(entry)):
                     if row.image and not split_folder(row.image):
-                        splits.setdefault(row.image, split)
+                        splits.setdefault(row.image, folder_and_stem(entry.name)[1])
         return splits
 
     def _named(self, part: Part) -> Part:

@@ -1,14 +1,16 @@
 """COCO and LVIS files. There may be several, for one split or for many."""
 
+import functools
 import hashlib
 import posixpath
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from imgbatch.errors import Unmatched, UsageError
+from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.mirrors import refuse_mirror
+from imgbatch.layouts.pairing import upwards
 from imgbatch.request import digest
 from imgbatch.samples.document import Document, Results
 from imgbatch.samples.handfuls import spread
@@ -20,7 +22,6 @@ if TYPE_CHECKING:
     from imgbatch.labels.coco_file import CocoFile
 
 _NAMES_TRIED = 1000
-_MOST_IN_A_FOLDER = 256  # more JSON files than this are of one image each
 
 
 class Coco(Layout):
@@ -44,50 +45,43 @@ class Coco(Layout):
 
     def recognise(self) -> None:
         dataset = self.dataset
-        files = dataset.with_extension(".json")
-        files = [e for e in files if not (e.error or dataset.has_namesake(e))]
-        crowds = Counter(posixpath.dirname(entry.name) for entry in files)
-        for entry in files:
-            if crowds[posixpath.dirname(entry.name)] > _MOST_IN_A_FOLDER:
-                continue
+        for entry in dataset.documents_among(".json"):
             shown = dataset.shown(entry)
-            file = _as_coco(dataset.read(entry), shown, self.settings.flip_idx)
-            if file and (count := self._take(file, shown, entry.name, (0, entry.name))):
+            try:
+                file = _as_coco(dataset.read(entry), shown, self.settings.flip_idx)
+                is_taken = file and self._take(file, shown, entry.name, (0, entry.name))
+            except UsageError:
+                if not self.settings.coco:
+                    raise
+                continue  # the file that matters has been named, and this one is left behind
+            if is_taken:
                 dataset.claim(entry)
-                dataset.report(file.title, f"{entry.name} ({counted(count, 'image')})")
 
-    def _take(self, file: "CocoFile", shown: str, path: str, address: Address) -> int:
-        """`path` is the file's, from IN. Gives the number of its images that are there."""
-        dataset, paired, orphans = self.dataset, set[str](), list(file.strays)
-        home = self._home([name for name, _ in file.images], path)
-        document = f"{address[0]}/{address[1]}"
-        classes = file.classes if dataset.crops_objects else None
-        salt = (document + (digest(classes) if classes else "")).encode()
+    def _take(self, file: "CocoFile", shown: str, path: str, address: Address) -> bool:
+        """`path` is the file's, from IN. Gives whether any of its images are there."""
+        dataset, paired, orphans = self.dataset, dict[str, bytes](), list(file.strays)
+        find = self._finder([name for name, _ in file.images], path)
         for file_name, data in file.images:
-            if home is None:
-                found = self._find(file_name, path)
-            else:
-                found = [name for name in [_joined(home, file_name)] if name in dataset.images]
-            if not found:
+            if not (found := find(file_name)):
                 orphans.append(f"{shown}: {file_name}")
-                continue
-            if len(found) > 1 or found[0] in paired:
+            elif len(found) > 1 or found[0] in paired:
                 raise UsageError(
                     f"{shown} does not say which image {file_name} is",
                     "give as IN the folder that its file names start from, and list each once",
                 )
-            paired.add(found[0])
-            version = hashlib.blake2b(salt + data, digest_size=8).hexdigest()
-            dataset.add(
-                found[0],
-                Part(
-                    "coco", 0, shown, len(data), version, data=data, about=document, classes=classes
-                ),
-            )
+            else:
+                paired[found[0]] = data
         if not paired:
-            return 0
+            return False
         if file.lacks_swaps:
             refuse_mirror(dataset.steps, shown)
+        document = f"{address[0]}/{address[1]}"
+        classes = file.classes if dataset.crops_objects else None
+        salt = (document + (digest(classes) if classes else "")).encode()
+        for image, data in paired.items():
+            version = hashlib.blake2b(salt + data, digest_size=8).hexdigest()
+            part = Part("coco", 0, shown, len(data), version, data=data)
+            dataset.add(image, part._replace(about=document, classes=classes))
 
         def make(results: Results) -> Iterator[bytes]:
             def own() -> Iterator[dict[str, object]]:
@@ -98,27 +92,36 @@ class Coco(Layout):
 
         dataset.orphans += orphans
         dataset.documents.append(Document(address, make))
-        return len(paired)
+        dataset.report(file.title, f"{path} ({counted(len(paired), 'image')})")
+        return True
 
-    def _home(self, file_names: list[str], path: str) -> str | None:
-        """The nearest folder, from the file's own upwards, that its names start from."""
-        folder, tried = path, spread(file_names, _NAMES_TRIED)
-        while folder:
-            folder = posixpath.dirname(folder)
-            here = sum(_joined(folder, name) in self.dataset.images for name in tried)
+    def _finder(self, file_names: list[str], path: str) -> Callable[[str], list[str]]:
+        """All of a file's names are read in one way, so an absent image takes no other's place."""
+        images, index = self.dataset.images, self.dataset.index
+
+        def from_folder(folder: str, file_name: str) -> list[str]:
+            name = posixpath.normpath(posixpath.join(folder, file_name))
+            return [name] if name in images else []
+
+        def by_ending(file_name: str) -> list[str]:
+            return index.named_in(path, file_name)
+
+        def by_base_name(file_name: str) -> list[str]:
+            folder, base = posixpath.split(file_name)
+            last = posixpath.basename(folder)
+            found = index.named_in(path, base)
+            return [name for name in found if not words.are_rivals(last, posixpath.dirname(name))]
+
+        def count(find: Callable[[str], list[str]]) -> int:
+            return sum(bool(find(name)) for name in spread(file_names, _NAMES_TRIED))
+
+        anywhere = by_ending if count(by_ending) else by_base_name
+        for folder in upwards(posixpath.dirname(path)):
+            find = functools.partial(from_folder, folder)
             # A stray picture with the name of one does not make it so.
-            if here and 2 * here >= sum(bool(self._find(name, path)) for name in tried):
-                return folder
-        return None
-
-    def _find(self, file_name: str, path: str) -> list[str]:
-        index = self.dataset.index
-        found = index.ending_with(file_name) or index.ending_with(posixpath.basename(file_name))
-        return index.likeliest(path, found)
-
-
-def _joined(folder: str, file_name: str) -> str:
-    return posixpath.normpath(posixpath.join(folder, file_name))
+            if count(find) and 2 * count(find) >= count(anywhere):
+                return find
+        return anywhere
 
 
 def _as_coco(data: bytes, shown: str, swaps: Sequence[int] | None) -> "CocoFile | None":

@@ -3,6 +3,7 @@
 import re
 
 from imgbatch.errors import UsageError
+from imgbatch.labels.bare_numbers import has_box
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.dataset import Dataset
 from imgbatch.layouts.pairing import folder_and_stem
@@ -20,7 +21,6 @@ _CLASS_LIST = re.compile(
 _ABOUT = re.compile(
     r"(readme|licen[cs]e|copying|citation|notice)\b.*|\d+_stats\.json", re.IGNORECASE
 )
-_FOUR_NUMBERS = re.compile(rb"(?:\d+(?:\.\d+)?[ ,;\t]+){3}\d")
 
 
 def is_class_list(name: str) -> bool:
@@ -69,6 +69,8 @@ class Copies(Layout):
                 continue
             # That name is also given to tables of boxes.
             is_vague = base.lower().startswith("labels.")
-            if not (is_vague and any(_FOUR_NUMBERS.search(d) for _, d in dataset.peek([entry], 1))):
+            if not (
+                is_vague and any(has_box(d.decode("latin-1")) for _, d in dataset.peek([entry], 1))
+            ):
                 copy_file(dataset, entry)
                 dataset.report("copied", entry.name)

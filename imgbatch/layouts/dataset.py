@@ -1,12 +1,15 @@
 """A folder's files, as layouts claim them."""
 
 import contextlib
+import itertools
+import posixpath
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from imgbatch.errors import UsageError
 from imgbatch.layouts.listing import Listing, may_hold_images
-from imgbatch.layouts.pairing import ImageIndex, folder_and_stem
+from imgbatch.layouts.pairing import ImageIndex, Match, folder_and_stem
 from imgbatch.options.settings import Settings
 from imgbatch.samples.document import Document, Made, Results, made_by
 from imgbatch.samples.handfuls import spread
@@ -16,8 +19,10 @@ from imgbatch.steps.base import ObjectStep, Step
 from imgbatch.storage.locations import open_store
 from imgbatch.storage.store import Entry, reason
 
-_MOST_PEEKED_BYTES = 16 << 20
+_MOST_PEEKED_BYTES, _MOST_GUESSED_BYTES = 16 << 20, 256 << 20
 _MOST_DETAILS = 4
+_MOST_PARTNERS = 8  # or a list of faces to compare would join them all
+_MOST_DOCUMENTS = 256  # in a folder; more files than this are of one image each
 _BESIDE = ("sidecar", "json", "fields", "map")  # roles that do not show their image to be a photo
 
 
@@ -39,6 +44,8 @@ class Dataset:
         self.faults: dict[str, str] = {}
         self.suffixes: dict[str, str] = {}  # ends of images' stems that their labels' lack
         self.stems: dict[str, str] = {}  # of the outputs of images that cannot keep their own
+        self.lone_masks: dict[str, str] = {}  # with no image; each is a "mask" or a "depth" map
+        self._partners: dict[str, list[str]] = {}  # that share the first one's draws
         self.crops_objects = any(isinstance(step, ObjectStep) for step in steps)
         self.documents: list[Document] = []
         self._recognised: dict[str, list[str]] = {}
@@ -64,9 +71,27 @@ class Dataset:
             [entry for entry in found if not matches(entry.name, excluded)] if excluded else found
         )
 
+    def documents_among(self, *extensions: str) -> list[Entry]:
+        """Those that may be about many images, and not about one."""
+        files = [
+            e for e in self.with_extension(*extensions) if not (e.error or self.has_namesake(e))
+        ]
+        crowds = Counter(posixpath.dirname(entry.name) for entry in files)
+        return [
+            entry for entry in files if crowds[posixpath.dirname(entry.name)] <= _MOST_DOCUMENTS
+        ]
+
     def has_namesake(self, entry: Entry) -> bool:
         """Whether an image beside it has its stem."""
         return bool(self.index.beside(*folder_and_stem(entry.name)))
+
+    def image_among(self, label: Entry, matches: list[Match]) -> str | None:
+        """The one that the label belongs to, whose suffix is noted. Several refuse the run."""
+        if not (match := self.index.one(label.name, matches)):
+            return None
+        if match.suffix:
+            self.suffixes[match.image] = match.suffix
+        return match.image
 
     def claim(self, entry: Entry, root: int = 0) -> None:
         """A label folder may lie in IN, and its files are then neither images nor left behind."""
@@ -98,8 +123,8 @@ class Dataset:
     ) -> None:
         """A tag goes before the `suffix` of its stem, as before the image's if it has that too."""
         stem, own_extension = split_extension(entry.name)
-        if not suffix and stem.endswith(of_image := self.suffix_of(image)):
-            suffix = of_image
+        if stem.removesuffix(suffix).endswith(of_image := self.suffix_of(image)):
+            suffix = of_image + suffix
         stem, tail = stem.removesuffix(suffix), suffix + (extension or own_extension)
         self.add(
             image, Part(role, root, entry.name, entry.size, entry.version, stem, tail, about=about)
@@ -109,6 +134,13 @@ class Dataset:
 
     def add(self, image: str, part: Part) -> None:
         self.labels.setdefault(image, []).append(part)
+
+    def share_draws(self, images: Iterable[str]) -> None:
+        """Those of one row, such as a photo and its edges, must be cropped and flipped alike."""
+        groups = (self._partners.get(name, [name]) for name in images)
+        group = list(dict.fromkeys(itertools.chain.from_iterable(groups)))
+        if 1 < len(group) <= _MOST_PARTNERS:
+            self._partners |= dict.fromkeys(group, group)
 
     def suffix_of(self, image: str) -> str:
         suffix = self.suffixes.get(image) or self.settings.image_suffix
@@ -128,11 +160,16 @@ class Dataset:
             stem, tail = stem.removesuffix(suffix), suffix + tail
         if clues is None and extension.lower() not in (".jpg", ".jpeg"):
             version = f"{version}+plain"  # a run that guesses may make something else of it
-        if labels := self.labels.get(name, ()):
-            is_photo = any(part.role not in _BESIDE for part in labels)
-            clues = Clues(may_be_class_map=False) if clues and is_photo else clues
+        labels, draws_as = self.labels.get(name, ()), self._partners.get(name, [None])[0]
+        if clues and labels and any(part.role not in _BESIDE for part in labels):
+            clues = Clues(may_be_class_map=False)
+        elif clues and (draws_as or name in self.lone_masks):
+            named_as = self.lone_masks.get(name, "")
+            clues = clues._replace(named_as=named_as, has_partner=bool(draws_as))
+            version = f"{version}+{named_as}" if named_as else version
         part = Part("image", 0, name, size, version, stem, tail, None, clues)
-        return Sample(name, (part, *labels), error or self.faults.get(name), self.tar)
+        error = error or self.faults.get(name)
+        return Sample(name, (part, *labels), error, self.tar, draws_as=draws_as)
 
     def read(self, entry: Entry) -> bytes:
         """A file that the whole run depends on."""
@@ -151,6 +188,12 @@ class Dataset:
         for entry in spread(readable, count):
             with contextlib.suppress(OSError):
                 yield entry.name, self.stores[root].read(entry.name)
+
+    def guess_at(self, entry: Entry) -> bytes:
+        """A file that only its content can show to be of use. Nothing if it cannot be had."""
+        with contextlib.suppress(OSError):
+            return self.stores[0].read(entry.name) if entry.size <= _MOST_GUESSED_BYTES else b""
+        return b""
 
     def report(self, title: str, detail: str) -> None:
         self._recognised.setdefault(title, []).append(detail)

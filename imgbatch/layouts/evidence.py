@@ -1,53 +1,141 @@
 """Look into a few pictures. A bad one is no evidence; its sample will report it."""
 
-from imgbatch.codecs.picture import Reader, ReadOptions
+import contextlib
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from imgbatch.codecs.picture import Picture, ReadOptions
 from imgbatch.errors import SampleError
-from imgbatch.labels.class_maps import is_class_map, looks_like_mask, may_be_class_map
+from imgbatch.labels.class_maps import is_class_map, is_grey, looks_like_mask, may_be_class_map
 from imgbatch.labels.masks import open_mask
-from imgbatch.options.settings import Settings
+from imgbatch.layouts import words
+from imgbatch.layouts.dataset import Dataset
+from imgbatch.plan.geometry import Size
+from imgbatch.samples.handfuls import spread
+from imgbatch.steps.planner import Planner
+from imgbatch.storage.store import Entry
+
+_TRIED = 7  # files of each kind
+_ROUNDING = 0.02  # of a side, by which two plans may differ
+Pairs = Sequence[tuple[Entry, Entry]]  # a mask and an image
 
 
-def holds_mask(data: bytes, settings: Settings, *, of_depth: bool) -> bool | None:
-    try:
-        if (reader := _open(data, settings)) is None:
-            return None
-        picture = reader.decode()
-    except SampleError:
+class _Seen(NamedTuple):
+    entry: Entry
+    data: bytes
+    picture: Picture
+    size: Size
+    may_be_class_map: bool
+
+    @property
+    def is_photo(self) -> bool:
+        return not (self.may_be_class_map and is_class_map(self.picture, self.data))
+
+    @property
+    def is_blank(self) -> bool:
+        """One colour all over says nothing."""
+        first = self.picture.pixels[0, 0, 0]
+        return len(first) > 1 and bool(first[:3].any() and (self.picture.pixels == first).all())
+
+    def looks_like_mask(self, *, any_grey: bool = False, has_image: bool = True) -> bool:
+        return looks_like_mask(self.picture, any_grey=any_grey, has_image=has_image)
+
+
+class Evidence:
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+
+    def has_photo(self, entries: Sequence[Entry]) -> bool:
+        return any(seen.is_photo for seen in self._some(entries))
+
+    def are_masks(
+        self, entries: Sequence[Entry], photos: Sequence[Entry], *, of_depth: bool
+    ) -> bool:
+        """They are named so, and have namesakes. Beside colour photos, a soft matte will do."""
+
+        def look_so(any_grey: bool) -> bool:
+            return _most(seen.looks_like_mask(any_grey=any_grey) for seen in self._telling(entries))
+
+        if look_so(any_grey=of_depth):
+            return True
+        return look_so(any_grey=True) and _most(not is_grey(s.picture) for s in self._some(photos))
+
+    def are_lone_masks(self, entries: Sequence[Entry], *, of_depth: bool) -> bool:
+        """They are named so, and no more."""
+        tried = self._telling(entries)
+        return _most(seen.looks_like_mask(any_grey=of_depth, has_image=False) for seen in tried)
+
+    def are_class_maps(self, entries: Sequence[Entry]) -> bool:
+        """Their content alone must show it."""
+        count = 0
+        for seen in self._telling(entries):
+            if not is_class_map(seen.picture, seen.data):
+                return False
+            count += 1
+        return count > 0
+
+    def any_fits(self, pairs: Pairs) -> bool:
+        """Two have one size, in either orientation, and are not merely two of a kind."""
+        return any(
+            sorted(mask.size[:2]) == sorted(image.size[:2]) and _are_unlike(mask, image)
+            for mask, image in self._some_pairs(pairs)
+        )
+
+    def unlike(self, pairs: Pairs) -> Iterator[bool]:
+        return (_are_unlike(*pair) for pair in self._some_pairs(pairs))
+
+    def are_unlike(self, pairs: Pairs) -> bool:
+        return _most(self.unlike(pairs))
+
+    def cut_apart(self, pairs: Pairs) -> tuple[Entry, Entry] | None:
+        """Two that show one scene at different scales, of which the steps take different parts."""
+        planner = Planner(self._dataset.steps)
+        for mask, image in () if planner.needs_objects else self._some_pairs(pairs):
+            ratios = [each.size.width / each.size.height for each in (mask, image)]
+            if abs(ratios[0] / ratios[1] - 1) > _ROUNDING:
+                continue
+            with contextlib.suppress(SampleError):
+                ours, theirs = (_parts_taken(planner, each.size) for each in (mask, image))
+                slack = _ROUNDING + 1 / min(mask.size[:2])
+                differences = (abs(a - b) for a, b in zip(ours, theirs, strict=False))
+                if len(ours) != len(theirs) or max(differences, default=0) > slack:
+                    return mask.entry, image.entry
         return None
-    first = picture.pixels[0, 0, 0]
-    if picture.mode.channels > 1 and first[:3].any() and (picture.pixels == first).all():
-        return None  # one colour all over says nothing
-    return looks_like_mask(picture, of_depth=of_depth)
+
+    def _telling(self, entries: Sequence[Entry]) -> Iterator[_Seen]:
+        return (seen for seen in self._some(entries) if not seen.is_blank)
+
+    def _some_pairs(self, pairs: Pairs) -> Iterator[tuple[_Seen, _Seen]]:
+        for pair in spread(pairs, _TRIED):
+            if len(seen := [*self._some(pair)]) == 2:
+                yield seen[0], seen[1]
+
+    def _some(self, entries: Sequence[Entry]) -> Iterator[_Seen]:
+        settings = self._dataset.settings
+        for name, data in self._dataset.peek(entries, _TRIED):
+            try:
+                reader = open_mask(data, ReadOptions(settings.layout))
+                header = reader.header
+                if header.size.pixels * header.frames > settings.max_pixels:
+                    continue
+                picture = reader.decode()
+            except SampleError:
+                continue
+            yield _Seen(Entry(name), data, picture, header.size, may_be_class_map(header))
 
 
-def fits_image(mask: bytes, image: bytes, settings: Settings, is_named_as_image: bool) -> bool:
-    """They have one size, in either orientation, and are not merely two of a kind."""
-    of_mask, of_image = _open(mask, settings), _open(image, settings)
-    if not (of_mask and of_image):
-        return False
-    if sorted(of_mask.header.size[:2]) != sorted(of_image.header.size[:2]):
-        return False
-    if is_named_as_image or of_mask.header.mode != of_image.header.mode:
+def _are_unlike(mask: _Seen, image: _Seen) -> bool:
+    """Two classes of drawings, say, or of 16-bit X-rays, are not."""
+    if words.says_image(image.entry.name) or mask.picture.mode != image.picture.mode:
         return True
-    # Two classes of drawings, say, or of 16-bit X-rays.
-    return not holds_mask(image, settings, of_depth=False) or (
-        holds_photo(image, settings) and not holds_photo(mask, settings)
-    )
+    return image.is_blank or not image.looks_like_mask() or (image.is_photo and not mask.is_photo)
 
 
-def holds_photo(data: bytes, settings: Settings) -> bool:
-    try:
-        if (reader := _open(data, settings)) is None:
-            return False
-        return not (may_be_class_map(reader.header) and is_class_map(reader.decode(), data))
-    except SampleError:
-        return False
+def _parts_taken(planner: Planner, size: Size) -> list[float]:
+    """The sides of what each output shows, as fractions of the picture."""
+    boxes = (plan.source_box for plan in planner.plan(size).plans)
+    return [side / whole for box in boxes for side, whole in zip(box, size[:2] * 2, strict=True)]
 
 
-def _open(data: bytes, settings: Settings) -> Reader | None:
-    try:
-        reader = open_mask(data, ReadOptions(settings.layout))
-    except SampleError:
-        return None
-    header = reader.header
-    return reader if header.size.pixels * header.frames <= settings.max_pixels else None
+def _most(verdicts: Iterable[bool]) -> bool:
+    return sum(1 if verdict else -1 for verdict in verdicts) > 0

@@ -1,40 +1,50 @@
 """Text files that list images: YOLO's `train.txt`, VOC's `ImageSets`; and darknet's `obj.data`."""
 
 import functools
-import os
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from imgbatch.codecs.formats import format_of_name
+from imgbatch.codecs.formats import FORMATS, format_of_name
+from imgbatch.errors import UsageError
+from imgbatch.labels.bare_numbers import may_be_coordinates
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
-from imgbatch.layouts.dataset import Dataset
-from imgbatch.layouts.pairing import endings
+from imgbatch.layouts.mentions import Mention, Mentions, readings
 from imgbatch.samples.document import Document, Results
-from imgbatch.samples.naming import split_extension
+from imgbatch.samples.handfuls import spread
 from imgbatch.storage.store import Entry
 
-# A line with more than this may hold coordinates.
-_ROW = re.compile(
-    r"(?P<indent>\s*)(?P<image>\S.*?)(?:(?P<gap>(?:(?<=\w\.\w{3})|(?<=\w\.\w{4}))\s+)"
-    r"(?P<mask>\S+\.png))?"
-    r"(?P<end>(?:\s+-?\d+)?\s*)"
+_EXTENSION = "|".join(re.escape(each) for known in FORMATS.values() for each in known.extensions)
+# The first path of a line may hold spaces. A line with none has a stem, and perhaps some numbers.
+_FIRST_PATH = re.compile(rf"""([\s"]*)([^\t,"]*?(?:{_EXTENSION}))(?![^\s,;"])""", re.IGNORECASE)
+_LATER_PATH = re.compile(
+    rf"""(?<![^\s,;"])([^\s,;"]+(?:{_EXTENSION}))(?![^\s,;"])""", re.IGNORECASE
 )
+_STEM = re.compile(r"(\s*)(\S.*?)((?:[\s,]+-?[\d.]+)*\s*)")
 _SETTING = re.compile(r"^(\s*(?:train|valid|test|names|labels)\s*=\s*)(.*\S)", re.MULTILINE)
-_NUMBERS = re.compile(r"[\s,]-?[\d.]+[\s,]+-?[\d.]+")
-_ABSOLUTE = re.compile(r"/|\w+:/")
+_LINES_TRIED = 1000
 
 
 class _Row(NamedTuple):
-    line: str
-    image: str | None
+    pieces: list[str]  # of its line: every second one is a path
+    mentions: list[Mention | None]  # one for each path
+
+    @property
+    def image(self) -> str | None:
+        return first.image if self.mentions and (first := self.mentions[0]) else None
+
+    @property
+    def path(self) -> str:
+        """The first, if it is a picture's by its extension."""
+        return self.pieces[1] if self.mentions and format_of_name(self.pieces[1]) else ""
 
 
 class Lists(Layout):
     def recognise(self) -> None:
         dataset = self.dataset
+        self._mentions = Mentions(dataset)
         for entry in dataset.with_extension(".data"):
             for _, data in dataset.peek([entry], 1):
                 if _SETTING.search(text := _text(data)):
@@ -42,14 +52,39 @@ class Lists(Layout):
         named = [
             dataset.others[name] for name in sorted(dataset.list_files & dataset.others.keys())
         ]
-        for entry in dict.fromkeys([*named, *dataset.with_extension(".txt")]):
-            is_certain = entry.name in dataset.list_files or "imagesets" in entry.name.lower()
-            if is_certain or (words.names_a_split(entry.name) and not dataset.has_namesake(entry)):
-                rows = rows_of(dataset, entry)
-                if is_certain or _lists_images(rows):
-                    self._add(
-                        entry, functools.partial(self._rewritten, entry, rows), "lists of images"
-                    )
+        sets = [e for e in dataset.with_extension(".txt") if "imagesets" in e.name.lower()]
+        certain = dict.fromkeys([*named, *sets])
+        for entry in certain:
+            self._take(entry, rows_of(self._mentions, entry.name, dataset.read(entry)))
+        for entry in dataset.documents_among(".txt", ".csv"):
+            if entry not in certain and self._lists_images(entry):
+                self._take(entry, rows_of(self._mentions, entry.name, dataset.read(entry)))
+
+    def _lists_images(self, entry: Entry) -> bool:
+        """A split's name says much. Any other file must have a picture's name on every line."""
+        is_split = words.names_a_split(entry.name) and entry.name.lower().endswith(".txt")
+        data = self.dataset.read(entry) if is_split else self.dataset.guess_at(entry)
+        lines = spread([line for line in _text(data).splitlines() if line.strip()], _LINES_TRIED)
+        if not (is_split or all(map(_FIRST_PATH.match, lines))):
+            return False
+        return any(self._mentions.find(entry.name, _pieces(line)[1]) for line in lines)
+
+    def _take(self, entry: Entry, rows: list[_Row]) -> None:
+        dataset = self.dataset
+        if any(may_be_coordinates(" ".join(row.pieces[::2])) for row in rows):
+            return
+        for row in rows:
+            dataset.share_draws(each.image for each in row.mentions if each)
+            if row.path and not row.image:
+                self._note_absent(entry, row.path)
+        self._add(entry, functools.partial(self._rewritten, entry, rows), "lists of images")
+
+    def _note_absent(self, entry: Entry, path: str) -> None:
+        shown = self.dataset.shown(entry)
+        other = self._mentions.outside(posixpath.dirname(entry.name), path)
+        if other and entry.name in self.dataset.list_files:
+            raise not_in_in(shown, other)
+        self.dataset.orphans.append(f"{shown}: {path}")
 
     def _add(self, entry: Entry, make: Callable[[Results], Iterable[bytes]], title: str) -> None:
         self.dataset.claim(entry)
@@ -61,8 +96,9 @@ class Lists(Layout):
 
         def respelled(setting: re.Match[str], results: Results) -> str:
             key, path = setting.groups()
-            name = next((name for name in _readings(folder, path) if name in others), None)
-            return key + (self._spelled(path, name, name, results) if name else path)
+            if name := next((name for name in readings(folder, path) if name in others), None):
+                path = self._mentions.spelled(entry.name, path, name, name, results)
+            return key + path
 
         def make(results: Results) -> list[bytes]:
             return [_bytes(_SETTING.sub(lambda setting: respelled(setting, results), text))]
@@ -70,94 +106,53 @@ class Lists(Layout):
         self._add(entry, make, "YOLO")
 
     def _rewritten(self, entry: Entry, rows: list[_Row], results: Results) -> Iterator[bytes]:
+        """A line for each output. One of several pictures pairs their outputs in order."""
         for row in rows:
-            if not (row.image and (parts := _ROW.fullmatch(row.line))):
-                yield b"" if _is_path(row) else _bytes(row.line)  # it would lead to no output
+            if not row.image:
+                yield b"" if row.path else _bytes("".join(row.pieces))  # it would lead to no output
                 continue
-            names = self._images(entry, parts["image"], row.image, results)
-            masks = self._masks(parts["mask"], row.image, results) or [parts["mask"]] * len(names)
-            end = parts["end"] if "\n" in parts["end"] else parts["end"] + "\n"
-            for name, mask in zip(names, masks, strict=True):
-                yield _bytes(parts["indent"] + name + (parts["gap"] + mask if mask else "") + end)
+            columns = {
+                position: self._paths(entry, row.pieces[position], mention, results)
+                for position, mention in zip(
+                    range(1, len(row.pieces), 2), row.mentions, strict=True
+                )
+                if mention
+            }
+            for paths in zip(*columns.values(), strict=False):
+                pieces = dict(enumerate(row.pieces)) | dict(zip(columns, paths, strict=True))
+                yield _bytes("".join(pieces.values()).removesuffix("\n") + "\n")
 
-    def _images(self, entry: Entry, path: str, image: str, results: Results) -> list[str]:
-        outputs = [output.name for output in self.dataset.made(results).get(image, ())]
-        if not format_of_name(path):  # a stem, perhaps without the images' suffix
-            suffix = self.dataset.suffix_of(image)
-            suffix = "" if path.endswith(suffix) else suffix
-            stems = (split_extension(posixpath.basename(name))[0] for name in outputs)
-            return [path[: path.rfind("/") + 1] + stem.removesuffix(suffix) for stem in stems]
+    def _paths(self, entry: Entry, path: str, mention: Mention, results: Results) -> list[str]:
         home = entry.name[: entry.name.rfind("/") + 1]
         # ultralytics reads ./ as the list's folder, so that the copy can be moved.
-        if entry.name in self.dataset.list_files and image.startswith(home):
-            return ["./" + name.removeprefix(home) for name in outputs]
-        return [self._spelled(path, image, name, results) for name in outputs]
-
-    def _masks(self, path: str | None, image: str, results: Results) -> list[str]:
-        for part in self.dataset.labels.get(image, ()):
-            if path and part.role == "mask" and _is_either_an_ending(_plain(path), part.name):
-                outputs = self.dataset.outputs_of(image, part, results)
-                return [self._spelled(path, part.name, output.name, results) for output in outputs]
-        return []
-
-    def _spelled(self, path: str, name: str, output: str, results: Results) -> str:
-        """A path that holds from OUT as it did from IN stays. Any other leads into OUT."""
-        plain, inside = _plain(path), self.dataset.stores[0].resolved
-        start = plain.removesuffix(name).strip("./") if plain.endswith(name) else ""
-        names_in = start and inside.endswith(f"/{start}")
-        is_original = plain != name and os.path.realpath(plain) == os.path.realpath(
-            f"{inside}/{name}"
-        )
-        if _ABSOLUTE.match(plain) or names_in or is_original:
-            return f"{results.out}/{output}" if results.out else output
-        return path[: max(path.rfind("/"), path.rfind("\\")) + 1] + posixpath.basename(output)
+        if (
+            entry.name in self.dataset.list_files
+            and format_of_name(path)
+            and mention.name.startswith(home)
+        ):
+            outputs = self.dataset.outputs_of(mention.image, mention.mask, results)
+            return ["./" + each.name.removeprefix(home) for each in outputs]
+        return [each.name for each in self._mentions.outputs(mention, entry.name, path, results)]
 
 
-def rows_of(dataset: Dataset, entry: Entry) -> list[_Row]:
-    lines = _text(dataset.read(entry)).splitlines(keepends=True)
-    paths = (parts and parts["image"] for parts in map(_ROW.fullmatch, lines))
-    return [
-        _Row(line, path and _find(dataset, entry, path))
-        for line, path in zip(lines, paths, strict=True)
-    ]
+def rows_of(mentions: Mentions, name: str, data: bytes) -> list[_Row]:
+    lines = map(_pieces, _text(data).splitlines(keepends=True))
+    return [_Row(each, [mentions.find(name, path) for path in each[1::2]]) for each in lines]
 
 
-def _find(dataset: Dataset, entry: Entry, path: str) -> str | None:
-    index, path = dataset.index, _plain(path)
-    if format_of_name(path):
-        readings = _readings(posixpath.dirname(entry.name), path)
-        near = next((name for name in readings if name in dataset.images), None)
-        found = [near] if near else index.ending_with(path)
-    else:
-        folder, _, stem = path.rpartition("/")
-        named = index.with_stem(stem)
-        found = [name for name in named if f"/{posixpath.dirname(name)}".endswith(folder)]
-    found = index.likeliest(entry.name, found) or found
-    return found[0] if found else None
+def paths_listed(data: bytes) -> Iterator[str]:
+    return (found[2] for found in map(_FIRST_PATH.match, _text(data).splitlines()) if found)
 
 
-def _readings(folder: str, path: str) -> Iterator[str]:
-    """Such paths often start on another machine."""
-    for end in endings(_plain(path)):
-        yield from (posixpath.normpath(posixpath.join(start, end)) for start in (folder, ""))
+def not_in_in(shown: str, path: str) -> UsageError:
+    remedy = "mend the path, give the YAML file as IN, or add --images-only"
+    return UsageError(f"{shown} leads to {path}, which is not in IN", remedy)
 
 
-def _lists_images(rows: list[_Row]) -> bool:
-    """A line that names an image and says more of it might leave coordinates in the old frame."""
-    says_more = any(not (row.image or _is_path(row)) and _NUMBERS.search(row.line) for row in rows)
-    return any(row.image for row in rows) and not says_more
-
-
-def _is_either_an_ending(one: str, other: str) -> bool:
-    return one in endings(other) or other in endings(one)
-
-
-def _is_path(row: _Row) -> bool:
-    return bool((parts := _ROW.fullmatch(row.line)) and format_of_name(parts["image"]))
-
-
-def _plain(path: str) -> str:
-    return path.replace("\\", "/").removeprefix("./")
+def _pieces(line: str) -> list[str]:
+    if first := _FIRST_PATH.match(line):
+        return [*first.groups(), *_LATER_PATH.split(line[first.end() :])]
+    return [*stem.groups()] if (stem := _STEM.fullmatch(line)) else [line]
 
 
 def _text(data: bytes) -> str:

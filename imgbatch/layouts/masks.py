@@ -1,39 +1,32 @@
 """Masks and depth maps: named so, and with a size and a content that agree."""
 
+import functools
+import itertools
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from imgbatch.codecs.formats import format_of_name
 from imgbatch.errors import UsageError
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
+from imgbatch.layouts.mask_kinds import Kind, member_name, named_kinds, unnamed_kinds
 from imgbatch.layouts.named import named_folders, pair_named
 from imgbatch.layouts.pairing import ImageIndex, Match, folder_and_stem
 from imgbatch.samples.handfuls import spread
-from imgbatch.samples.naming import is_wanted, mask_extension, matches, split_extension
+from imgbatch.samples.naming import is_wanted, mask_extension, matches, split_extension, split_of
 from imgbatch.storage.store import Entry
 
-_TRIED = 7  # files of each kind
+if TYPE_CHECKING:
+    from imgbatch.layouts.evidence import Evidence
+
+_NEARLY_ALL = 0.9
+_COMPARED = 7
 
 
-class _Kind(NamedTuple):
-    """What the names of one kind of mask have in common."""
-
-    folder: str
-    prefix: str
-    suffix: str
-    extension: str
-
-    @property
-    def title(self) -> str:
-        name = f"{self.prefix}*{self.suffix}{self.extension}"
-        return f"{self.folder}/{name}" if self.folder else name
-
-    @property
-    def member(self) -> str:
-        """What a tar calls it, after its sample's key."""
-        return "_".join(words.words_of(self.suffix or self.prefix or self.folder))
+class _Candidate(NamedTuple):
+    mask: Entry
+    suffix: str  # of its stem, which its image's lacks
+    matches: list[Match]
 
 
 class Masks(Layout):
@@ -52,7 +45,7 @@ class Masks(Layout):
         for folder, suffix in folders:
             found, _ = pair_named(dataset, folder, suffix)
             name = suffix or dataset.stores[folder.root].resolved.rpartition("/")[2]
-            member = "_".join(words.words_of(name if words.says_mask(name) else f"mask_{name}"))
+            member = member_name(name)
             for image in dataset.images:
                 if image in found:
                     self._attach(image, found[image], suffix, member, folder.root)
@@ -61,39 +54,97 @@ class Masks(Layout):
                     dataset.faults.setdefault(image, f"has no mask named {stem}{suffix}.*")
 
     def recognise(self) -> None:
-        dataset = self.dataset
-        if not (kinds := self._named_as_masks()):
-            return
-        everything = dataset.index
+        self._paired: list[tuple[Kind, _Candidate, str]] = []
+        named = named_kinds(self._free())
+        self._take_named_kinds(named)
+        self._take_lone(named)
+        self._take_unnamed_kinds()
+        self._take_lone(self._named_by_in())
+        for kind, (mask, suffix, _), image in self._paired:  # now that images' suffixes are known
+            self._attach(image, mask, suffix, kind.member)
+
+    def _take_named_kinds(self, kinds: dict[Kind, list[Entry]]) -> None:
+        images = self.dataset.images
+        masks = {entry.name for entries in kinds.values() for entry in entries}
+        unnamed = [entry for entry in images.values() if entry.name not in masks] if kinds else []
         kinds = {
             kind: entries
             for kind, entries in kinds.items()
-            if self._have_namesakes(kind, entries, everything) and self._hold_masks(kind, entries)
+            if self._have_namesakes(kind, entries)
+            and self._evidence.are_masks(entries, unnamed, of_depth=kind.is_depth)
         }
-        masks = {entry.name for entries in kinds.values() for entry in entries}
-        photos = {name: entry for name, entry in dataset.images.items() if name not in masks}
-        index = ImageIndex(photos, self.settings)
+        if not kinds:
+            return
+        index = self._index_without([entry for entries in kinds.values() for entry in entries])
         for kind, entries in kinds.items():
-            candidates = [(entry, *_find(index, kind, entry)) for entry in entries]
-            pairs = [(entry, photos[found[0].image]) for entry, _, found in candidates if found]
-            if self._are_asked_for_alone(pairs) or not self._fit(pairs):
+            candidates = [_candidate(index, kind, entry) for entry in entries]
+            if not self._fit(pairs := self._pairs(candidates)):
                 continue
             if 2 * len(pairs) < len(entries) and _may_be_classes(kind, *pairs[0]):
                 raise UsageError(
                     f"{kind.title} may be masks or a class of images, and most have no namesake",
                     "for images, add --images-only; for masks, give --masks",
                 )
-            paired = 0
-            for entry, suffix, found in candidates:
-                dataset.claim(entry)
-                if match := index.one(entry.name, found):
-                    dataset.suffixes.update([match] if match.suffix else [])
-                    self._attach(match.image, entry, suffix, kind.member)
-                    paired += 1
-                else:
-                    dataset.orphans.append(entry.name)
-            title = "depth maps" if words.says_depth(kind.title) else "masks"
-            dataset.report(title, f"{paired:,} {kind.title}")
+            self._take(kind, candidates)
+
+    def _take_unnamed_kinds(self) -> None:
+        """With no word to go by, all must be plain class maps, and nearly all have one photo."""
+        for kind, entries in unnamed_kinds(self._free()).items():
+            is_free = all(entry.name in self.dataset.images for entry in entries)
+            if not (is_free and self._evidence.are_class_maps(entries)):
+                continue
+            if not any(self._evidence.unlike(self._with_any(entries, entries))):
+                continue  # all of IN is like them
+            index = self._index_without(entries)
+            candidates = [_candidate(index, kind, entry) for entry in entries]
+            pairs = self._pairs(candidates)
+            if len(pairs) < _NEARLY_ALL * len(entries) or not self._evidence.are_unlike(pairs):
+                continue
+            if all(len(each.matches) < 2 for each in candidates) and self._fit(pairs):
+                self._take(kind, [each for each in candidates if each.matches])
+            self._leave_lone(kind, entries)
+
+    def _take_lone(self, kinds: dict[Kind, list[Entry]]) -> None:
+        """Those that have found no image must not be blended either."""
+        dataset, pools = self.dataset, defaultdict[Kind, list[Entry]](list)
+        for kind, entries in kinds.items():  # of which there may be one for each file
+            pool = Kind(words.mask_word(kind.title), "", "", kind.extension)
+            pools[pool] += [entry for entry in entries if entry.name in dataset.images]
+        for pool, entries in pools.items():
+            if entries and self._evidence.are_lone_masks(entries, of_depth=pool.is_depth):
+                pairs = self._with_any(entries, [*itertools.chain(*pools.values())])
+                if not pairs or self._evidence.are_unlike(pairs):
+                    self._leave_lone(pool, entries)
+
+    def _with_any(self, masks: list[Entry], passing_over: list[Entry]) -> list[tuple[Entry, Entry]]:
+        """A few, each with some other image, to be compared with."""
+        names = {entry.name for entry in passing_over}
+        others = [entry for entry in self._free() if entry.name not in names]
+        return [*zip(itertools.cycle(spread(masks, _COMPARED)), spread(others, _COMPARED))]
+
+    def _named_by_in(self) -> dict[Kind, list[Entry]]:
+        """IN may itself be a folder of masks, or a split of one."""
+        above, _, name = self.dataset.stores[0].resolved.rpartition("/")
+        name = above.rpartition("/")[2] if split_of(name) else name
+        if self.dataset.claimed or not words.mask_word(name):
+            return {}
+        return named_kinds(self._free(), within=name)
+
+    def _leave_lone(self, kind: Kind, entries: list[Entry]) -> None:
+        named_as = "depth" if kind.is_depth else "mask"
+        self.dataset.lone_masks |= {entry.name: named_as for entry in entries}
+
+    def _take(self, kind: Kind, candidates: list[_Candidate]) -> None:
+        dataset, before = self.dataset, len(self._paired)
+        for each in candidates:
+            if image := dataset.image_among(each.mask, each.matches):
+                self._paired.append((kind, each, image))
+            else:
+                dataset.orphans.append(each.mask.name)
+        for each in candidates:
+            dataset.claim(each.mask)
+        title = "depth maps" if kind.is_depth else "masks"
+        dataset.report(title, f"{len(self._paired) - before:,} {kind.title}")
 
     def _attach(self, image: str, mask: Entry, suffix: str, member: str, root: int = 0) -> None:
         extension = mask_extension(split_extension(mask.name)[1])
@@ -101,31 +152,44 @@ class Masks(Layout):
             image, "mask", mask, root=root, suffix=suffix, extension=extension, about=member
         )
 
-    def _named_as_masks(self) -> dict[_Kind, list[Entry]]:
-        kinds: dict[_Kind, list[Entry]] = defaultdict(list)
-        names = "\n".join(self.dataset.images).lower()
-        if hints := [hint for hint in words.MASK_HINTS if hint in names]:
-            for name, entry in self.dataset.images.items():
-                if any(map(name.lower().__contains__, hints)) and (kind := _kind_of(name)):
-                    kinds[kind] += [] if matches(name, self.settings.exclude) else [entry]
-        return kinds
+    @functools.cached_property
+    def _evidence(self) -> "Evidence":
+        from imgbatch.layouts.evidence import Evidence
 
-    def _have_namesakes(self, kind: _Kind, entries: list[Entry], index: ImageIndex) -> bool:
+        return Evidence(self.dataset)
+
+    def _free(self) -> list[Entry]:
+        images, excluded = self.dataset.images.values(), self.settings.exclude
+        return [e for e in images if not matches(e.name, excluded)] if excluded else [*images]
+
+    def _index_without(self, masks: list[Entry]) -> ImageIndex:
+        names = {entry.name for entry in masks} | self.dataset.lone_masks.keys()
+        photos = {name: entry for name, entry in self.dataset.images.items() if name not in names}
+        return ImageIndex(photos, self.settings)
+
+    def _have_namesakes(self, kind: Kind, entries: list[Entry]) -> bool:
         """It spares the reading of a class folder's photos."""
-        own = {entry.name for entry in entries}
-        return any(
-            name not in own
-            for entry in entries
-            for stem, _ in _stems(kind, entry)
-            for name in index.with_stem(stem)
-        )
+        own, index = {entry.name for entry in entries}, self.dataset.index
+        stems = {stem for entry in entries for stem, _ in kind.stems(entry.name)}
+        return any(name not in own for stem in stems for name in index.with_stem(stem))
 
-    def _hold_masks(self, kind: _Kind, entries: list[Entry]) -> bool:
-        from imgbatch.layouts.evidence import holds_mask
+    def _pairs(self, candidates: list[_Candidate]) -> list[tuple[Entry, Entry]]:
+        images = self.dataset.images
+        return [(each.mask, images[each.matches[0].image]) for each in candidates if each.matches]
 
-        of_depth, files = words.says_depth(kind.title), self.dataset.peek(entries, _TRIED)
-        verdicts = [holds_mask(data, self.settings, of_depth=of_depth) for _, data in files]
-        return verdicts.count(True) > verdicts.count(False)
+    def _fit(self, pairs: list[tuple[Entry, Entry]]) -> bool:
+        """One pair is enough: any other whose sizes differ then fails by name."""
+        if not pairs or self._are_asked_for_alone(pairs):
+            return False
+        if self._evidence.any_fits(pairs):
+            return True
+        if self._evidence.are_unlike(pairs) and (apart := self._evidence.cut_apart(pairs)):
+            raise UsageError(
+                f"{apart[0].name} has another size than {apart[1].name}, "
+                "so these steps would take different parts of them",
+                "first resize both to one size, or add --images-only",
+            )
+        return False
 
     def _are_asked_for_alone(self, pairs: list[tuple[Entry, Entry]]) -> bool:
         """By --include or --files-from, without their images."""
@@ -133,52 +197,20 @@ class Masks(Layout):
         masks, images = ({pair[side].name for pair in pairs} for side in (0, 1))
         return chosen.isdisjoint(images) and not chosen.isdisjoint(masks)
 
-    def _fit(self, pairs: list[tuple[Entry, Entry]]) -> bool:
-        """One pair is enough: any other whose sizes differ then fails by name."""
-        from imgbatch.layouts.evidence import fits_image
 
-        for mask, image in spread(pairs, _TRIED):
-            files = [data for _, data in self.dataset.peek([mask, image], 2)]
-            is_named = words.says_image(image.name)
-            if len(files) == 2 and fits_image(files[0], files[1], self.settings, is_named):
-                return True
-        return False
-
-
-def _may_be_classes(kind: _Kind, mask: Entry, image: Entry) -> bool:
+def _may_be_classes(kind: Kind, mask: Entry, image: Entry) -> bool:
     """As `images/mask/` and `images/hat/` may, which nothing else tells apart."""
     own_folders = set(image.name.split("/")[:-1]) - set(mask.name.split("/"))
     is_named = kind.prefix or kind.suffix or any(map(words.says_image, own_folders))
     return bool(own_folders) and not is_named
 
 
-def _kind_of(name: str) -> _Kind | None:
-    path, stem = folder_and_stem(name)
-    prefix = words.prefix_of(stem)
-    prefix = prefix if words.says_mask(prefix) else ""
-    folder, suffix = words.mask_folder(path), words.mask_suffix(stem)
-    if not (folder or prefix or suffix):
-        return None
-    return _Kind(folder, prefix, suffix, split_extension(name)[1].lower())
-
-
-def _stems(kind: _Kind, mask: Entry) -> Iterator[tuple[str, str]]:
-    """Those that its image may have, each with what then is the mask's suffix."""
-    stem = folder_and_stem(mask.name)[1]
-    if kind.suffix:
-        yield stem.removesuffix(kind.suffix), kind.suffix
-    yield stem, ""
-    if kind.prefix:
-        yield stem.removeprefix(kind.prefix), ""
-    start, joint, end = stem.rpartition("_")
-    if kind.folder and start and end[:1].isalpha():  # CamVid's _L
-        yield start, joint + end
-
-
-def _find(index: ImageIndex, kind: _Kind, mask: Entry) -> tuple[str, list[Match]]:
+def _candidate(index: ImageIndex, kind: Kind, mask: Entry) -> _Candidate:
     folder = mask.name.rpartition("/")[0]
-    found = ((suffix, index.anywhere(folder, stem)) for stem, suffix in _stems(kind, mask))
-    return next((each for each in found if each[1]), ("", []))
+    for stem, suffix in kind.stems(mask.name):
+        if found := index.anywhere(folder, stem):
+            return _Candidate(mask, suffix, found)
+    return _Candidate(mask, "", [])
 
 
 def _masks_among_images(pictures: list[Entry], image_suffix: str | None) -> list[Entry]:

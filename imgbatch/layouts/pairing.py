@@ -1,16 +1,20 @@
 """Find the image that a label belongs to, by its stem and by the words of its folder."""
 
 import functools
+import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
-from posixpath import commonpath, dirname
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from posixpath import basename, dirname, join
+from typing import NamedTuple, TypeVar
 
+from imgbatch.codecs.formats import format_of_name
 from imgbatch.errors import UsageError
 from imgbatch.layouts import words
 from imgbatch.options.settings import Settings
 from imgbatch.samples.naming import is_wanted, split_extension
 from imgbatch.storage.store import Entry
+
+K = TypeVar("K")
 
 
 class Match(NamedTuple):
@@ -31,7 +35,6 @@ class ImageIndex:
         for name in images:
             folder, stem = folder_and_stem(name)
             self._by_folder[folder].setdefault(stem, []).append(name)
-        self._nearest: dict[str, list[str]] = {}
 
     def beside(self, folder: str, stem: str) -> list[Match]:
         """The images in `folder` with this stem, or with it and `--image-suffix`."""
@@ -44,32 +47,54 @@ class ImageIndex:
         """In the folders that are most like `folder`, which may be a label's."""
         if found := self._in(folder, stem):
             return found
-        alike = self._folders_by_words.get(words.common_words(folder))
-        # Where a folder has the very same words, a label with no image there is an orphan.
-        holding = self._folders_by_stem.get(stem) or self._folders_by_stem.get(_bare(stem), [])
-        if alike:
-            candidates = _deepest_with(folder, [each for each in alike if self._in(each, stem)])
-            if not candidates and alike == [""]:  # the root may hold no more than a preview
-                candidates = self._closest(folder, [*filter(words.holds_images, holding)])
-        else:  # there may be a folder for each of 10,000 films, all with the same stems
-            candidates = [each for each in self._nearest.get(folder, ()) if self._in(each, stem)]
-            candidates = candidates or self._closest(folder, holding)
-            self._nearest[folder] = candidates
-        return [match for each in _of_images(candidates) for match in self._in(each, stem)]
+        alike = self._folders_by_words.get(words.common_words(folder), [])
+        if holding := self._holding(alike, stem):
+            folders = _of_images(_deepest_with(folder, holding))
+        elif not alike:
+            folders = self._nearest(folder, "", stem)
+        elif alike == [""]:  # the root may hold no more than a preview
+            folders = [*filter(words.holds_images, self._nearest(folder, "", stem))]
+        else:  # its images' folder is there, so it is an orphan
+            folders = []
+        return [match for each in folders for match in self._in(each, stem)]
+
+    def named_in(self, document: str, path: str) -> list[str]:
+        """The images that a file such as a list may mean by `path`, which may lack an extension."""
+        folder, _, base = path.rpartition("/")
+        has_extension = bool(format_of_name(base))
+        stem = split_extension(base)[0] if has_extension else base
+
+        def images_in(folders: Iterable[str]) -> list[str]:
+            names = (match.image for each in folders for match in self._in(each, stem))
+            return [name for name in names if not has_extension or basename(name) == base]
+
+        home, title = folder_and_stem(document)
+        if not folder:
+            extension = base.removeprefix(stem)
+            return self._distinct(images_in(self._nearest(home, title, stem, extension)))
+        found = images_in(self._folders_by_ending.get(folder.lstrip("/"), ()))
+        if len(found) > 1:
+            found = images_in(_closest(home, title, tuple(dict.fromkeys(map(dirname, found)))))
+        # The path may start on another machine.
+        return self._distinct(found) or [n for n in endings(path) if n in self._images][:1]
 
     def one(self, label: str, matches: list[Match]) -> Match | None:
         images = self._distinct([match.image for match in matches])
         if len(images) > 1:
             raise UsageError(
                 f"{label} may belong to {images[0]} or to {images[1]}",
-                "leave one out with --exclude, or add --images-only",
+                "if one is a mask, give --masks; or leave one out with --exclude, "
+                "or add --images-only",
             )
         return next((match for match in matches if match.image in images), None)
 
-    def likeliest(self, path: str, images: list[str]) -> list[str]:
-        """Of images with one name, those that the file at `path` may mean."""
-        folders = _of_images(self._closest(split_extension(path)[0], [*map(dirname, images)]))
-        return self._distinct([name for name in images if dirname(name) in folders])
+    @functools.cached_property
+    def splits(self) -> set[str]:
+        """That have folders of their own."""
+        return {split for folder in self._by_folder for split in words.splits_in(folder)}
+
+    def with_stem(self, stem: str) -> Iterator[str]:
+        return (match.image for each in self._with_stem(stem) for match in self._in(each, stem))
 
     def _distinct(self, images: list[str]) -> list[str]:
         if len(images) < 2:
@@ -79,35 +104,27 @@ class ImageIndex:
         is_one_file = len(identities) == 1 and 0 not in identities  # by way of links
         return [min(images, key=len)] if is_one_file else images
 
-    def _closest(self, path: str, folders: Collection[str]) -> list[str]:
-        """Those that share most words with `path`, and have fewest of their own."""
-        own = words.common_words(path)
-        splits = words.splits_of(own)
+    def _nearest(self, home: str, title: str, stem: str, extension: str = "") -> list[str]:
+        """Of the folders that hold `stem`, those that a file in `home` most likely means."""
+        last = words.common_words(title) or words.common_words(basename(home))
+        for top in upwards(home):
+            # There may be a folder for each of 10,000 films, all with the same stems.
+            namesakes = self._folders_under.get((top, last), [])
+            fewest = min(self._folders_under.get((top, ()), []), self._with_stem(stem), key=len)
+            for folders in (namesakes, fewest) if last else (fewest,):
+                under = (f for f in folders if not top or f"{f}/".startswith(f"{top}/"))
+                holding = self._holding(under, stem)
+                if extension:
+                    holding = [f for f in holding if join(f, stem + extension) in self._images]
+                if holding and (closest := _closest(home, title, tuple(holding))):
+                    return closest
+        return []
 
-        def splits_in(folder: str) -> set[str]:
-            return words.splits_of(words.common_words(folder))
+    def _holding(self, folders: Iterable[str], stem: str) -> list[str]:
+        return [folder for folder in folders if self._in(folder, stem)]
 
-        def likeness(folder: str) -> tuple[int, int, int]:
-            theirs = words.common_words(folder)
-            return len(splits & splits_in(folder)), len({*own} & {*theirs}), -len(theirs)
-
-        # Splits reuse names, so a label is never paired across them.
-        allowed = [
-            folder for folder in folders if not splits or splits & (splits_in(folder) or splits)
-        ]
-        allowed = _deepest_with(path, allowed)
-        best = max(map(likeness, allowed), default=None)
-        return [folder for folder in allowed if likeness(folder) == best]
-
-    def with_stem(self, stem: str) -> list[str]:
-        folders = self._folders_by_stem.get(stem) or self._folders_by_stem.get(_bare(stem), [])
-        return [match.image for folder in folders for match in self._in(folder, stem)]
-
-    def ending_with(self, path: str) -> list[str]:
-        """The images whose names end with `path`; or else the one that `path` ends with."""
-        names = self.with_stem(folder_and_stem(path)[1])
-        longer = [name for name in names if f"/{name}".endswith(f"/{path}")]
-        return longer or [name for name in endings(path) if name in self._images][:1]
+    def _with_stem(self, stem: str) -> list[str]:
+        return self._folders_by_stem.get(stem) or self._folders_by_stem.get(_bare(stem), [])
 
     def _in(self, folder: str, stem: str) -> list[Match]:
         if found := self.beside(folder, stem):
@@ -139,10 +156,20 @@ class ImageIndex:
 
     @functools.cached_property
     def _folders_by_words(self) -> dict[tuple[str, ...], list[str]]:
-        found: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for folder in self._by_folder:
-            found[words.common_words(folder)].append(folder)
-        return found
+        return _grouped(self._by_folder, lambda folder: [words.common_words(folder)])
+
+    @functools.cached_property
+    def _folders_under(self) -> dict[tuple[str, tuple[str, ...]], list[str]]:
+        """By each folder above them: with the words of their own name, and with none."""
+
+        def keys(folder: str) -> set[tuple[str, tuple[str, ...]]]:
+            return {*itertools.product(upwards(folder), [words.common_words(basename(folder)), ()])}
+
+        return _grouped(self._by_folder, keys)
+
+    @functools.cached_property
+    def _folders_by_ending(self) -> dict[str, list[str]]:
+        return _grouped(self._by_folder, endings)
 
 
 def endings(path: str) -> Iterator[str]:
@@ -151,20 +178,59 @@ def endings(path: str) -> Iterator[str]:
     return ("/".join(folders[start:]) for start in range(len(folders)))
 
 
+def upwards(folder: str) -> Iterator[str]:
+    """The folder, and each one above it."""
+    yield folder
+    while folder:
+        yield (folder := dirname(folder))
+
+
+def shared_depth(one: str, other: str) -> int:
+    """The number of folders that both start with."""
+    pairs = zip(one.split("/"), other.split("/"), strict=False)
+    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+
+def _grouped(folders: Iterable[str], keys_of: Callable[[str], Iterable[K]]) -> dict[K, list[str]]:
+    found: dict[K, list[str]] = defaultdict(list)
+    for folder in folders:
+        for key in keys_of(folder):
+            found[key].append(folder)
+    return found
+
+
+@functools.lru_cache(maxsize=256)
+def _closest(home: str, title: str, folders: tuple[str, ...]) -> list[str]:
+    """Those that share most words with a file's folder and `title`, and have fewest others."""
+    path = join(home, title)
+    own, splits = {*words.common_words(path)}, words.splits_in(path)
+
+    def likeness(folder: str) -> tuple[int, int, int]:
+        theirs = words.common_words(folder)
+        return len(splits & words.splits_in(folder)), len(own & {*theirs}), -len(theirs)
+
+    allowed = [f for f in folders if not (words.are_rivals(path, f) or words.are_parallel(home, f))]
+    return _of_images(_best(_deepest_with(path, allowed), likeness))
+
+
 def _of_images(folders: list[str]) -> list[str]:
-    """`JPEGImages` rather than `Visualization`."""
-    if len(folders) < 2:
-        return folders
-    return [folder for folder in folders if words.holds_images(folder)] or folders
+    """`JPEGImages` rather than `Visualization`, and `RGB` rather than `Depth`."""
+    return _best(
+        folders, lambda folder: (words.holds_images(folder), not words.mask_folder(folder))
+    )
 
 
 def _deepest_with(path: str, folders: list[str]) -> list[str]:
     """Those that part from `path` last."""
+    return _best(folders, lambda f: (shared_depth(path, f),))
+
+
+def _best(folders: list[str], score: Callable[[str], tuple[int, ...]]) -> list[str]:
     if len(folders) < 2:
         return folders
-    depths = [len(commonpath([path, folder])) for folder in folders]
-    deepest = max(depths)
-    return [folder for folder, depth in zip(folders, depths, strict=True) if depth == deepest]
+    scores = [*map(score, folders)]
+    best = max(scores)
+    return [folder for folder, each in zip(folders, scores, strict=True) if each == best]
 
 
 def _bare(stem: str) -> str:

@@ -48,9 +48,8 @@ class _PerImage(Layout):
             if not any(self.fits(data) for _, data in dataset.peek(paired, _SAMPLED)):
                 continue
             for entry, suffix, found in matches:
-                if match := dataset.index.one(entry.name, found):
-                    dataset.suffixes.update([match] if match.suffix else [])
-                    dataset.attach(match.image, self.role, entry, suffix=suffix)
+                if image := dataset.image_among(entry, found):
+                    dataset.attach(image, self.role, entry, suffix=suffix)
                     dataset.claim(entry)
                     count += 1
                 elif any(self.fits(data) for _, data in dataset.peek([entry], 1)):

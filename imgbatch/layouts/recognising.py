@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.errors import UsageError
 from imgbatch.layouts.captions import Captions
 from imgbatch.layouts.classes import Classes
@@ -13,11 +12,13 @@ from imgbatch.layouts.listing import Listing
 from imgbatch.layouts.lists import Lists
 from imgbatch.layouts.maps import Maps
 from imgbatch.layouts.masks import Masks
+from imgbatch.layouts.next_door import warn_of_labels_next_door
 from imgbatch.layouts.per_image import CityscapesPolygons, Labelme, Voc
 from imgbatch.layouts.tables import Tables
 from imgbatch.layouts.yolo import Yolo
 from imgbatch.layouts.yolo_configs import YoloConfigs
 from imgbatch.options.settings import Settings
+from imgbatch.samples.naming import LOSSY, is_lossy
 from imgbatch.samples.sample import Clues
 from imgbatch.steps.base import Step
 from imgbatch.steps.planner import may_draw
@@ -27,8 +28,6 @@ LAYOUTS = (
     *(AsIs, Masks, Maps, Yolo, YoloConfigs, Voc, Coco),
     *(Labelme, CityscapesPolygons, Tables, Lists, Copies, Captions, Classes),
 )
-_PICTURES_TRIED = 8
-_LOSSY = [FORMATS[name] for name in ("jpeg", "webp", "avif", "heif")]
 
 
 def recognise(listing: Listing, steps: Sequence[Step], settings: Settings) -> Dataset:
@@ -44,6 +43,7 @@ def recognise(listing: Listing, steps: Sequence[Step], settings: Settings) -> Da
         cause = f"found no labels in {listing.store.location}, so every image is unlabelled"
         raise UsageError(cause, "leave out --drop unlabelled")
     if not settings.images_only:
+        warn_of_labels_next_door(dataset)
         dataset.clues = Clues(has_photos_apart=_has_photos(dataset))
     return dataset
 
@@ -51,15 +51,16 @@ def recognise(listing: Listing, steps: Sequence[Step], settings: Settings) -> Da
 def _has_photos(dataset: Dataset) -> bool:
     if len(dataset.images) < 2 or not _matters(dataset):
         return False
-    if any(format_of_name(name) in _LOSSY for name in dataset.images):
+    unnamed = [entry for name, entry in dataset.images.items() if name not in dataset.lone_masks]
+    if any(is_lossy(entry.name) for entry in unnamed):
         return True
-    from imgbatch.layouts.evidence import holds_photo
+    from imgbatch.layouts.evidence import Evidence
 
-    tried = dataset.peek(list(dataset.images.values()), _PICTURES_TRIED)
-    return any(holds_photo(data, dataset.settings) for _, data in tried)
+    return Evidence(dataset).has_photo(unnamed)
 
 
 def _matters(dataset: Dataset) -> bool:
     """Whether a class map's fate depends on there being photos, which takes a while to find out."""
     has_fill = any("fill" in step.changed() for step in dataset.steps)
-    return has_fill or bool(dataset.settings.given("color", "dtype")) or may_draw(dataset.steps)
+    converts = dataset.settings.given("color", "dtype") or dataset.settings.format in LOSSY
+    return has_fill or bool(converts) or may_draw(dataset.steps)

@@ -1,14 +1,19 @@
-"""Tables with a row for each image: Hugging Face's, Roboflow's and img2dataset's."""
+"""Tables with a row for each image: Hugging Face's, Roboflow's, img2dataset's and Kaggle's."""
 
+import contextlib
 import functools
 import hashlib
 import importlib.util
 import posixpath
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
+from imgbatch.codecs.formats import format_of_name
+from imgbatch.errors import UsageError
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.dataset import Dataset
+from imgbatch.layouts.mentions import Mention, Mentions
 from imgbatch.samples.document import Document, Made, Results
 from imgbatch.samples.naming import split_extension
 from imgbatch.samples.sample import Part
@@ -20,6 +25,12 @@ if TYPE_CHECKING:
 TABLE = re.compile(
     r"(.*/)?(metadata\.(jsonl|csv|parquet)|_(classes|annotations)\.csv|\d+\.parquet)"
 )
+_OF_STEMS = re.compile(r"(image|img|file|photo)?[-_ ]?(id|name|code)?", re.IGNORECASE).fullmatch
+_OF_THE_ORIGINAL = re.compile(r"orig|url", re.IGNORECASE).search
+_LINKS = ("http://", "https://")
+_ROWS_TRIED = 100
+Rows = list[dict[str, Any]]
+Find = Callable[[str], Mention | None]
 
 
 def open_table(dataset: Dataset, entry: Entry) -> "Table | None":
@@ -33,57 +44,93 @@ def open_table(dataset: Dataset, entry: Entry) -> "Table | None":
 
 class Tables(Layout):
     def recognise(self) -> None:
-        for entry in self.dataset.with_extension(".jsonl", ".csv", ".parquet"):
-            if TABLE.fullmatch(entry.name) and self._take(entry):
-                self.dataset.report("tables", entry.name)
+        dataset = self.dataset
+        self._mentions = Mentions(dataset)
+        for entry in dataset.with_extension(".jsonl", ".csv", ".parquet"):
+            if TABLE.fullmatch(entry.name) and (table := open_table(dataset, entry)):
+                self._take_known(entry, table)
+        for entry in dataset.documents_among(".jsonl", ".csv", ".tsv"):
+            with contextlib.suppress(UsageError):  # a broken one is left behind
+                self._take_unknown(entry)
 
-    def _take(self, entry: Entry) -> bool:
+    def _take_known(self, entry: Entry, table: "Table") -> None:
+        def by_key(key: str) -> Mention | None:
+            """img2dataset keeps 00000.parquet beside the folder 00000."""
+            matches = self.dataset.index.beside(split_extension(entry.name)[0], key)
+            return Mention(matches[0].image) if matches else None
+
+        by_path = functools.partial(self._mentions.exactly, posixpath.dirname(entry.name))
+        if not table.by_key:
+            table.columns = _columns_of_paths(table.first_rows(_ROWS_TRIED), by_path)
+        self._take(entry, table, by_key if table.by_key else by_path)
+
+    def _take_unknown(self, entry: Entry) -> None:
+        """Such as `train.csv`. One that may hold coordinates is left behind."""
+        from imgbatch.labels.tables import Table, open_file
+
+        dataset, find = self.dataset, functools.partial(self._mentions.find, entry.name)
+        if not (file := open_file(dataset.guess_at(entry), entry.name)):
+            return
+        table = Table(file, False, self.settings.as_is)
+        rows = table.first_rows(_ROWS_TRIED)
+        table.columns = _columns_of_paths(rows, find) or self._column_of_stems(rows, find)
+        if table.columns and not table.may_hold_coordinates():
+            self._take(entry, table, find)
+
+    def _column_of_stems(self, rows: Rows, find: Find) -> list[str]:
+        """A table of classes may have ids too, but far fewer than there are images."""
+        for column in filter(_OF_STEMS, filter(None, rows[0] if rows else ())):
+            if images := {each.image for each in map(find, _texts(rows, column)) if each}:
+                folders = {posixpath.dirname(image) for image in images}
+                there = sum(posixpath.dirname(name) in folders for name in self.dataset.images)
+                if 2 * len(images) > min(there, _ROWS_TRIED):
+                    return [column]
+        return []
+
+    def _take(self, entry: Entry, table: "Table", find: Find) -> None:
         dataset, shown = self.dataset, self.dataset.shown(entry)
-        if (table := open_table(dataset, entry)) is None:
-            return False
-        # img2dataset keeps 00000.parquet beside the folder 00000.
-        folder = split_extension(entry.name)[0] if table.by_key else posixpath.dirname(entry.name)
-        files = {}
-        for listed, fields in table.names():
-            if found := self._find(folder, listed, table.by_key):
-                files[listed] = found
-                if fields:
-                    version = hashlib.blake2b(fields, digest_size=8).hexdigest()
-                    dataset.add(
-                        found[0], Part("fields", 0, shown, len(fields), version, data=fields)
-                    )
-        if not files:
-            return False
+        found: dict[str, Mention] = {}
+        for names, fields in table.by_row():
+            row = {name: each for name in names if (each := find(name))}
+            found |= row
+            dataset.share_draws(each.image for each in row.values())
+            if fields:
+                version = hashlib.blake2b(fields, digest_size=8).hexdigest()
+                part = Part("fields", 0, shown, len(fields), version, data=fields)
+                for each in row.values():
+                    dataset.add(each.image, part)
+        if not found:
+            return
 
         def make(results: Results) -> list[bytes]:
-            def outputs(listed: str) -> list[Made]:
-                image, mask = files.get(listed, ("", None))
-                made = dataset.outputs_of(image, mask, results)
-                return [
-                    each._replace(name=_spelled(listed, each.name, table.by_key)) for each in made
-                ]
+            def outputs(name: str) -> list[Made]:
+                if name not in found:
+                    return []
+                return self._mentions.outputs(found[name], entry.name, name, results)
 
             return [table.rewritten(outputs)]
 
         dataset.claim(entry)
         dataset.documents.append(Document((0, entry.name), make))
-        return True
-
-    def _find(self, folder: str, listed: str, by_key: bool) -> tuple[str, Part | None] | None:
-        """The image, and its mask if that is what the row names."""
-        if by_key:
-            return next(((m.image, None) for m in self.dataset.index.beside(folder, listed)), None)
-        name = posixpath.normpath(posixpath.join(folder, listed.replace("\\", "/")))
-        return (name, None) if name in self.dataset.images else self._masks.get(name)
-
-    @functools.cached_property
-    def _masks(self) -> dict[str, tuple[str, Part | None]]:
-        labels = self.dataset.labels.items()
-        return {p.name: (image, p) for image, parts in labels for p in parts if p.role == "mask"}
+        dataset.report("tables", entry.name)
 
 
-def _spelled(listed: str, output: str, by_key: bool) -> str:
-    base = posixpath.basename(output)
-    if by_key:
-        return split_extension(base)[0]
-    return listed[: max(listed.rfind("/"), listed.rfind("\\")) + 1] + base
+def _columns_of_paths(rows: Rows, find: Find) -> list[str]:
+    """Those whose cells name pictures, whatever they are called."""
+    columns = dict.fromkeys(column for row in rows for column in row)
+    if any(map(format_of_name, columns)):
+        return []  # it has no header, and is a list
+    return [
+        column
+        for column in columns
+        if not _OF_THE_ORIGINAL(column)
+        and any(map(find, filter(format_of_name, _texts(rows, column))))
+    ]
+
+
+def _texts(rows: Rows, column: str) -> list[str]:
+    """A link says where a picture came from, and not where it is."""
+    cells = (row.get(column) for row in rows)
+    return [
+        cell for cell in cells if cell and isinstance(cell, str) and not cell.startswith(_LINKS)
+    ]

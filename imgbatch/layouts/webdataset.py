@@ -1,11 +1,13 @@
 """WebDataset's convention: neighbouring members of a tar with one key are one sample."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from imgbatch.codecs.formats import format_of_name
 from imgbatch.layouts import words
+from imgbatch.layouts.darknet import is_yolo
 from imgbatch.layouts.per_image import is_labelme, is_voc
 from imgbatch.layouts.tables import TABLE
 from imgbatch.options.settings import Settings
@@ -15,6 +17,13 @@ from imgbatch.samples.sample import Clues, Part, Role, Sample
 from imgbatch.storage.tars import Member
 
 YOLO_TAIL = ".yolo.txt"  # as it is packed, since a .txt is a caption
+# A key that says nothing until after its first dot: Roboflow's, or one with no number before it.
+_NUMBERED_KEY = re.compile(r".+\.rf\.[^.]+(?=\.)|[^.\d]+(?:\.\d[^.]*)+(?=\.)")
+_MEMBERS_TRIED = 64
+_STALE_TEXT = (
+    "may be a caption or a YOLO label; "
+    "for labels, put a classes.txt beside the tars; for captions, add --sidecars txt"
+)
 _LONE_LABEL = (
     "is a label, but no image with its key is next to it; "
     "give its tar alone as IN, or extract it, or copy it with --as-is"
@@ -30,9 +39,12 @@ class Context(NamedTuple):
 
 
 def samples_of(members: Iterable[Member], tar: str, context: Context) -> Iterator[Sample]:
-    for _, neighbours in itertools.groupby(members, lambda m: naming.split_key(m.name)[0]):
-        group = list(neighbours)
-        parts = [_part(member, position, context) for position, member in enumerate(group)]
+    for key, group in _by_key(members):
+        parts = [_part(member, key, position, context) for position, member in enumerate(group)]
+        for text in texts_of(parts, context.settings) if context.texts_are_yolo else ():
+            parts[text.position] = text._replace(role="yolo", about=context.dialect)
+        if context.settings.unpack:
+            parts = [_unpacked(part, parts) for part in parts]
         images = [part for part in parts if part.role == "image"]
         wanted = [part for part in images if naming.is_wanted(part.name, context.settings)]
         if images and not wanted:
@@ -43,9 +55,30 @@ def samples_of(members: Iterable[Member], tar: str, context: Context) -> Iterato
             faults += [(part.name, _LONE_LABEL) for part in others if _is_label(part, context)]
         elif not context.settings.images_only:
             wanted = _with_clues(wanted, others)
+            texts = texts_of(parts, context.settings)
+            faults += [(text.name, _STALE_TEXT) for text in texts if is_yolo(text.content)]
         name = (wanted or others)[0].name
         errors = (cause if culprit == name else f"{culprit} {cause}" for culprit, cause in faults)
         yield Sample(name, (*wanted, *others), next(errors, None), tar)
+
+
+def _by_key(members: Iterable[Member]) -> Iterator[tuple[str, list[Member]]]:
+    """`cat.1.jpg` and `cat.2.jpg` are two samples, unless a `cat.json` shows them to be one."""
+    for key, neighbours in itertools.groupby(members, lambda m: naming.split_key(m.name)[0]):
+        first = list(itertools.islice(neighbours, _MEMBERS_TRIED))
+        group = itertools.chain(first, neighbours)  # noqa: B031
+        if all(_numbered_key(member) for member in first):
+            yield from (
+                (own or key, [*each]) for own, each in itertools.groupby(group, _numbered_key)
+            )
+        else:
+            yield key, list(group)
+
+
+def _numbered_key(member: Member) -> str:
+    start = member.name.rfind("/") + 1
+    found = _NUMBERED_KEY.match(member.name, start)
+    return member.name[: found.end()] if found else ""
 
 
 def role_of(name: str, settings: Settings) -> Role:
@@ -90,22 +123,16 @@ def _packed_tail(part: Part) -> str:
     extension = part.tail[part.tail.rfind(".") :]
     if part.role == "coco":
         return f".{'_'.join(words.words_of(part.about.rpartition('/')[2])[:-1])}.json"
-    return (
-        YOLO_TAIL
-        if part.role == "yolo"
-        else f".{part.about}{extension}"
-        if part.role == "mask"
-        else extension
-    )
+    if part.role == "yolo":
+        return YOLO_TAIL
+    return f".{part.about}{extension}" if part.role == "mask" else extension
 
 
-def _part(member: Member, position: int, context: Context) -> Part:
+def _part(member: Member, key: str, position: int, context: Context) -> Part:
     name, data, _ = member
-    role, (key, tail) = role_of(name, context.settings), naming.split_key(name)
+    role, tail = role_of(name, context.settings), name.removeprefix(key)
     if role == "voc" and not (isinstance(data, bytes) and is_voc(data)):
         role = "sidecar"
-    elif role == "sidecar" and context.texts_are_yolo and tail == ".txt":
-        role = "sidecar" if naming.is_copied_as_is(name, context.settings) else "yolo"
     elif role in ("image", "mask"):
         extension = naming.split_extension(name)[1]
         chosen = naming.image_extension(extension, context.settings.format)
@@ -114,6 +141,32 @@ def _part(member: Member, position: int, context: Context) -> Part:
         )
     about = context.dialect if role == "yolo" else None
     return Part(role, 0, name, len(data), None, key, tail, data, about, position)
+
+
+def _unpacked(part: Part, parts: list[Part]) -> Part:
+    """A packed YOLO label goes back to where ultralytics looks for it."""
+    if part.role != "yolo" or not part.tail.endswith(YOLO_TAIL):
+        return part
+    above, images, below = f"/{part.stem}".rpartition("/images/")
+    stem = f"{above}/labels/{below}"[1:] if images else part.stem
+    tail = part.tail.removesuffix(YOLO_TAIL) + ".txt"
+    is_taken = any((other.stem, other.tail) == (stem, tail) for other in parts)  # by a caption
+    return part if is_taken else part._replace(stem=stem, tail=tail)
+
+
+def texts_of(parts: Sequence[Part], settings: Settings) -> list[Part]:
+    """A sample's members that may be captions or darknet's labels, and that no option names."""
+    if "txt" in (settings.sidecars or ()):
+        return []
+    names = {naming.split_extension(p.name)[0] + ".txt" for p in parts if p.role == "image"}
+    return [
+        part
+        for part in parts
+        if part.role == "sidecar"
+        and (part.tail == ".txt" or part.name in names)
+        and isinstance(part.data, bytes)
+        and not naming.is_copied_as_is(part.name, settings)
+    ]
 
 
 def _mask_word(name: str, settings: Settings) -> str:
@@ -127,14 +180,15 @@ def _with_clues(images: list[Part], others: list[Part]) -> list[Part]:
     """A photo goes first, since the labels and the draws are the first image's."""
     if len(images) == 1 and images[0].tail in (".jpg", ".jpeg"):
         return images
-    said = [_mask_word(image.name, _PLAIN) for image in images]
+    has_partner = len(images) > 1
+    # Partners have one folder, so only their own names tell them apart.
+    names = [image.name.rpartition("/")[2] if has_partner else image.name for image in images]
+    said = [_mask_word(name, _PLAIN) for name in names]
     clued: list[Part] = []
     for image, word in sorted(zip(images, said, strict=True), key=lambda pair: bool(pair[1])):
         has_labels = not clued and any(p.role in ("mask", "yolo", "voc") for p in others)
-        is_apart = len(images) == 1 and bool(word)
-        clued.append(
-            image._replace(about=Clues(not has_labels, word if len(images) > 1 else "", is_apart))
-        )
+        clues = Clues(not has_labels, word, has_photos_apart=bool(word), has_partner=has_partner)
+        clued.append(image._replace(about=clues))
     return clued
 
 

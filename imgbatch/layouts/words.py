@@ -3,7 +3,10 @@
 import functools
 import re
 
-_IMAGE = r"(jpe?g|png)?images?|imgs?|leftimg8bit|rgb|colou?r|photos?|pictures?|inputs?|sat"
+from imgbatch.samples.naming import ANY_SPLIT, SPLITS, split_of
+
+_COLOUR = r"rgb|colou?r"
+_IMAGE = rf"(jpe?g|png)?images?|imgs?|leftimg8bit|{_COLOUR}|photos?|pictures?|inputs?|sat"
 _DEPTH = r"depths?|depthmaps?|disp|disparity"
 _MASK = (
     r"masks?|masked|segs?|segmentations?|segmentation(class|object)(aug|npy|png|raw)?|semseg"
@@ -11,19 +14,18 @@ _MASK = (
     rf"|trimaps?|mattes?|panoptic|semantic|instances?|stuffthingmaps|parts|{_DEPTH}"
 )
 _FILLER = r"dir|ground|xmls?|jsons?|txts?|captions?|texts?|yolo|voc|coco|imagesets|main|splits?"
-_SPLIT = r"train(?:ing)?|val(?:id|idation)?|test(?:ing)?"
 _WORD = re.compile(r"[^\W_]+")
-_GLUED = re.compile(rf"({_SPLIT})({_IMAGE}|{_MASK})")  # CamVid's trainannot
+_NUMBER = re.compile(r"\d+")
+# CamVid's trainannot, and masks2
+_GLUED = re.compile(rf"(?P<split>{ANY_SPLIT})?(?P<role>{_IMAGE}|{_MASK})(?P<number>\d*)")
 _IS_IMAGE, _IS_MASK, _IS_DEPTH = (re.compile(kind).fullmatch for kind in (_IMAGE, _MASK, _DEPTH))
 _IS_ROLE = re.compile(f"{_IMAGE}|{_MASK}|{_FILLER}").fullmatch
-_IS_SPLIT = re.compile(rf"({_SPLIT})\d*").fullmatch
-_IMAGE_SUFFIX = re.compile(rf"[-_. ](?:{_IMAGE})$", re.IGNORECASE)
+_IS_COLOUR = re.compile(_COLOUR, re.IGNORECASE).fullmatch
+_IMAGE_SUFFIX = re.compile(rf"[-_. ](?:{_IMAGE}|{ANY_SPLIT})$", re.IGNORECASE)
 _MASK_SUFFIX = re.compile(rf"[-_. ](?:{_MASK})(?:$|[-_. \d].*)", re.IGNORECASE)
 _UP_TO_LAST_DIGIT = re.compile(r"(?:.*\d)?")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_PREFIX = re.compile(
-    rf"(?:{_IMAGE}|{_MASK})[-_. ]?(?=\d)|(?:{_IMAGE}|{_MASK})[-_. ]", re.IGNORECASE
-)
+_PREFIX = re.compile(rf"(?:{_IMAGE}|{_MASK})(?:[-_. ]|(?=\d)|$)", re.IGNORECASE)
 # Every word for a mask holds one of these, and looking for them in all names at once is quick.
 MASK_HINTS = (
     *("mask", "seg", "ann", "label", "gt", "truth", "trimap", "matte"),
@@ -35,7 +37,7 @@ def words_of(path: str) -> list[str]:
     words: list[str] = []
     for word in _WORD.findall(path):
         if glued := _GLUED.fullmatch(word.lower()):
-            words += glued.group(1, 2)
+            words += filter(None, glued.group("split", "role", "number"))
         elif _IS_ROLE(word.lower()):
             words.append(word.lower())
         else:  # CameraSeg holds masks, but DOTA's labelTxt does not
@@ -50,18 +52,49 @@ def common_words(path: str) -> tuple[str, ...]:
     return tuple(word for word in words_of(path) if not _IS_ROLE(word))
 
 
-def splits_of(words: tuple[str, ...]) -> set[str]:
-    return {word[:3] for word in words if _IS_SPLIT(word)}
+@functools.lru_cache(maxsize=4096)
+def splits_in(path: str) -> frozenset[str]:
+    return frozenset(filter(None, map(split_of, common_words(path))))
+
+
+def are_rivals(one: str, other: str) -> bool:
+    """They are of two splits, or differ in a number as `v1` and `v2` do. Such sets reuse names."""
+    ours, theirs = splits_in(one), splits_in(other)
+    if ours and theirs and ours.isdisjoint(theirs):
+        return True
+    ours, theirs = _numbered(one), _numbered(other)
+    series = [{_NUMBER.sub("0", name) for name in own} for own in (ours - theirs, theirs - ours)]
+    return not series[0].isdisjoint(series[1])
+
+
+@functools.lru_cache(maxsize=4096)
+def _numbered(path: str) -> frozenset[str]:
+    return frozenset(filter(_NUMBER.search, (" ".join(common_words(f)) for f in path.split("/"))))
+
+
+def are_parallel(one: str, other: str) -> bool:
+    """As `labels/night` and `images/day` are: built alike, but for different things."""
+    if one.count("/") != other.count("/"):
+        return False
+    have_roles = differ = False
+    for pair in zip(one.split("/"), other.split("/"), strict=True):
+        roles = [any(map(_IS_ROLE, words_of(folder))) for folder in pair]
+        ours, theirs = ({split_of(word) or word for word in common_words(f)} for f in pair)
+        have_roles |= all(roles)
+        differ |= not any(roles) and bool(ours - theirs and theirs - ours)
+    return have_roles and differ
 
 
 @functools.lru_cache(maxsize=4096)
 def mask_folder(path: str) -> str:
     """The folder in `path` that says that it holds masks or labels, unless a later says images."""
+    colour = ""
     for folder in reversed(path.split("/")):
-        words = words_of(folder)
-        if any(map(_IS_MASK, words)):
-            return folder
-        if any(map(_IS_IMAGE, words)):
+        if mask_word(folder):
+            return folder + colour
+        if _IS_COLOUR(folder):  # masks/rgb
+            colour = f"/{folder}"
+        elif says_image(folder):
             break
     return ""
 
@@ -75,7 +108,7 @@ def says_image(name: str) -> bool:
 
 
 def names_a_split(name: str) -> bool:
-    return bool(re.search("train|val|test", name.rpartition("/")[2], re.IGNORECASE))
+    return bool(re.search("|".join(SPLITS), name.rpartition("/")[2], re.IGNORECASE))
 
 
 def says_depth(name: str) -> bool:
@@ -83,7 +116,7 @@ def says_depth(name: str) -> bool:
 
 
 def image_suffix(stem: str) -> str:
-    """As in `_leftImg8bit` or `.color`."""
+    """As in `_leftImg8bit`, `.color`, or DRIVE's `_training`."""
     found = _IMAGE_SUFFIX.search(stem)
     return found[0] if found else ""
 
@@ -98,10 +131,11 @@ def mask_suffix(stem: str) -> str:
 
 
 def prefix_of(stem: str) -> str:
-    """As in `image_001` and `mask_001`."""
+    """As in `image_001` and `mask_001`, or all of `image` and `mask`."""
     found = _PREFIX.match(stem)
     return found[0] if found else ""
 
 
-def says_mask(word: str) -> bool:
-    return any(map(_IS_MASK, words_of(word.rstrip("0123456789"))))
+def mask_word(name: str) -> str:
+    """The first that says that it is a mask or a depth map."""
+    return next(filter(_IS_MASK, words_of(name)), "")

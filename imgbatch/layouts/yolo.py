@@ -4,7 +4,7 @@ import functools
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,9 +12,11 @@ from imgbatch.errors import UsageError
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.copies import copy_file, is_class_list
+from imgbatch.layouts.darknet import DOUBT, DOUBT_REMEDY, is_yolo, judge_texts
 from imgbatch.layouts.mirrors import refuse_mirror
 from imgbatch.layouts.named import named_folders, pair_named
-from imgbatch.layouts.pairing import folder_and_stem
+from imgbatch.layouts.pairing import Match, folder_and_stem, upwards
+from imgbatch.layouts.webdataset import YOLO_TAIL
 from imgbatch.layouts.yolo_configs import is_config
 from imgbatch.options.settings import Settings
 from imgbatch.request import digest
@@ -27,8 +29,7 @@ from imgbatch.wording import counted
 if TYPE_CHECKING:
     from imgbatch.labels.yolo import Dialect
 
-_SAMPLED = 32
-_LEAST_TO_DOUBT = 3  # captions that all read as labels
+_SAMPLED, _LEAST_SAMPLED = 32, 3
 _LEVELS_UP = 2  # from dataset/labels/train or dataset/train/labels
 
 
@@ -60,70 +61,89 @@ class Yolo(Layout):
         dataset = self.dataset
         if self.settings.yolo or not (texts := dataset.with_extension(".txt")):
             return
-        configs: dict[str, dict[str, bytes]] = defaultdict(dict)  # by folder, and then by name
-        for name, text in dataset.peek(dataset.with_extension(".yaml", ".yml"), _SAMPLED * 32):
-            if is_config(text):
-                configs[posixpath.dirname(name)][dataset.stores[0].describe(name)] = text
-        if dataset.listing.config:
-            configs = {"": {shown(dataset.listing.config): read_file(dataset.listing.config)}}
-        listed = {posixpath.dirname(name) for name in dataset.others if is_class_list(name)}
-        groups: dict[tuple[str | None, bool], list[Entry]] = defaultdict(list)
+        configs = self._configs()
+        homes = {*configs, *(posixpath.dirname(n) for n in dataset.others if is_class_list(n))}
+        beside: dict[str, list[Entry]] = defaultdict(list)  # by folder
+        apart: dict[str | None, list[Entry]] = defaultdict(list)  # by the folder of their YAML
+        labels: dict[str | None, list[Entry]] = defaultdict(list)  # the same
         for entry in texts:
-            folder, stem = folder_and_stem(entry.name)
-            if dataset.index.beside(folder, stem):
-                groups[_nearest(folder, {*configs, *listed}), True].append(entry)
+            folder = posixpath.dirname(entry.name)
+            if dataset.has_namesake(entry):
+                beside[folder].append(entry)
+            elif entry.name.endswith(YOLO_TAIL):
+                labels[_nearest(folder, configs)].append(entry)
             elif words.mask_folder(folder) and not is_class_list(entry.name):
-                groups[_nearest(folder, {*configs}), False].append(entry)
-        count = sum(
-            self._take(entries, configs.get(home or "", {}), home is not None, are_beside)
-            for (home, are_beside), entries in groups.items()
-        )
-        if count:
+                apart[_nearest(folder, configs)].append(entry)
+        for folder, entries in beside.items():
+            if self._are_darknets(entries, _nearest(folder, homes) is not None, len(beside)):
+                labels[_nearest(folder, configs)] += entries
+        for home, entries in apart.items():
+            if home is not None or not self._are_of_another_format(entries):
+                labels[home] += entries
+        if count := sum(self._take(each, configs.get(home, {})) for home, each in labels.items()):
             dataset.report("YOLO", counted(count, "label"))
 
-    def _take(
-        self, entries: list[Entry], configs: dict[str, bytes], has_classes: bool, are_beside: bool
-    ) -> int:
-        from imgbatch.labels.yolo import reads_as_yolo
+    def _configs(self) -> dict[str | None, dict[str, bytes]]:
+        """By folder, and then by where they are."""
+        dataset = self.dataset
+        if given := dataset.listing.config:
+            return {"": {shown(given): read_file(given)}}
+        configs: dict[str | None, dict[str, bytes]] = {}
+        for name, text in dataset.peek(dataset.with_extension(".yaml", ".yml"), _SAMPLED * 32):
+            if is_config(text):
+                where = dataset.stores[0].describe(name)
+                configs.setdefault(posixpath.dirname(name), {})[where] = text
+        return configs
 
-        dataset, index = self.dataset, self.dataset.index
-        matches = [(entry, index.anywhere(*folder_and_stem(entry.name))) for entry in entries]
-        labels = [entry for entry, found in matches if found]
-        verdicts = [
-            reads_as_yolo(data) for _, data in dataset.peek(labels, _SAMPLED) if data.strip()
-        ]
+    def _are_darknets(self, entries: list[Entry], has_classes: bool, folders: int) -> bool:
+        """These lie in one of `folders` folders, each of which is judged by itself."""
+        if "txt" in (self.settings.sidecars or ()):
+            return False
+        texts = self._texts(entries, max(_LEAST_SAMPLED, _SAMPLED // folders))
         has_classes = has_classes or bool(self.settings.yolo_config)
-        if are_beside and "txt" in (self.settings.sidecars or ()):
+        verdict = judge_texts(texts.values() or [b""], has_classes=has_classes)
+        if verdict == "either":
+            example = next(name for name, text in texts.items() if is_yolo(text))
+            shown = self.dataset.stores[0].describe(example)
+            raise UsageError(f"{shown} and its like {DOUBT}", DOUBT_REMEDY)
+        return verdict == "labels"
+
+    def _are_of_another_format(self, entries: list[Entry]) -> bool:
+        """Such as KITTI's."""
+        texts = self._texts([entry for entry in entries if self._find(entry)], _SAMPLED)
+        return bool(texts) and not any(map(is_yolo, texts.values()))
+
+    def _texts(self, entries: list[Entry], count: int) -> dict[str, bytes]:
+        """A few that are not blank, even where most images are backgrounds."""
+        filled = [entry for entry in entries if entry.size > len(b"\r\n")] or entries
+        return {name: text for name, text in self.dataset.peek(filled, count) if text.strip()}
+
+    def _find(self, entry: Entry) -> list[Match]:
+        folder, stem = folder_and_stem(entry.name)
+        return self.dataset.index.anywhere(folder, stem.removesuffix(_suffix_of(entry)))
+
+    def _take(self, entries: list[Entry], configs: dict[str, bytes]) -> int:
+        """Gives the number that have an image. The others in their folders are orphans."""
+        dataset = self.dataset
+        found = {entry: dataset.image_among(entry, self._find(entry)) for entry in entries}
+        if not (images := {entry: image for entry, image in found.items() if image}):
             return 0
-        if are_beside and not has_classes:
-            if len(verdicts) >= _LEAST_TO_DOUBT and 2 * sum(verdicts) > len(verdicts):
-                raise UsageError(
-                    f"{dataset.shown(labels[0])} and its like may be captions or YOLO labels",
-                    "for labels, add a classes.txt or give --yolo; for captions, --sidecars txt",
-                )
-            return 0
-        if are_beside and verdicts and 2 * sum(verdicts) <= len(verdicts):
-            return 0  # captions
-        if not labels or (verdicts and not any(verdicts) and not configs):
-            return 0  # another format, such as KITTI's
-        above = configs or configs_above(dataset.stores[0].resolved)
-        dialect = self._dialect(above, labels)
-        in_use = {posixpath.dirname(entry.name) for entry in labels}
-        for entry, found in matches:
-            if match := index.one(entry.name, found):
-                dataset.suffixes.update([match] if match.suffix else [])
-                self._attach(match.image, entry, dialect)
-            elif posixpath.dirname(entry.name) in in_use:
-                dataset.orphans.append(entry.name)
-            else:
-                continue
+        dialect = self._dialect(configs or configs_above(dataset.stores[0].resolved), [*images])
+        in_use = {posixpath.dirname(entry.name) for entry in images}
+        for entry in (each for each in entries if posixpath.dirname(each.name) in in_use):
             dataset.claim(entry)
-        return len(labels)
+            if entry in images:
+                self._attach(images[entry], entry, dialect)
+            else:
+                dataset.orphans.append(entry.name)
+        return len(images)
 
     def _attach(self, image: str, entry: Entry, dialect: "Dialect", root: int = 0) -> None:
         if any(dialect):  # the same numbers then mean something else
             entry = entry._replace(version=f"{entry.version}+{_digest(dialect)}")
-        self.dataset.attach(image, "yolo", entry, root=root, about=dialect)
+        self.dataset.attach(
+            image, "yolo", entry, root=root, suffix=_suffix_of(entry), about=dialect
+        )
 
     def _dialect(self, configs: dict[str, bytes], labels: list[Entry], root: int = 0) -> "Dialect":
         dialect = dialect_from(configs, self.dataset.peek(labels, _SAMPLED, root), self.settings)
@@ -150,10 +170,13 @@ def dialect_from(
     return dialect_of(text, where, settings.flip_idx, labels)
 
 
-def _nearest(folder: str, homes: set[str]) -> str | None:
-    while folder not in homes and folder:
-        folder = posixpath.dirname(folder)
-    return folder if folder in homes else None
+def _suffix_of(label: Entry) -> str:
+    """One that has been extracted from a shard says what it is."""
+    return split_extension(YOLO_TAIL)[0] if label.name.endswith(YOLO_TAIL) else ""
+
+
+def _nearest(folder: str, homes: Container[str | None]) -> str | None:
+    return next((each for each in upwards(folder) if each in homes), None)
 
 
 def configs_above(folder: str, word: bytes = b"kpt_shape") -> dict[str, bytes]:

@@ -5,24 +5,28 @@ import functools
 import os
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from imgbatch.codecs.formats import format_of_name
 from imgbatch.errors import UsageError
+from imgbatch.labels.statements import is_absolute, with_slashes
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
-from imgbatch.layouts.lists import rows_of
+from imgbatch.layouts.lists import not_in_in, paths_listed, rows_of
+from imgbatch.layouts.mentions import Mentions
 from imgbatch.layouts.pairing import endings
 from imgbatch.samples.document import Document, Results
-from imgbatch.storage.locations import name_of, read_file
+from imgbatch.samples.naming import split_of
+from imgbatch.storage.locations import name_of, open_store, read_file
 from imgbatch.storage.store import Entry
 
-SPLITS = ("train", "val", "validation", "test", "minival")
+_SPLIT_KEYS = ("train", "val", "validation", "test", "minival")
 # ultralytics takes a relative `path` from the working directory, and with none, the file's folder.
 # `download` fetches the originals.
 _DROPPED = ("path", "download")
 _TELLING = re.compile(rb"""^\W*(names|nc|kpt_shape|classes)["']?\s*:""", re.MULTILINE)
-_SPLIT_KEY = re.compile(rf"""\b({"|".join(SPLITS)})["']?\s*:""".encode())
+_HAS_SPLIT = re.compile(rf"""\b({"|".join(_SPLIT_KEYS)})["']?\s*:""".encode())
 
 
 def is_config(text: bytes) -> bool:
@@ -31,10 +35,24 @@ def is_config(text: bytes) -> bool:
 
 def paths_in(value: Any) -> Iterator[str]:
     if isinstance(value, str) and value:
-        yield value.replace("\\", "/")
+        yield with_slashes(value)
     elif isinstance(value, list | dict):
         for each in value.values() if isinstance(value, dict) else value:
             yield from paths_in(each)
+
+
+def _split_paths(config: dict[Any, Any]) -> list[str]:
+    return [path for key in _SPLIT_KEYS for path in paths_in(config.get(key))]
+
+
+def _root_of(config: dict[Any, Any]) -> str:
+    return with_slashes(str(config.get("path") or ""))
+
+
+def _start_of(home: str, root: str, path: str) -> str | None:
+    """Where a split is found from: as ultralytics reads it, or else from the file's own folder."""
+    starts = [os.path.join(home, root), root if root.strip("./") else home, home]
+    return next((start for start in starts if os.path.exists(os.path.join(start, path))), None)
 
 
 def dataset_root(location: str) -> str:
@@ -42,27 +60,51 @@ def dataset_root(location: str) -> str:
     from imgbatch.labels.yolo_config import read_config
 
     config, home = read_config(read_file(location), location), os.path.dirname(location) or "."
-    root = str(config.get("path") or "").replace("\\", "/")
-    if not (paths := [path for split in SPLITS for path in paths_in(config.get(split))]):
+    if not (paths := _split_paths(config)):
         raise UsageError(f"{location} names no train, val or test images", "give a folder as IN")
-    # As ultralytics reads it; or else as people mean it, from the file's own folder.
-    starts = [os.path.join(home, root), root if root.strip("./") else home, home]
-    folders = []
+    folders = set[str]()
     for path in paths:
-        found = [
-            (s, os.path.join(s, path)) for s in starts if os.path.exists(os.path.join(s, path))
-        ]
-        for start, whole in found[:1]:
-            whole = os.path.abspath(whole)
-            above = (
-                whole.rpartition("/images/")[0] if "/images/" in whole else os.path.dirname(whole)
-            )
-            folders += [] if os.path.isabs(path) else [os.path.abspath(start)]
-            folders += [above] if os.path.isabs(path) or path.startswith("..") else []
-    common = os.path.commonpath(folders or [os.path.abspath(home)])
+        if (start := _start_of(home, _root_of(config), path)) is None:
+            continue
+        whole = os.path.abspath(os.path.join(start, path))
+        if not os.path.isabs(path):
+            folders.add(os.path.abspath(start))
+        if os.path.isabs(path) or path.startswith(".."):
+            folders.add(_above_images(whole))
+        folders.update(map(_above_images, _folders_listed(whole)))
+    common = os.path.commonpath([*folders] or [os.path.abspath(home)])
     if common == os.sep:
         raise UsageError(f"the splits of {location} share no folder", "give each split as IN")
     return home if common == os.path.abspath(home) else common
+
+
+def _folders_listed(split: str) -> set[str]:
+    """Of the images that a list names outside its own folder, if the split is a list."""
+    if not (os.path.isfile(split) and split.lower().endswith(".txt")):
+        return set()
+    home = os.path.dirname(split)
+    images = (os.path.normpath(os.path.join(home, p)) for p in paths_listed(read_file(split)))
+    outside = (image for image in images if not image.startswith(f"{home}/"))
+    return {os.path.dirname(image) for image in outside if os.path.isfile(image)}
+
+
+def _above_images(path: str) -> str:
+    """The folder that holds their labels too."""
+    return path.rpartition("/images/")[0] if "/images/" in path else os.path.dirname(path)
+
+
+def for_shards(text: bytes, shown: str) -> bytes:
+    """What the shards hold is not known yet, so a split that leads elsewhere keeps only its end."""
+    from imgbatch.labels.yolo_config import read_config
+
+    def respelled(path: str) -> list[str]:
+        if not (is_absolute(path) or path.startswith("..")):
+            return [path]
+        *above, last = path.rstrip("/").split("/")
+        telling = [each for each in above[-1:] if words.says_image(each) or split_of(each)]
+        return ["/".join([*telling, last])]
+
+    return _rewritten(text, read_config(text, shown), respelled)
 
 
 class YoloConfigs(Layout):
@@ -79,7 +121,7 @@ class YoloConfigs(Layout):
         has_labels = any(part.role == "yolo" for part in parts)
         for entry in dataset.with_extension(".yaml", ".yml"):
             for _, text in dataset.peek([entry], 1):
-                if is_config(text) and (has_labels or _SPLIT_KEY.search(text)):
+                if is_config(text) and (has_labels or _HAS_SPLIT.search(text)):
                     self._take(entry, text, dataset.shown(entry))
 
     def _take(self, entry: Entry, text: bytes, shown: str) -> list[str]:
@@ -87,24 +129,28 @@ class YoloConfigs(Layout):
         from imgbatch.labels.yolo_config import read_config
 
         config, folder = read_config(text, shown), posixpath.dirname(entry.name)
-        root = str(config.get("path") or "").replace("\\", "/")
-        paths = [path for split in SPLITS for path in paths_in(config.get(split))]
-        found = {path: self._find(folder, root, path) for path in paths}
+        root = _root_of(config)
+        found = {path: self._find(folder, root, path) for path in _split_paths(config)}
         names = [name for name in found.values() if name is not None]
-        if paths and not names:
+        if found and not names:
             return []  # another dataset's
-        for path in (path for path, name in found.items() if name is None):
-            if os.path.isabs(whole := os.path.join(root, path)) and os.path.exists(whole):
-                remedy = "give the YAML file as IN, or add --images-only"
-                raise UsageError(f"{shown} leads to {whole}, which is not in IN", remedy)
+        for path, name in found.items():
+            whole = self._on_this_machine(folder, root, path)
+            is_outside = whole and not f"{whole}/".startswith(f"{self.dataset.stores[0].resolved}/")
+            if whole and is_outside and not (name and self._holds_copy(name, whole)):
+                raise not_in_in(shown, whole)
 
         def make(results: Results) -> list[bytes]:
-            changes = {
-                split: self._respelled(config[split], found, folder, results)
-                for split in SPLITS
-                if config.get(split)
-            }
-            return [_rewritten(text, config, changes)]
+            def respelled(path: str) -> list[str]:
+                if (name := found[path]) is None:
+                    return [path]
+                is_image = name in self.dataset.images
+                outputs = [each.name for each in self.dataset.made(results).get(name, ())]
+                return [
+                    posixpath.relpath(n, folder or ".") for n in (outputs if is_image else [name])
+                ]
+
+            return [_rewritten(text, config, respelled)]
 
         self.dataset.claim(entry)
         self.dataset.list_files.update(name for name in names if name in self.dataset.others)
@@ -115,19 +161,35 @@ class YoloConfigs(Layout):
     def _find(self, folder: str, root: str, path: str) -> str | None:
         """Such files are copied about, and their paths are often another machine's."""
         whole, inside = posixpath.join(root, path), self.dataset.stores[0].resolved
-        if self.dataset.listing.config and not self.dataset.stores[0].remote:
-            from_in = os.path.realpath(whole).removeprefix(inside + "/")
-        else:
-            from_in = posixpath.normpath(whole).removeprefix(inside + "/")
-        readings = [posixpath.join(folder, whole), posixpath.join(folder, path), from_in]
+        readings = [posixpath.join(folder, whole), posixpath.join(folder, path)]
+        for each in (posixpath.normpath(whole), self._on_this_machine(folder, root, path)):
+            if each and f"{each}/".startswith(f"{inside}/"):
+                readings.insert(0, posixpath.relpath(each, inside))
         # An absent `test/images` is not `images`.
         ends = [end for end in endings(whole) if _splits(path) <= _splits(end)]
         readings += [posixpath.join(start, end) for end in ends for start in (folder, "")]
-        if posixpath.normpath(whole) == inside:
-            readings.insert(0, ".")
         return next(
             (name for name in map(posixpath.normpath, readings) if name in self._known), None
         )
+
+    def _on_this_machine(self, folder: str, root: str, path: str) -> str | None:
+        store, given = self.dataset.stores[0], self.dataset.listing.config
+        if store.remote:
+            return None
+        home = os.path.dirname(given) if given else os.path.join(store.resolved, folder)
+        start = _start_of(home or ".", root, path)
+        return None if start is None else os.path.realpath(os.path.join(start, path))
+
+    def _holds_copy(self, name: str, whole: str) -> bool:
+        """Whether `name` in IN is that very split, or has all its pictures by name and size."""
+        if os.path.realpath(os.path.join(self.dataset.stores[0].resolved, name)) == whole:
+            return True
+        listing = self.dataset.listing
+        ours = {(entry.name, entry.size) for entry in (*listing.entries, *listing.around)}
+        if os.path.isfile(whole):
+            return (name, os.path.getsize(whole)) in ours
+        pictures = (entry for entry in open_store(whole).walk() if format_of_name(entry.name))
+        return all((posixpath.normpath(f"{name}/{e.name}"), e.size) in ours for e in pictures)
 
     @functools.cached_property
     def _known(self) -> set[str]:
@@ -138,22 +200,6 @@ class YoloConfigs(Layout):
         while folders := {posixpath.dirname(name) for name in folders} - {""}:
             names |= folders
         return names | {"."}
-
-    def _respelled(
-        self, value: Any, found: dict[str, str | None], folder: str, results: Results
-    ) -> Any:
-        if isinstance(value, dict):
-            return {k: self._respelled(each, found, folder, results) for k, each in value.items()}
-        if isinstance(value, list):
-            items = (self._respelled(each, found, folder, results) for each in value)
-            return [path for item in items for path in (item if isinstance(item, list) else [item])]
-        if not isinstance(value, str) or (name := found.get(value.replace("\\", "/"))) is None:
-            return value
-        if name in self.dataset.images:
-            outputs = self.dataset.made(results).get(name, [])
-            return [posixpath.relpath(output.name, folder or ".") for output in outputs]
-        path = posixpath.relpath(name, folder or ".")
-        return value if posixpath.normpath(value) == path else path
 
     def _keep_only(self, names: list[str]) -> None:
         """A YAML file that is given as IN stands for its splits, whatever else lies around them."""
@@ -166,22 +212,39 @@ class YoloConfigs(Layout):
             dataset.leave_out(image)
 
     def _listed(self, name: str) -> Iterator[str]:
-        return (row.image for row in rows_of(self.dataset, self.dataset.others[name]) if row.image)
+        rows = rows_of(Mentions(self.dataset), name, self.dataset.read(self.dataset.others[name]))
+        return (row.image for row in rows if row.image)
 
 
-def _splits(path: str) -> set[str]:
+def _splits(path: str) -> frozenset[str]:
     """Those that its last two parts name."""
-    return words.splits_of(words.common_words("/".join(path.split("/")[-2:])))
+    return words.splits_in("/".join(path.split("/")[-2:]))
 
 
-def _rewritten(text: bytes, config: dict[Any, Any], changes: dict[str, Any]) -> bytes:
+def _with_paths(value: Any, respelled: Callable[[str], list[str]]) -> Any:
+    """A split's value, each of whose paths may become several."""
+    if isinstance(value, dict):
+        return {key: _with_paths(each, respelled) for key, each in value.items()}
+    if isinstance(value, list):
+        items = (_with_paths(each, respelled) for each in value)
+        return [path for item in items for path in (item if isinstance(item, list) else [item])]
+    if not (value and isinstance(value, str)):
+        return value
+    paths = respelled(with_slashes(value))
+    if paths == [posixpath.normpath(value)]:
+        return value
+    return paths[0] if len(paths) == 1 else paths
+
+
+def _rewritten(text: bytes, config: dict[Any, Any], respelled: Callable[[str], list[str]]) -> bytes:
     """Every line that need not change stays as it is, with its comments."""
     import yaml
 
     def dumped(fields: dict[Any, Any]) -> str:
         return yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=1 << 30)
 
-    changes = {key: value for key, value in changes.items() if value != config[key]}
+    splits = {key: _with_paths(config[key], respelled) for key in _SPLIT_KEYS if key in config}
+    changes = {key: value for key, value in splits.items() if value != config[key]}
     if not changes and config.keys().isdisjoint(_DROPPED):
         return text
     expected = {key: value for key, value in (config | changes).items() if key not in _DROPPED}

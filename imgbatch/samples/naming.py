@@ -9,10 +9,11 @@ import re
 from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.options.settings import Settings
 
-_IS_SPLIT = re.compile(
-    r"(train(ing)?|val(id(ation)?)?|test(ing)?)[-_]?\d*", re.IGNORECASE
-).fullmatch
+_SPLITS = {"train": "train(?:ing)?", "val": "val(?:id|idation)?", "test": "test(?:ing)?"}
+SPLITS, ANY_SPLIT = tuple(_SPLITS), "|".join(_SPLITS.values())
+_IS_SPLIT = re.compile(rf"(?:{ANY_SPLIT})[-_]?\d*", re.IGNORECASE).fullmatch
 _UNFIT = re.compile(r"""^\.|[. ]$|[\0-\x1f/\\:*?"<>|%\ud800-\udfff]""")
+LOSSY = ("jpeg", "webp", "avif", "heif")  # as a rule
 _KEEP_MASKS_EXACT = ("png", "tiff", "bmp", "webp", "npy")
 
 
@@ -34,6 +35,11 @@ def image_extension(extension: str, chosen_format: str | None) -> str:
     return extension if own and own.writable else ".jpg"
 
 
+def is_lossy(name: str) -> bool:
+    own = format_of_name(name)
+    return own is not None and own.name in LOSSY
+
+
 def mask_extension(extension: str) -> str:
     own = format_of_name(extension)
     return extension if own and own.name in _KEEP_MASKS_EXACT else ".png"
@@ -41,6 +47,11 @@ def mask_extension(extension: str) -> str:
 
 def copy_tags(copies: int) -> tuple[str, ...]:
     return ("",) if copies == 1 else tuple(f"_{copy}" for copy in range(copies))
+
+
+def split_of(word: str) -> str:
+    """`val` for `Validation` or `val2017`; nothing for a word that is no split."""
+    return next(filter(word.lower().startswith, SPLITS)) if _IS_SPLIT(word) else ""
 
 
 def split_folder(name: str) -> str:

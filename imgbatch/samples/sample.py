@@ -17,8 +17,9 @@ class Clues(NamedTuple):
     """What an image's surroundings say of whether it is itself a class map."""
 
     may_be_class_map: bool = True
-    named_as: str = ""  # "mask" or "depth", if it shares a tar's key with a photo
+    named_as: str = ""  # "mask" or "depth", if it is of such a kind but is no image's label
     has_photos_apart: bool = False  # in other samples, whose draws it would not share
+    has_partner: bool = False  # an image that shares its draws, as those of one tar key do
 
 
 class Part(NamedTuple):

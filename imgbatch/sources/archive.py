@@ -9,6 +9,7 @@ from imgbatch.codecs.formats import format_of_name
 from imgbatch.errors import SampleError
 from imgbatch.layouts import words
 from imgbatch.layouts.listing import Listing
+from imgbatch.layouts.webdataset import YOLO_TAIL
 from imgbatch.options.settings import LABEL_OPTIONS, Settings
 from imgbatch.request import digest
 from imgbatch.samples.naming import split_key
@@ -48,7 +49,8 @@ class Archive(Files):
         neighbours = itertools.groupby(members, lambda name: split_key(name)[0])
         group_of = {name: number for number, (_, names) in enumerate(neighbours) for name in names}
         return any(not document.stamp for document in self.documents) or any(
-            part.role == "yolo" or group_of.get(part.name) != group_of[image]
+            (part.role == "yolo" and not part.name.endswith(YOLO_TAIL))
+            or group_of.get(part.name) != group_of[image]
             for image, parts in self._dataset.labels.items()
             for part in parts
             if part.role != "sidecar"

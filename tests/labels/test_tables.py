@@ -37,7 +37,9 @@ def test_there_is_a_row_for_each_output_with_its_true_size():
     a = {"text": "größer\u2028", "file_name": "x/a.jpg", "width": 100, "height": 50}
     b = {"file_name": "b.jpg", "width": 7, "height": 50}
     table = read_table(lines(a, {"file_name": "c.jpg"}, b, {"file_name": None}), "m.jsonl", ())
-    assert list(table.names()) == [("x/a.jpg", None), ("c.jpg", None), ("b.jpg", None)]
+    assert list(table.by_row()) == [
+        (names, None) for names in (["x/a.jpg"], ["c.jpg"], ["b.jpg"], [])
+    ]
     assert not table.by_key
     copies = (a | {"file_name": f"x/a_{n}.png", "width": 300, "height": 150} for n in (0, 1))
     assert table.rewritten(made) == lines(*copies, b | {"file_name": "b.png"}, {"file_name": None})
@@ -77,20 +79,20 @@ def test_a_csv_file_keeps_its_dialect_and_its_text(delimiter, end, quoting, enco
 def test_roboflows_classes_keep_their_spaces():
     given = b"filename, x, y\n\nb.jpg, 0, 1\na.jpg, 1, 0"
     table = read_table(given, "_classes.csv", ())
-    assert [fields for _, fields in table.names()] == [None, None]
+    assert [fields for names, fields in table.by_row() if names] == [None, None]
     expected = b"filename, x, y\n\nb.png, 0, 1\na_0.png, 1, 0\na_1.png, 1, 0\n"
     assert table.rewritten(made) == expected
 
 
 def test_coordinates_in_a_row_fail_its_image_if_it_moves():
     given = b"filename,width,height,class,xmin,ymin\nb.jpg,100,50,cat,5,6\n"
-    [(_, fields)] = read_table(given, "_annotations.csv", ()).names()
+    [(_, fields)] = read_table(given, "_annotations.csv", ()).by_row()
     assert json.loads(fields) == {"xmin": "5", "ymin": "6"}
     check_fields(fields, output_of("resize --scale 1"))
     with pytest.raises(SampleError, match="--as-is xmin --as-is ymin"):
         check_fields(fields, output_of("resize --scale 2"))
     table = read_table(given, "_annotations.csv", ("?min", "width"))
-    assert list(table.names()) == [("b.jpg", None)]
+    assert list(table.by_row()) == [(["b.jpg"], None)]
     assert table.rewritten(made).endswith(b"b.png,100,150,cat,5,6\n")
 
 
@@ -117,7 +119,7 @@ def test_a_shards_parquet_goes_by_key_and_keeps_failed_downloads():
     failed = dict.fromkeys(done) | {"key": "1a", "status": "failed_to_download"}
     given = as_parquet(pa.Table.from_pylist([done, failed, done | {"key": "2c"}]))
     table = read_table(given, "00000.parquet", ())
-    assert (table.by_key, [name for name, _ in table.names()]) == (True, ["0a", "2c"])
+    assert (table.by_key, [names for names, _ in table.by_row()]) == (True, [["0a"], [], ["2c"]])
     copies = [done | {"key": f"0a_{n}", "width": 300, "height": 150} for n in (0, 1)]
     assert parquet.read_table(io.BytesIO(table.rewritten(made))).to_pylist() == [*copies, failed]
 
@@ -151,7 +153,7 @@ def test_a_table_of_something_else_is_none(data, shown):
 )
 def test_a_broken_table_is_refused_with_its_line(data, shown, said):
     with pytest.raises(UsageError, match=f"{shown}.*{said}"):
-        read_table(data, shown, ())
+        list(read_table(data, shown, ()).by_row())
 
 
 def test_parquet_without_pyarrow_names_the_extra(monkeypatch):

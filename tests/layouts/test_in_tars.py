@@ -77,7 +77,8 @@ def test_packed_labels_are_members_and_move_again_from_there():
 def test_texts_in_shards_are_labels_only_beside_a_class_list():
     for name in "ab":
         make_tar(f"in/{name}.tar", [("a.jpg", PHOTO), ("a.txt", ROW.encode())])
-    run()
+    assert all("a caption or a YOLO label" in record.error for record in run_here("pad-square"))
+    run(sidecars="txt")
     assert dict(members_of("out/a.tar"))["a.txt"] == ROW.encode()
     put({"classes.txt": "thing"})
     run()
@@ -120,3 +121,54 @@ def test_img2datasets_json_and_parquet_stay_true():
     assert pyarrow.parquet.read_table("out/00001.parquet")["height"].to_pylist() == [100, None]
     run(target="bare", images_only=True)
     assert json.loads(dict(members_of("bare/00001.tar"))["01.json"]) == facts
+
+
+@pytest.mark.parametrize(
+    ("image", "label"),
+    [
+        ("images/val/a.jpg", "labels/val/a.txt"),
+        ("val/images/a.jpg", "val/labels/a.txt"),
+        ("a.jpg", "a.txt"),
+    ],
+)
+def test_a_packed_yolo_set_is_unpacked_as_it_was(image, label):
+    put({image: None, label: ROW, "classes.txt": "thing\n"})
+    run(target="packed", shard_size=1)
+    run(source="packed", unpack=True)
+    assert tree("out").keys() == tree("in").keys()
+    assert tree("out")[label] == MOVED_ROW.encode()
+
+
+def test_a_shard_that_tar_has_extracted_is_read_too():
+    put({"a.jpg": None, "a.yolo.txt": ROW, "a.txt": "a wall"})
+    run(copies=2)
+    assert (tree("out")["a_1.yolo.txt"], tree("out")["a_1.txt"]) == (MOVED_ROW.encode(), b"a wall")
+
+
+def test_a_yaml_file_beside_shards_does_not_lead_to_the_originals():
+    make_tar("in/0.tar", [("images/train/a.jpg", PHOTO), ("images/train/a.yolo.txt", ROW.encode())])
+    make_tar("in/1.tar", [("val/images/a.jpg", PHOTO)])
+    put({"data.yaml": "path: /old\ntrain: /old/images/train\nval: ../val/images\nnames: [a]\n"})
+    run(unpack=True)
+    assert tree("out")["data.yaml"] == b"train: images/train\nval: val/images\nnames: [a]\n"
+
+
+@pytest.mark.parametrize("stem", ["img.{}", "a1_jpg.rf.{}f", "a1.view{}"])
+def test_each_image_with_a_dotted_name_moves_its_own_labels(stem):
+    members = []
+    for number, height in enumerate((50, 30)):
+        xml = voc_file(voc_box((11, 11, 20, 20))).replace(">50<", f">{height}<").encode()
+        members += [(f"{stem.format(number)}.jpg", encoded(photo(100, height)))]
+        members += [(f"{stem.format(number)}.xml", xml)]
+    for name in "ab":
+        make_tar(f"in/{name}.tar", members)
+    run()
+    ours = dict(members_of("out/a.tar"))
+    assert b"<ymin>36<" in ours[f"{stem.format(0)}.xml"]
+    assert b"<ymin>46<" in ours[f"{stem.format(1)}.xml"]
+
+
+@pytest.mark.parametrize(("more", "draws"), [([], 2), ([("img.cls", b"1")], 1)])
+def test_numbered_images_share_their_draws_only_if_their_key_has_a_label(more, draws):
+    make_tar("in.tar", [("img.1.jpg", PHOTO), ("img.2.jpg", PHOTO), *more])
+    assert len({record.box for record in run_here(RANDOM, "in.tar", "out.tar")}) == draws

@@ -188,3 +188,125 @@ def test_photos_and_scans_are_filtered_but_a_1_bit_mask_is_not():
     for name in ("grey.png", "palette.png", "fax.tif", "scan.png"):
         assert_filtered(name)
     assert_moved_as_mask("mask.png")
+
+
+def assert_cut_alike(image, mask, target="random"):
+    [record] = (each for each in run_here(RANDOM, target=target) if each.input == image)
+    with Image.open(f"in/{mask}") as whole:
+        cut = whole.convert("RGB").crop(record.box).resize((24, 24), Image.Resampling.NEAREST)
+    with Image.open(f"{target}/{mask.replace('.gif', '.png')}") as ours:
+        np.testing.assert_array_equal(np.asarray(ours.convert("RGB")), np.asarray(cut))
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("x/{}.jpg", "y/{}.png"),
+        ("A/train/{}.png", "B/train/{}.png"),
+        ("s{}/image.png", "s{}/mask.png"),
+        ("images/{}.jpg", "masks2/{}.png"),
+        ("images/{}.jpg", "masks/rgb/{}.png"),
+        ("training/images/2{}_training.tif", "training/1st_manual/2{}_manual1.gif"),
+        ("Image_0{}L.jpg", "Image_0{}L_1stHO.png"),
+        ("{}.jpg", "{}.png"),
+    ],
+)
+def test_colour_masks_are_paired_with_little_help_from_their_names(image, mask):
+    for number in range(3):
+        put({image.format(number): None, mask.format(number): class_map("RGB")})
+    [recognised] = run(RESIZE).recognised
+    assert recognised.startswith("masks: 3 ")
+    assert_cut_alike(image.format(1), mask.format(1))
+
+
+def test_a_copys_number_has_one_place_in_all_of_drives_names():
+    put({"images/21_training.tif": None, "mask/21_training_mask.png": class_map()})
+    put({"1st_manual/21_manual1.png": class_map()})
+    run(RESIZE, copies=2)
+    names = {
+        "images/21_1_training.tif",
+        "mask/21_1_training_mask.png",
+        "1st_manual/21_1_manual1.png",
+    }
+    assert names < tree("out").keys()
+
+
+@pytest.mark.parametrize(
+    ("photos", "mask"),
+    [
+        (["images/a.jpg"], "masks/other.png"),
+        (["s1/t1.png", "s1/t2.png"], "s1/mask.png"),
+        (["images/v1/a.jpg"], "masks/v2/a.png"),
+        (["left/a.jpg", "right/a.jpg"], "y/a.png"),
+    ],
+)
+def test_a_colour_mask_that_finds_no_image_is_not_blended(photos, mask):
+    put(dict.fromkeys(photos) | {mask: class_map("RGB")})
+    assert run(RESIZE, format="jpeg").recognised == []
+    assert_moved_as_mask(mask)
+    errors = {record.input: record.error for record in run_here(RANDOM, target="random")}
+    assert "--masks" in errors[mask]
+
+
+@pytest.mark.parametrize("folder", ["masks", "masks/val"])
+def test_in_may_be_a_folder_of_colour_masks(folder):
+    put({"a.png": class_map("RGB")}, folder)
+    run(RESIZE, folder)
+    expected = class_map("RGB").resize((33, 17), Image.Resampling.NEAREST)
+    np.testing.assert_array_equal(pixels("out/a.png"), pixels(expected))
+
+
+def smooth_drawing(seed):
+    ring = Image.new("RGB", (1600, 800), "white")
+    ImageDraw.Draw(ring).ellipse((80 + seed, 80, 700, 640), "red")
+    return ring.resize((100, 50))
+
+
+@pytest.mark.parametrize(
+    ("files", "folder"),
+    [
+        ({"photo/0.jpg": None, "sketch/0.png": smooth_drawing(0)}, "sketch"),
+        ({"photo/0.jpg": None, "parts/bolt.png": smooth_drawing(0)}, "parts"),
+        ({"lung_segmentation/0.png": x_ray(0)}, "lung_segmentation"),
+        ({"mask/0.png": drawing(0), "hat/1.png": drawing(1)}, "mask"),
+        ({"photo/0.jpg": None, "logo/0.png": drawing(0), "logo/1.png": drawing(1)}, "logo"),
+    ],
+)
+def test_too_little_evidence_leaves_pictures_as_they_are(files, folder):
+    put(files)
+    run(RESIZE)
+    assert_filtered(next(name for name in files if name.startswith(folder)))
+
+
+def test_a_smaller_depth_map_is_scaled_but_never_cut_apart_from_its_image():
+    put({"rgb/a.png": None, "depth/a.png": DEPTH.resize((50, 25))})
+    run(RESIZE)
+    assert_moved_as_mask("depth/a.png")
+    with pytest.raises(UsageError, match=r"depth/a.png has another size than rgb/a.png"):
+        run("crop --size 20", target="cut")
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_soft_matte_is_padded_as_a_mask(packed):
+    put({"images/a.jpg": None, "masks/a.png": photo(100, 50).convert("L")})
+    if packed:
+        run("flip --vertical", target="packed", shard_size=1)
+    run("letterbox --size 64", *["packed"] * packed, unpack=packed)
+    assert not pixels("out/images/a.masks.png" if packed else "out/masks/a.png")[:16].any()
+
+
+@pytest.mark.parametrize("photos", [{}, {"b.jpg": None}])
+@pytest.mark.parametrize("mode", ["L", "P"])
+def test_a_flat_drawing_takes_the_format_that_is_asked_for(mode, photos):
+    put({"a.png": drawing(0).convert(mode)} | photos)
+    run(RESIZE, format="jpeg")
+    assert list(tree("out")) == ["a.jpg", *photos]
+
+
+def test_the_question_about_a_picture_beside_a_photo_offers_masks():
+    put({"a.jpg": None, "a.png": photo(100, 50).quantize(256)})
+    put({"a.json": {"shapes": [], "imagePath": "a.jpg"}})
+    with pytest.raises(UsageError, match=r"a.jpg or to a.png; .*--masks"):
+        run()
+    put({"a.png": class_map("P")})
+    assert run().recognised == ["masks: 1 *.png", "labelme: 1 file"]

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from imgbatch import UsageError
-from tests.layouts.making import MOVED_ROW, ROW, put, run, text
+from tests.layouts.making import MOVED_ROW, ROW, class_map, put, run, text
 from tests.support import run_here, tree
 
 NAMES = "names: {0: thing}  # classes\n"
@@ -146,3 +146,97 @@ def test_a_list_of_files_brings_their_labels_and_images_only_brings_none():
     run(files_from="list")
     assert list(tree("out")) == ["images/val/a.jpg", "labels/val/a.txt"]
     assert len(run(target="bare", images_only=True).left_behind) == len(tree("bare")) == 2
+
+
+def darknet(texts, folder="obj"):
+    for number, content in enumerate(texts):
+        put({f"{folder}/{number}.jpg": None, f"{folder}/{number}.txt": content})
+
+
+def test_one_label_among_backgrounds_is_enough():
+    darknet(["\n"] * 35 + [ROW] + [""] * 3)
+    with pytest.raises(UsageError, match=r"35.txt and its like may be captions or YOLO"):
+        run()
+    put({"classes.txt": "thing"})
+    run()
+    assert text("obj/35.txt") == MOVED_ROW
+
+
+def test_each_folder_of_texts_is_judged_by_itself():
+    darknet([ROW])
+    darknet(["a cat"] * 5, "captioned")
+    with pytest.raises(UsageError, match=r"obj/0.txt and its like may be captions or YOLO"):
+        run()
+    put({"classes.txt": "thing"})
+    run()
+    assert (text("obj/0.txt"), text("captioned/0.txt")) == (MOVED_ROW, "a cat")
+
+
+@pytest.mark.parametrize("start", ["../other", "{}"])
+@pytest.mark.parametrize("split", ["images/val", "x"])
+def test_a_split_outside_in_is_not_taken_for_its_namesake(start, split):
+    put({"x/b.jpg": None, "images/val/a.jpg": None}, "other")
+    path = f"{start.format(os.path.abspath('other'))}/{split}"
+    put(ULTRALYTICS | {"data.yaml": f"train: images/train\nval: {path}\n{NAMES}"})
+    with pytest.raises(UsageError, match=f"other/{split}, which is not in IN"):
+        run()
+    run(source="in/data.yaml")
+    assert yaml.safe_load(text("in/data.yaml"))["val"] == f"../other/{split}"
+    assert os.listdir(f"out/other/{split}")
+
+
+def test_the_yaml_file_of_a_copied_dataset_leads_to_the_new_copy():
+    config = f"path: {os.path.abspath('first')}\ntrain: images/train\nval: images/val\n{NAMES}"
+    for folder in ("first", "in"):
+        put(ULTRALYTICS | {"data.yaml": config}, folder)
+    run()
+    assert text("data.yaml") == config.partition("\n")[2]
+
+
+@pytest.mark.parametrize("start", ["../other", "{}"])
+def test_listed_images_outside_the_yaml_files_folder_move_too(start):
+    put({"images/val/a.jpg": None, "labels/val/a.txt": ROW}, "other")
+    lines = f"./images/train/a.jpg\n{start.format(os.path.abspath('other'))}/images/val/a.jpg\n"
+    put(ULTRALYTICS | {"data.yaml": f"train: all.txt\n{NAMES}", "all.txt": lines + "gone.jpg\n"})
+    with pytest.raises(
+        UsageError, match=r"all.txt leads to .*other/images/val/a.jpg, which is not"
+    ):
+        run()
+    assert run(source="in/data.yaml").orphans == [os.path.abspath("in/all.txt: gone.jpg")]
+    listed = [Path("out/in", line).resolve() for line in text("in/all.txt").splitlines()]
+    assert listed == [
+        Path("out", n).resolve() for n in ("in/images/train/a.jpg", "other/images/val/a.jpg")
+    ]
+    assert text("other/labels/val/a.txt") == MOVED_ROW
+
+
+def test_splits_that_share_only_the_root_are_refused():
+    put(ULTRALYTICS | {"data.yaml": f"train: images/train\nval: /usr\n{NAMES}"})
+    with pytest.raises(UsageError, match="share no folder"):
+        run(source="in/data.yaml")
+
+
+def test_a_table_may_name_the_mask_of_an_image_that_the_yaml_file_leaves_out():
+    put(ULTRALYTICS | {"data.yaml": f"train: images/train\n{NAMES}"})
+    rows = [f"images/{split}/a.jpg,masks/{split}/a.png\n" for split in ("train", "val")]
+    put({f"masks/{split}/a.png": class_map() for split in ("train", "val")})
+    put({"metadata.csv": "file_name,mask_file_name\n" + "".join(rows)})
+    run(source="in/data.yaml")
+    assert text("metadata.csv") == "file_name,mask_file_name\n" + rows[0]
+
+
+@pytest.mark.parametrize("source", ["in/images", "in/images/val"])
+def test_labels_next_door_are_pointed_out(source, imgbatch):
+    put(ULTRALYTICS)
+    said = imgbatch(f"pad-square {source} out").stderr
+    assert "the labels in in/labels are not in IN, and stay behind" in said
+    assert "give in as IN" in said
+    assert "stay behind" not in imgbatch(f"pad-square --images-only {source} bare").stderr
+
+
+def test_a_split_that_is_an_empty_folder_stays_in_the_yaml_file():
+    config = f"train: images/train\ntest: images/test\n{NAMES}"
+    put(ULTRALYTICS | {"data.yaml": config})
+    os.mkdir("in/images/test")
+    run()
+    assert text("data.yaml") == config

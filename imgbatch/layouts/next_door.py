@@ -1,0 +1,41 @@
+"""A dataset's `images/` is often given as IN, where the whole dataset is meant."""
+
+import contextlib
+import logging
+import os
+from pathlib import Path
+
+from imgbatch.layouts import words
+from imgbatch.layouts.dataset import Dataset
+from imgbatch.options.settings import LABEL_OPTIONS
+
+log = logging.getLogger(__name__)
+
+
+def warn_of_labels_next_door(dataset: Dataset) -> None:
+    store, listing = dataset.stores[0], dataset.listing
+    if store.remote or not listing.is_whole or listing.config or dataset.labels:
+        return
+    if dataset.settings.given(*LABEL_OPTIONS):
+        return
+    inside = Path(os.path.abspath(store.location))
+    for images in (inside, inside.parent):  # or images/train
+        if words.says_image(images.name) and (found := _labels_beside(images)):
+            shown = os.path.abspath if os.path.isabs(store.location) else os.path.relpath
+            log.warning(
+                f"the labels in {shown(found[0])} are not in IN, and stay behind; "
+                f"to move them too, give {shown(images.parent)} as IN"
+            )
+            return
+
+
+def _labels_beside(images: Path) -> list[Path]:
+    with contextlib.suppress(OSError):
+        return sorted(
+            path
+            for path in images.parent.iterdir()
+            if path != images
+            and words.mask_word(path.name)
+            and words.common_words(path.stem) == words.common_words(images.name)
+        )
+    return []
