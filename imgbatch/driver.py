@@ -80,17 +80,22 @@ class Run(Iterator[Record]):
 def _records(
     sink: Sink, crew: Crew, preview: Preview, cleanup: contextlib.ExitStack
 ) -> Generator[Record | None, None, None]:
-    settings, record = sink.request.settings, None
+    settings, record, picks = sink.request.settings, None, sink.source.picks
     with _explaining_the_system(), cleanup:
         yield None
         preview.draw(crew)
         for record in cleanup.enter_context(contextlib.closing(sink.fill(crew))):
             yield record
+            if picks:
+                picks.meet(record)
             if record.status == "failed" and settings.fail_fast:
                 return
-    # A folder with no image is refused, but what tars hold is known only afterwards.
+    # A folder with no image is refused, but what shards hold is known only afterwards.
     if record is None and not settings.shard:
-        raise RunError("found no image in the tars", "for .npy images, add --layout")
+        chosen = " and ".join(settings.given("include", "exclude", "files_from"))
+        remedy = f"check {chosen}" if chosen else "for .npy images, add --layout"
+        raise RunError("found no image in the shards", remedy)
+    yield from picks.unmet() if picks and not settings.shard else ()
 
 
 @contextlib.contextmanager

@@ -135,6 +135,10 @@ def _moved(part: Part, output: Output) -> bytes | Span | dict[str, Any] | None:
             from imgbatch.labels.tables import check_fields
 
             check_fields(part.content, output)
+        case "row":
+            from imgbatch.labels.rows import RowFacts, move_row
+
+            return move_row(part.content, output, part.about or RowFacts())
         case "sidecar":
             return part.data
     return None

@@ -38,7 +38,7 @@ def move_json(data: bytes, output: Output) -> bytes:
         moved = move_coco(file.images[0][1], output)
         return b"".join(file.assemble(lambda: [moved]))
     refuse_coordinates(document, output.mover(), output.settings.as_is)
-    changes = _changes(document, output) if isinstance(document, dict) else None
+    changes = true_statements(document, output) if isinstance(document, dict) else None
     return dump_like(document | changes, data) if changes else data
 
 
@@ -55,7 +55,7 @@ def _is_coco_of_one_image(document: object) -> bool:
     )
 
 
-def _changes(fields: Json, output: Output) -> Json:
+def true_statements(fields: Json, output: Output) -> Json:
     as_is = output.settings.as_is
     changes = true_size(fields, output.plan.upright, output.plan.size, as_is)
     for key in _NAME_FIELDS:
@@ -63,7 +63,11 @@ def _changes(fields: Json, output: Output) -> Json:
             changes[key] = path_from_label(str(path), output.image_name)
     for key in _ABOUT_THE_PICTURE:
         inner = fields.get(key)
-        if key not in as_is and isinstance(inner, dict) and (more := _changes(inner, output)):
+        if (
+            key not in as_is
+            and isinstance(inner, dict)
+            and (more := true_statements(inner, output))
+        ):
             changes[key] = inner | more
     return changes
 

@@ -82,10 +82,11 @@ class BesideTars:
     def _take_tables(self, names: set[str]) -> None:
         """img2dataset keeps 00000.parquet beside 00000.tar."""
         dataset = self._dataset
+        settings, into_parquet = dataset.settings, dataset.listing.into_parquet
         for entry in dataset.with_extension(".parquet"):
             if (tar := split_extension(entry.name)[0] + ".tar") in names:
                 table = open_table(dataset, entry)
-                if table and table.by_key and not dataset.settings.shard_size:
+                if table and table.by_key and not (settings.shard_size or into_parquet):
                     make = functools.partial(self._rewritten, entry, tar)
                     dataset.documents.append(Document((0, entry.name), make))
                     dataset.claim(entry)

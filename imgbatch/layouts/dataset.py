@@ -23,7 +23,7 @@ _MOST_PEEKED_BYTES, _MOST_GUESSED_BYTES = 16 << 20, 256 << 20
 _MOST_DETAILS = 4
 _MOST_PARTNERS = 8  # or a list of faces to compare would join them all
 _MOST_DOCUMENTS = 256  # in a folder; more files than this are of one image each
-_BESIDE = ("sidecar", "json", "fields", "map")  # roles that do not show their image to be a photo
+_BESIDE = ("sidecar", "json", "fields", "row", "map")  # roles that show no image to be a photo
 
 
 class Dataset:

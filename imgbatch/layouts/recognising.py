@@ -14,6 +14,7 @@ from imgbatch.layouts.maps import Maps
 from imgbatch.layouts.masks import Masks
 from imgbatch.layouts.next_door import warn_of_labels_next_door
 from imgbatch.layouts.per_image import CityscapesPolygons, Labelme, Voc
+from imgbatch.layouts.table_rows import TableRows
 from imgbatch.layouts.tables import Tables
 from imgbatch.layouts.yolo import Yolo
 from imgbatch.layouts.yolo_configs import YoloConfigs
@@ -26,7 +27,7 @@ from imgbatch.steps.planner import may_draw
 # Masks come early, since they are no images; and captions late, since any label could be one.
 LAYOUTS = (
     *(AsIs, Masks, Maps, Yolo, YoloConfigs, Voc, Coco),
-    *(Labelme, CityscapesPolygons, Tables, Lists, Copies, Captions, Classes),
+    *(Labelme, CityscapesPolygons, TableRows, Tables, Lists, Copies, Captions, Classes),
 )
 
 

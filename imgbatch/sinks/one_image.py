@@ -24,6 +24,7 @@ class OneImage(Sink):
         "save_attrs",
         "shard",
         "shard_size",
+        "pack",
     )
     occasion = "unless OUT is a folder"
 

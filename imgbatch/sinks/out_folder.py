@@ -17,12 +17,14 @@ from imgbatch.request import Request
 from imgbatch.samples.document import Document, Results
 from imgbatch.samples.sample import Address, Outcome
 from imgbatch.sinks.base import Records, Sink
+from imgbatch.sinks.collisions import refuse_shared_documents
 from imgbatch.sources.base import Source
 from imgbatch.storage.locations import open_parent, open_store
 from imgbatch.storage.store import Store
 from imgbatch.workers.crew import Crew
 
 _REWRITES = 3
+_UNWRITTEN = (".7z", ".rar", ".gz", ".bz2", ".xz", ".zst", ".arrow", ".h5", ".npz", ".tfrecord")
 
 
 class OutFolder(Sink):
@@ -46,9 +48,12 @@ class OutFolder(Sink):
         for store in folders:
             if store.kind() in ("file", "other"):
                 raise UsageError(f"{store.location} is not a folder")
-        if format_of_name(target) and folders[0].kind() == "absent":
+        if folders[0].kind() == "absent" and format_of_name(target):
             remedy = "end it with /"
             raise UsageError(f"{target} looks like one image, but OUT must be a folder", remedy)
+        if folders[0].kind() == "absent" and target.lower().endswith(_UNWRITTEN):
+            remedy = "write .tar, .tar.gz, .zip or .parquet, or end a folder with /"
+            raise UsageError(f"{target} is a kind of file that cannot be written", remedy)
         return folders
 
     @abstractmethod
@@ -105,7 +110,7 @@ class OutFolder(Sink):
     def _look(self) -> None:
         self.ledger = ledger = Ledger(self.request, self.source.identities)
         agreement.refuse_other_options(ledger.journal, self.request)
-        documents = list(self.documents())
+        refuse_shared_documents(documents := list(self.documents()))
         # Attributes that were saved once are kept true.
         if self.settings.save_attrs or ledger.owns(_key(_ATTRS.address), _ATTRS.address):
             documents.append(_ATTRS)

@@ -3,14 +3,17 @@
 import dataclasses
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 from imgbatch.request import digest
 from imgbatch.samples.document import Document
 from imgbatch.samples.handfuls import spread
 from imgbatch.samples.mapped import Mapped
 from imgbatch.samples.sample import Sample
+from imgbatch.sources.picks import Picks
+from imgbatch.storage.containers import Kind
 from imgbatch.storage.store import Store
 
 
@@ -39,29 +42,38 @@ class Container(NamedTuple):
     stamp: object  # changes with its content
     samples: Iterable[Sample]
     reading: str = ""  # changes with how its labels are read
+    documents: Sequence[Document] = ()  # those of the source's that it holds
+    columns: Any = None  # of Parquet
 
 
 Notes = Mapping[str, tuple[str, ...]]  # by a sample's name
+Revise = Callable[[Iterable[Sample]], Iterator[Sample]]
 
 
 @dataclasses.dataclass
-class _Marked:
-    """A worker can be sent this, if it can be sent the samples."""
+class _Revised:
+    """A worker can be sent this, if it can be sent its parts."""
 
+    revise: Revise
     samples: Iterable[Sample]
-    notes: Notes
 
     def __iter__(self) -> Iterator[Sample]:
-        return (_marked(sample, self.notes) for sample in self.samples)
+        return self.revise(self.samples)
 
 
-def _marked(sample: Sample, notes: Notes) -> Sample:
+def _revised(container: Container, revise: Revise, stamp: str) -> Container:
+    samples = _Revised(revise, container.samples)
+    return container._replace(samples=samples, reading=f"{container.reading}+{stamp}")
+
+
+def _marked(notes: Notes, sample: Sample) -> Sample:
     return sample._replace(left_out=notes[sample.name]) if sample.name in notes else sample
 
 
 class Source(ABC):
     refuses: tuple[str, ...] = ()  # options
     occasion = ""  # on which it refuses them
+    kind: Kind = "tar"  # of the shards that are made from it, unless OUT says
     is_one_image = False  # rather than a dataset, which may happen to have one
     is_pipe = False
     is_folder = False  # rather than some files that are named
@@ -72,6 +84,7 @@ class Source(ABC):
     documents: Sequence[Document] = ()
     keypoints: object = (None, None, False)  # of `--yolo`: they are part of a run's fingerprint
     jpeg_bytes = 0
+    picks: Picks | None = None
 
     def __init__(self, stores: Sequence[Store]) -> None:
         self.stores = stores  # by root
@@ -98,15 +111,22 @@ class Source(ABC):
     def leave_out(self, by_tar: Mapping[str | None, Notes]) -> None:
         """These samples still come, so that they are recorded, but they give no output."""
         if self.listed is not None:
-            self.listed = Mapped(lambda s: _marked(s, by_tar.get(s.tar, {})), self.listed)
+            self.listed = Mapped(lambda s: _marked(by_tar.get(s.tar, {}), s), self.listed)
         self.containers = [
-            each._replace(
-                samples=_Marked(each.samples, notes), reading=f"{each.reading}+{digest(notes)}"
-            )
+            _revised(each, partial(map, partial(_marked, notes)), digest(notes))
             if (notes := by_tar.get(each.name))
             else each
             for each in self.containers
         ]
+
+    def pick(self, names: Sequence[str]) -> None:
+        """Only these of its containers' samples come."""
+        self.picks = picks = Picks(names)
+        if self.listed is not None:
+            self.listed = list(filter(picks.has, self.listed))
+            self.survey.total = len(self.listed)
+        revise = partial(filter, picks.has)
+        self.containers = [_revised(each, revise, picks.stamp) for each in self.containers]
 
     def glimpse(self, count: int) -> list[Sample]:
         """A few samples: from all over a list, or else the first."""

@@ -11,14 +11,17 @@ from imgbatch.samples.mapped import Mapped
 from imgbatch.samples.naming import is_wanted
 from imgbatch.sources.base import Source
 from imgbatch.steps.base import Step
+from imgbatch.storage.archive import ArchiveStore
 
 
 class Files(Source):
     refuses: tuple[str, ...] = ("unpack",)
-    occasion = "unless IN holds tars"
+    occasion = "unless IN is a zip, tars or Parquet"
 
     def __init__(self, listing: Listing, steps: tuple[Step, ...], settings: Settings) -> None:
         settings.refuse_without("mask_suffix", "masks")
+        if isinstance(listing.store, ArchiveStore):
+            self.refuses = ()
         self._listing = listing
         self._dataset = dataset = recognise(listing, steps, settings)
         super().__init__(dataset.stores)

@@ -11,17 +11,18 @@ from imgbatch.layouts.listing import Listing
 from imgbatch.layouts.yolo_configs import dataset_root
 from imgbatch.options.settings import Settings
 from imgbatch.request import digest
-from imgbatch.storage.lists import MISSING, listed_entries
+from imgbatch.storage.containers import container_kind, is_shard_name
+from imgbatch.storage.lists import MISSING, lines_of, listed_entries
 from imgbatch.storage.locations import (
     expand_braces,
     name_of,
     open_parent,
     open_store,
+    open_zip,
     read_file,
     shown,
 )
 from imgbatch.storage.store import Entry, Store, is_journal
-from imgbatch.storage.tars import is_tar_name
 
 log = logging.getLogger(__name__)
 _FIRST_LINES, _FIRST_LINES_BYTES = 8, 8 << 20
@@ -35,23 +36,39 @@ def list_files(location: str, target: str | None, settings: Settings) -> Listing
         settings.refuse(["images_only", "files_from"], "when IN is a YAML file")
         root = store if store.remote else open_store(dataset_root(location))
         return Listing(root, _walk(root, closed), closed, config=location)
+    lines = listed_names(settings)
     if names is not None:
-        settings.refuse(["files_from"], "when IN is a file")
+        if not (are_shards := is_shard_name(names[0])):
+            settings.refuse(["files_from"], "when IN is an image")
         found = store.entries(names)
         entries = [e or Entry(name, error=MISSING) for name, e in zip(names, found, strict=True)]
-        around = _walk(store, closed) if settings.sidecars and not is_tar_name(names[0]) else []
-        return Listing(store, entries, closed, is_named=True, around=around)
-    if (listed := settings.files_from) is None:
+        around = _walk(store, closed) if settings.sidecars and not are_shards else []
+        return Listing(store, entries, closed, is_named=True, around=around, picks=lines)
+    if lines is None:
         return Listing(store, _walk(store, closed), closed)
-    data = sys.stdin.buffer.read() if listed == "-" else read_file(listed)
-    entries, around = listed_entries(data, store, null=settings.null), []
+    entries, around = listed_entries(lines, store), []
+    may_pick = all(entry.error == MISSING and not is_shard_name(entry.name) for entry in entries)
     try:
-        around = _walk(store, closed) if settings.sidecars or not settings.images_only else []
+        around = (
+            _walk(store, closed)
+            if may_pick or settings.sidecars or not settings.images_only
+            else []
+        )
     except ImgbatchError as error:
         if settings.sidecars:
             raise
         log.warning(f"looking for no labels: {error}")  # a bucket may allow only reading
+    if lines and may_pick and any(is_shard_name(entry.name) for entry in around):
+        return Listing(store, around, closed, picks=lines)
     return Listing(store, entries, closed, is_listed=True, around=around)
+
+
+def listed_names(settings: Settings) -> list[str] | None:
+    """By --files-from."""
+    if (location := settings.files_from) is None:
+        return None
+    data = sys.stdin.buffer.read() if location == "-" else read_file(location)
+    return lines_of(data, null=settings.null)
 
 
 def _locate(location: str) -> tuple[Store, list[str] | None]:
@@ -59,10 +76,12 @@ def _locate(location: str) -> tuple[Store, list[str] | None]:
     store = open_store(location)
     if (kind := store.kind()) == "folder":
         return store, None
+    if kind == "file" and container_kind(name_of(location)) == "zip":
+        return open_zip(location), None
     if kind != "absent":
         parent, name = open_parent(location)
         return parent, [name]
-    if "{" in location and is_tar_name(name_of(location).removesuffix("}")):
+    if "{" in location and is_shard_name(name_of(location).removesuffix("}")):
         return expand_braces(location)
     raise UsageError(f"{shown(location)} does not exist")
 

@@ -1,22 +1,26 @@
 """Standard input: one image, or one tar."""
 
+import dataclasses
 import itertools
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from imgbatch.codecs.signatures import format_of_content
+from imgbatch.errors import UsageError
 from imgbatch.layouts.webdataset import Context
 from imgbatch.layouts.yolo import dialect_from
 from imgbatch.options.settings import LABEL_OPTIONS, Settings
 from imgbatch.samples.sample import Clues, Part, Sample
 from imgbatch.sources.base import Container, Source
-from imgbatch.sources.tars import read_tar
+from imgbatch.sources.tars import read_tar, set_aside
 from imgbatch.storage.local import identity_of
+from imgbatch.storage.span import SPAN_BYTES, Span
 
 
 class _Pipe(Source):
-    refuses, occasion = (*LABEL_OPTIONS, "files_from"), "when IN is standard input"
+    refuses: tuple[str, ...] = LABEL_OPTIONS
+    occasion = "when IN is standard input"
     is_pipe = True
 
     def identities(self) -> set[int]:
@@ -24,6 +28,7 @@ class _Pipe(Source):
 
 
 class PipedImage(_Pipe):
+    refuses = (*LABEL_OPTIONS, "files_from")
     is_one_image = True
 
     def __init__(self, start: bytes, settings: Settings) -> None:
@@ -41,14 +46,44 @@ class PipedTar(_Pipe):
         dialect = (
             dialect_from({}, (), settings) if settings.given("yolo_config", "flip_idx") else None
         )
-        context = Context(settings, dialect)
-        self._unread = read_tar(sys.stdin.buffer, None, "-", context, start)
-        self._glimpsed: list[Sample] = []
-        self.containers = [Container("-", 0, None, self)]
-
-    def __iter__(self) -> Iterator[Sample]:
-        return itertools.chain(self._glimpsed, self._unread)
+        if settings.files_from == "-":
+            raise UsageError("the tar and --files-from cannot both be standard input")
+        context, stream = Context(settings, dialect), sys.stdin.buffer
+        samples: Iterable[Sample]
+        if settings.sifts_first:
+            rest = iter(lambda: stream.read(SPAN_BYTES), b"")
+            samples = _SetAside(set_aside(itertools.chain([start], rest)), context)
+        else:
+            samples = _Once(read_tar(stream, None, "-", context, start))
+        self._samples = samples
+        self.containers = [Container("-", 0, None, samples)]
 
     def glimpse(self, count: int) -> list[Sample]:
-        self._glimpsed += itertools.islice(self._unread, max(0, count - len(self._glimpsed)))
-        return [sample for sample in self._glimpsed if sample.has_image]
+        if not isinstance(self._samples, _Once):
+            return super().glimpse(count)
+        return [sample for sample in self._samples.first(count) if sample.has_image]
+
+
+class _Once:
+    def __init__(self, unread: Iterator[Sample]) -> None:
+        self._unread = unread
+        self._first: list[Sample] = []
+
+    def __iter__(self) -> Iterator[Sample]:
+        return itertools.chain(self._first, self._unread)
+
+    def first(self, count: int) -> list[Sample]:
+        self._first += itertools.islice(self._unread, max(0, count - len(self._first)))
+        return self._first[:count]
+
+
+@dataclasses.dataclass
+class _SetAside:
+    """For a run that reads the tar twice."""
+
+    tar: Span
+    context: Context
+
+    def __iter__(self) -> Iterator[Sample]:
+        with self.tar.store.open(self.tar.name) as stream:
+            yield from read_tar(stream, None, "-", self.context)

@@ -5,7 +5,7 @@ import itertools
 import os
 import tempfile
 import weakref
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from typing import IO
 
 from imgbatch.errors import SampleError
@@ -13,9 +13,9 @@ from imgbatch.layouts.beside_tars import BesideTars
 from imgbatch.layouts.listing import Listing, may_hold_images
 from imgbatch.layouts.webdataset import Context, role_of, samples_of
 from imgbatch.options.settings import LABEL_OPTIONS, Settings
-from imgbatch.request import digest
 from imgbatch.samples.sample import Sample
-from imgbatch.sources.base import Container, Source
+from imgbatch.sources.base import Container
+from imgbatch.sources.shards import Shards
 from imgbatch.steps.base import Step
 from imgbatch.storage.lists import MISSING
 from imgbatch.storage.local import LocalStore
@@ -32,17 +32,14 @@ def holds_only_tars(listing: Listing) -> bool:
     return not any(map(may_hold_images, entries)) and any(is_tar_name(e.name) for e in entries)
 
 
-class Tars(Source):
+class Tars(Shards):
     refuses, occasion = LABEL_OPTIONS, "with several tars as IN"
 
     def __init__(self, listing: Listing, steps: tuple[Step, ...], settings: Settings) -> None:
-        super().__init__([listing.store])
-        self._listing = listing
-        self.is_folder = not listing.is_named
         tars = [entry for entry in listing.entries if is_tar_name(entry.name)]
         first = list(itertools.islice(_Tar(listing.store, tars[0], Context(settings)), _GLIMPSED))
         beside = BesideTars(listing, first, steps, settings)
-        self.containers = [
+        containers = [
             Container(
                 name=tar.name,
                 size=tar.size,
@@ -52,18 +49,9 @@ class Tars(Source):
             )
             for tar in tars
         ]
-        self.jpeg_bytes = sum(tar.size for tar in tars)  # as a rule
+        super().__init__(listing, containers, settings)
         self.documents = beside.documents
         self.survey.recognised, self.survey.left_behind = beside.recognised, beside.left_behind
-        if settings.shard_size and not listing.is_whole:
-            # Outputs are then numbered, so other tars of this folder are another IN.
-            self.origin = digest([self.origin, [tar.name for tar in tars]])
-
-    def identities(self) -> set[int]:
-        return {entry.identity for entry in self._listing.entries}
-
-    def keys(self) -> Collection[str] | None:
-        return [each.name for each in self.containers] if self._listing.is_whole else None
 
 
 @dataclasses.dataclass

@@ -1,47 +1,63 @@
-"""An uncompressed tar, read as a folder."""
+"""A file that is read as the folder that it holds."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import IO, Any, Literal, NoReturn
 
 from imgbatch.storage.span import Span
-from imgbatch.storage.store import Entry, Store
+from imgbatch.storage.store import Entry, R, Store, T
 
 
 class ArchiveStore(Store):
-    def __init__(self, location: str, tar: Span, members: dict[str, tuple[Entry, int]]) -> None:
-        """`members` has each file's entry and offset."""
+    def __init__(self, location: str, file: Span, entries: Mapping[str, Entry]) -> None:
         super().__init__(location)
-        self.remote = tar.store.remote
-        self._tar = tar
-        self._members = members
+        self.remote = file.store.remote
+        self._file = file
+        self._entries = entries
 
     @property
     def resolved(self) -> str:
-        return f"{self._tar.store.resolved}/{self._tar.name}"
+        return f"{self._file.store.resolved}/{self._file.name}"
 
-    def kind(self) -> Literal["folder"]:
+    def kind(self) -> Literal["folder", "file", "absent"]:
         return "folder"
 
     def walk(self, passing_over: Sequence[Store] = ()) -> Iterator[Entry]:
-        names = sorted(self._members, key=lambda name: name.split("/"))
-        return (self._members[name][0] for name in names)
+        return iter(sorted(self._entries.values(), key=lambda entry: entry.name.split("/")))
 
     def entry(self, name: str) -> Entry | None:
-        return self._members[name][0] if name in self._members else None
+        return self._entries.get(name)
 
     def open(self, name: str) -> IO[bytes]:
-        return io.BytesIO(self.read(name))
+        return Span(self, name, 0, self._entries[name].size).open()
 
     def read(self, name: str) -> bytes:
-        return self.read_range(name, 0, self._members[name][0].size)
+        return self.read_range(name, 0, self._entries[name].size)
 
-    def read_range(self, name: str, start: int, count: int) -> bytes:
-        entry, offset = self._members[name]
-        count = min(count, entry.size - start)
-        return self._tar.store.read_range(self._tar.name, offset + start, count) if count else b""
+    def each(self, action: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+        return self._file.store.each(action, items)
 
     def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
-        raise io.UnsupportedOperation("a tar is only read")
+        raise io.UnsupportedOperation(f"{self.location} can only be read")
 
     draft = remove = journals = append_journal = _refuse
+
+
+class TarStore(ArchiveStore):
+    """Of an uncompressed tar."""
+
+    def __init__(self, location: str, tar: Span, members: dict[str, tuple[Entry, int]]) -> None:
+        """`members` has each file's entry and offset."""
+        super().__init__(location, tar, {name: entry for name, (entry, _) in members.items()})
+        self._starts = {name: start for name, (_, start) in members.items()}
+
+    def in_order(self) -> Iterable[str]:
+        return self._starts
+
+    def span(self, name: str) -> Span:
+        """It can be read without this store, and its long list of members."""
+        tar = self._file
+        return Span(tar.store, tar.name, self._starts[name], self._entries[name].size)
+
+    def read_range(self, name: str, start: int, count: int) -> bytes:
+        return self.span(name).read(start, count)

@@ -11,14 +11,18 @@ from imgbatch.storage.urls import scheme_of, split_query, without_secrets
 MISSING = "is listed, but does not exist"
 
 
-def listed_entries(listing: bytes, store: Store, *, null: bool) -> list[Entry]:
-    """Each file once, in the order of a walk. One that is missing comes back with an error."""
+def lines_of(listing: bytes, *, null: bool) -> list[str]:
     if b"\0" in listing and not null:
         raise UsageError("the list holds NULs", "add -0, or save it as UTF-8")
     listing = listing.removeprefix(codecs.BOM_UTF8)
     lines = listing.split(b"\0") if null else map(bytes.rstrip, listing.splitlines())
+    return [os.fsdecode(line) for line in lines if line.strip()]
+
+
+def listed_entries(lines: list[str], store: Store) -> list[Entry]:
+    """Each file once, in the order of a walk. One that is missing comes back with an error."""
     name_of = _remote_name if store.remote else _local_name
-    names = {name_of(os.fsdecode(line), store) for line in lines if line.strip()}
+    names = {name_of(line, store) for line in lines}
     ordered = sorted(names, key=lambda name: name.split("/"))
     found = zip(ordered, store.entries(ordered), strict=True)
     return [entry or Entry(name, error=MISSING) for name, entry in found]

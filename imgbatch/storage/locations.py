@@ -12,6 +12,9 @@ def open_store(location: str) -> Store:
     scheme = scheme_of(location)
     if scheme is None:
         return LocalStore(location)
+    if scheme == "zip":
+        inside, _, file = location.removeprefix("zip://").partition("::")
+        return open_zip(file, inside)
     # Only now, since a local run needs none of them.
     from imgbatch.storage.clouds import AzureStore, GoogleStore, HubStore
     from imgbatch.storage.remote import RemoteStore
@@ -29,6 +32,18 @@ def open_store(location: str) -> Store:
     }
     known = (provider for schemes, provider in providers.items() if scheme in schemes)
     return next(known, RemoteStore)(location)
+
+
+def open_zip(location: str, inside: str = "") -> Store:
+    """The folder that a zip holds, or one `inside` it."""
+    from imgbatch.storage.zips import ZipStore
+
+    if not location:
+        raise UsageError(f"zip://{inside} names no zip", "give it as zip://FOLDER::FILE.zip")
+    store, name = open_parent(location)
+    if (entry := store.entry(name)) is None or entry.error:
+        raise UsageError(f"{shown(location)} {entry.error if entry else 'does not exist'}")
+    return ZipStore(f"{shown(location)}/{inside}".rstrip("/"), store, entry, inside)
 
 
 def shown(location: str) -> str:
@@ -50,6 +65,10 @@ def beside(location: str, name: str) -> str:
 def open_parent(location: str) -> tuple[Store, str]:
     """The folder that holds a file, and the file's name in it."""
     bare, query = split_query(location)
+    if scheme_of(location) == "zip":
+        inside, _, file = location.removeprefix("zip://").partition("::")
+        folder, _, name = inside.rpartition("/")
+        return open_zip(file, folder), name
     folder, slash, name = bare.rpartition("/")
     return open_store((folder or slash) + query), name
 

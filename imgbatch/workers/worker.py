@@ -71,7 +71,7 @@ class Worker:
     def _load(self, sample: Sample) -> Sample:
         parts = list(sample.parts)
         for position, part in enumerate(parts):
-            if part.data is None and not sample.error:
+            if not (isinstance(part.data, bytes) or sample.error):
                 try:
                     parts[position] = part._replace(data=self._read(part))
                 except (OSError, MemoryError) as error:
@@ -81,8 +81,11 @@ class Worker:
         return sample._replace(parts=tuple(parts))
 
     def _read(self, part: Part) -> bytes | Span:
+        is_only_copied = part.size >= SPAN_BYTES and part.role == "sidecar"
+        if isinstance(part.data, Span):
+            return part.data if is_only_copied else part.data.read(0, part.size)
         store = self.request.inputs[part.root]
-        if part.size >= SPAN_BYTES and part.role == "sidecar":
+        if is_only_copied:
             return Span(store, part.name, 0, part.size)
         if part.size >= LARGE_BYTES and part.role in ("image", "mask"):
             start = store.read_range(part.name, 0, START_BYTES)

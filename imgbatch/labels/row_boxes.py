@@ -1,0 +1,132 @@
+"""Boxes in the columns of a row."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from imgbatch.errors import SampleError
+from imgbatch.labels.coco_shapes import move_shape
+from imgbatch.labels.coordinates import refuse_coordinates
+from imgbatch.labels.json_text import Json, numbers
+from imgbatch.labels.mover import Mover
+from imgbatch.plan.geometry import Box
+
+Convention = Literal["xywh", "xyxy", "cxcywh"]
+_CLASS = re.compile(r"(categor(y|ies)|labels?|class(es)?)(_(id|name)s?)?").fullmatch
+
+
+class Boxes(NamedTuple):
+    """Where a row's objects are: a list of structs, a struct of lists, or one struct."""
+
+    holder: str | None  # their column; None if their fields are columns themselves
+    keys: tuple[str, ...]  # one field with four numbers, or four fields
+    convention: Convention = "xyxy"
+    lists: tuple[str, ...] = ()  # in the holder, with an item for each object
+    parallel: tuple[str, ...] = ()  # other columns that have one
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.holder,) if self.holder else self.lists or self.keys
+
+    def objects(self, row: Json) -> list[Json]:
+        """Copies of them."""
+        held = row[self.holder] if self.holder else row
+        if isinstance(held, list):
+            return [dict(each or {}) for each in held]
+        if not held or held[self.keys[0]] is None:
+            return []
+        if not self.lists:
+            return [dict(held) if self.holder else {key: held[key] for key in self.keys}]
+        names = [name for name in self.lists if held[name] is not None]
+        if len({len(held[name]) for name in names}) > 1:
+            raise SampleError(f"{', '.join(names)} are not of one length")
+        items = zip(*(held[name] for name in names), strict=True)
+        return [dict(zip(names, each, strict=True)) for each in items]
+
+    def numbers_of(self, one: Json) -> list[Any] | None:
+        four = one.get(self.keys[0]) if len(self.keys) == 1 else list(map(one.get, self.keys))
+        return four if four and None not in four else None
+
+
+def corners_of(four: Sequence[float], convention: str) -> Box:
+    a, b, c, d = four
+    match convention:
+        case "xywh":
+            return a, b, a + c, b + d
+        case "cxcywh":
+            return a - c / 2, b - d / 2, a + c / 2, b + d / 2
+    return a, b, c, d
+
+
+def move_boxes(row: Json, boxes: Boxes, mover: Mover, as_is: Sequence[str]) -> Json:
+    """The columns that change."""
+    objects = boxes.objects(row)
+    numbered = mover.objects(enumerate(objects), lambda each: _class_of(each[1]))
+    kept = [number for number, one in numbered if _move(one, boxes, mover, as_is)]
+    if mover.is_still or not objects:
+        return {}
+    held = row[boxes.holder] if boxes.holder else {}
+    moved: Any
+    if isinstance(held, list):
+        moved = [objects[number] for number in kept]
+    elif boxes.lists:
+        moved = held | {name: [objects[number][name] for number in kept] for name in objects[0]}
+    else:
+        moved = objects[0] if kept else objects[0] | dict.fromkeys(boxes.keys)
+    changes = {boxes.holder: moved} if boxes.holder else moved
+    for name in boxes.parallel:
+        if len(row[name] or ()) != len(objects):
+            raise SampleError(f"{name} does not have one item for each box")
+        changes[name] = [row[name][number] for number in kept]
+    return changes
+
+
+def _class_of(one: Json) -> str | None:
+    return next((str(value) for key, value in one.items() if _CLASS(key)), None)
+
+
+def _move(one: Json, boxes: Boxes, mover: Mover, as_is: Sequence[str]) -> bool:
+    """Change it in place, and say whether it stays. Whole numbers stay whole, for their type."""
+    shape = {"area": one["area"]} if one.get("area") else {}
+    if "segmentation" not in as_is and _is_outline(one.get("segmentation")):
+        shape["segmentation"] = one["segmentation"]
+    refuse_coordinates(one, mover, as_is, {*boxes.keys, *shape})
+    if four := boxes.numbers_of(one):
+        if len(four) != 4:
+            raise SampleError(f"{boxes.keys[0]} does not have four numbers")
+        left, top, right, bottom = corners_of(numbers(four, boxes.keys[0], 4), boxes.convention)
+        shape["bbox"] = [left, top, right - left, bottom - top]
+    if not move_shape(shape, mover):
+        return False
+    if four:
+        spelled = _typed_like(four, _spelled(shape.pop("bbox"), boxes.convention, four))
+        one |= zip(boxes.keys, [spelled] if len(boxes.keys) == 1 else spelled, strict=True)
+    one |= {key: _typed_like(one[key], value) for key, value in shape.items()}
+    return True
+
+
+def _is_outline(value: object) -> bool:
+    if isinstance(value, dict):
+        return "counts" in value
+    return isinstance(value, list) and all(isinstance(part, list) for part in value)
+
+
+def _spelled(bbox: list[float], convention: Convention, old: list[Any]) -> list[float]:
+    # Rounding the corners, rather than the size, keeps the box inside the picture.
+    left, top, right, bottom = _typed_like(old, list(corners_of(bbox, "xywh")))
+    match convention:
+        case "xywh":
+            return [left, top, right - left, bottom - top]
+        case "cxcywh":
+            return [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top]
+    return [left, top, right, bottom]
+
+
+def _typed_like(old: Any, new: Any) -> Any:
+    while isinstance(old, list) and old:
+        old = old[0]
+    if isinstance(new, list):
+        return [_typed_like(old, each) for each in new]
+    if isinstance(new, dict):
+        return new
+    return round(new) if isinstance(old, int) else round(float(new), 3)

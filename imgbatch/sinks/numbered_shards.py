@@ -1,0 +1,146 @@
+"""Shards of `--shard-size` samples each. Splits are numbered apart, and so never mix."""
+
+import functools
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from imgbatch.layouts.webdataset import packable
+from imgbatch.request import digest
+from imgbatch.samples.mapped import Mapped
+from imgbatch.samples.naming import split_folder
+from imgbatch.samples.sample import Sample
+from imgbatch.samples.series import is_numbered, series_of, shard_name
+from imgbatch.sinks.base import Records
+from imgbatch.sinks.collisions import refuse_shared_keys
+from imgbatch.sinks.packing import Shard
+from imgbatch.sinks.shards import PlannedShards, ShardFolder
+from imgbatch.sources.base import Container
+from imgbatch.workers.crew import Crew
+
+T = TypeVar("T")
+_USUAL_SIZE = 10_000  # as img2dataset's
+
+
+class PackedShards(PlannedShards):
+    """From samples that are known beforehand."""
+
+    @functools.cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        """Of each shard's samples."""
+        listed, found = self.source.listed or (), {}
+        size = self.settings.shard_size or _USUAL_SIZE
+        all_series = _apart(range(len(listed)), lambda at: self._series_of(listed[at]), self.kind)
+        for series, positions in all_series.items():
+            refuse_shared_keys(Mapped(listed.__getitem__, positions), self.request)
+            for number, cut in _cut(positions, size, lambda at: not listed[at].left_out):
+                found[shard_name(series, number, self.kind)] = list(cut)
+        return found
+
+    def _series_of(self, sample: Sample) -> str:
+        """A member of a tar keeps its folder in its key, and needs none."""
+        split = split_folder(sample.name) if self.kind == "parquet" else ""
+        return series_of(sample.tar or "") or (split and f"{split}-")
+
+    def keys(self) -> Collection[str] | None:
+        return self._positions
+
+    def is_surplus(self, key: str) -> bool:
+        return is_numbered(key)
+
+    def own_names(self) -> list[str]:
+        # Split by shard, so that the shares' shards together are those of one whole run.
+        index, shares = self.settings.shard or (0, 1)
+        own = list(self._positions)[index::shares]
+        self.source.survey.total = sum(len(self._positions[name]) for name in own)
+        return own
+
+    def shard(self, name: str) -> Shard:
+        listed, open_packer = self.source.listed or (), self.packer_for(None)
+        samples = [packable(listed[position], name) for position in self._positions[name]]
+        inputs: list[object] = [(sample.name, sample.stamp) for sample in samples]
+        if self.kind == "parquet":  # whose columns and classes depend on every sample
+            inputs.append(str(open_packer))
+        size = sum(sample.size for sample in samples)
+        return Shard(name, open_packer, samples, self.stamp(inputs), size)
+
+
+class RecutShards(ShardFolder):
+    """From streams, whose length is known only at their end."""
+
+    def survey(self) -> None:
+        containers = self.source.containers
+        self._names: list[str] | None = None
+        self._series = _apart(containers, lambda each: series_of(each.name), self.kind)
+        self._inputs = digest([(each.name, each.stamp) for each in containers])
+        for series in self._series:
+            for number in itertools.count():
+                name = shard_name(series, number, self.kind)
+                if not self.ledger.holdings.entry((0, name)):
+                    break
+                self.ledger.clear_way([name], self._inputs, [(0, name)])
+
+    def keys(self) -> Collection[str] | None:
+        return self._names
+
+    def is_surplus(self, key: str) -> bool:
+        return is_numbered(key)
+
+    def work(self, crew: Crew) -> Records:
+        names, is_whole = [], True
+        index, shares = self.settings.shard or (0, 1)
+        shards = (shard for each in self._series.items() for shard in self._shards(*each))
+        for number, shard in enumerate(shards):
+            names.append(shard.name)
+            if number % shares != index:
+                continue
+            if self.is_finished(shard):
+                records = self.ledger.skipped(shard.name)
+                crew.advance(len({record.input for record in records}))
+                yield from records
+                continue
+            # Only its bytes can tell whether a pipe brings what it brought before.
+            is_there = self.source.is_pipe and self.ledger.holdings.entry((0, shard.name))
+            doubted = (0, shard.name) in self.ledger.doubted
+            shard.doubted = doubted or bool(is_there and not self.settings.overwrite)
+            for record in self.shared_out(shard, crew):
+                is_whole &= record.tar is not None  # or else a whole shard has failed
+                yield record
+        self._names = names if is_whole and names else None
+
+    def _shards(self, series: str, containers: Sequence[Container]) -> Iterator[Shard]:
+        samples = itertools.chain.from_iterable(each.samples for each in containers)
+        reading = digest([each.reading for each in containers])
+        open_packer = self.packer_for(containers[0])
+        for number, cut in _cut(samples, self.settings.shard_size or 1, self._counts):
+            first = next(cut)
+            # An unreadable shard shifts the samples after it.
+            stamp = f"{self._inputs}+{self.stamp([first.key, reading])}"
+            name, own = shard_name(series, number, self.kind), itertools.chain([first], cut)
+            yield Shard(name, open_packer, own, "" if self.source.is_pipe else stamp)
+
+    def _counts(self, sample: Sample) -> bool:
+        is_row = self.source.kind == "parquet" and bool(sample.parts)
+        return (sample.has_image or is_row) and not (sample.left_out or sample.error)
+
+
+def _apart(items: Iterable[T], series: Callable[[T], str], kind: str) -> dict[str, list[T]]:
+    """A loader tells the split of Parquet by its name; tars need one only if there are several."""
+    found: dict[str, list[T]] = {}
+    for item in items:
+        found.setdefault(series(item), []).append(item)
+    return {"": found.popitem()[1]} if len(found) == 1 and kind == "tar" else found
+
+
+def _cut(
+    items: Iterable[T], size: int, counts: Callable[[T], bool]
+) -> Iterator[tuple[int, Iterator[T]]]:
+    """One that does not count stays with the one before it."""
+    count = 0
+
+    def number(item: T) -> int:
+        nonlocal count
+        count += counts(item)
+        return max(count - 1, 0) // size
+
+    return itertools.groupby(items, number)

@@ -1,0 +1,54 @@
+"""Any samples, to one tar, zip or Parquet file, or to standard output."""
+
+import contextlib
+
+from imgbatch.errors import SampleError
+from imgbatch.layouts.webdataset import packable
+from imgbatch.options.settings import LABEL_OPTIONS
+from imgbatch.sinks.base import Records, Sink
+from imgbatch.sinks.collisions import refuse_shared_documents, refuse_shared_keys
+from imgbatch.sinks.lone_file import LoneFile
+from imgbatch.sinks.packers import packers
+from imgbatch.sinks.packing import Shard, failed, pack
+from imgbatch.storage.containers import kind_of_out
+from imgbatch.storage.locations import name_of
+from imgbatch.workers.crew import Crew
+from imgbatch.workers.worker import Worker
+
+
+class OneContainer(Sink):
+    refuses, occasion = ("coco", "save_attrs", "shard_size", "unpack"), "when OUT is one file"
+
+    def claim(self, cleanup: contextlib.ExitStack) -> None:
+        source, settings = self.source, self.settings
+        kind = kind_of_out(self.target, settings) or "tar"
+        if kind == "zip":
+            settings.refuse(LABEL_OPTIONS, "when OUT is a zip")
+        self._file = LoneFile(
+            self.target, source.identities, overwrite=settings.overwrite, dry_run=settings.dry_run
+        )
+        self._open = packers(kind, source, self.request)(next(iter(source.containers), None))
+        # A zip is a folder, and so is a tar if its dataset came in one. The rest are shards.
+        is_folder = kind == "zip" or (kind == "tar" and any(c.documents for c in source.containers))
+        self._is_keyed = source.listed is not None and not is_folder
+        self._is_keyed &= kind == "parquet" or not source.containers
+        self._documents = source.documents if is_folder else ()
+        refuse_shared_documents(self._documents)
+        if self._is_keyed:
+            refuse_shared_keys(source.listed or (), self.request)
+        if not is_folder:
+            # In a shard, a loader would take them for samples that lack an image.
+            source.survey.left_behind += [document.address[1] for document in source.documents]
+
+    def fill(self, crew: Crew) -> Records:
+        name, samples = name_of(self.target), self.share()
+        if self._is_keyed:
+            samples = (packable(sample, name) for sample in samples)
+        shard = Shard(name, self._open, samples, documents=self._documents, is_copy=True)
+        try:
+            with self._file.writing() as write:
+                made = crew.outcomes(Worker.convert, samples)
+                outcome = pack(shard, made, write, fail_fast=self.settings.fail_fast)
+        except SampleError as error:
+            outcome = failed(shard, error)
+        yield from (r.skipped() if self._file.was_there else r for r in outcome.records)

@@ -1,0 +1,186 @@
+"""Read a zip as a folder, and write one as a stream."""
+
+import errno
+import functools
+import lzma
+import posixpath
+import stat
+import struct
+import threading
+import zipfile
+import zlib
+from collections.abc import Callable
+from typing import IO, Literal, NamedTuple
+
+from isal import isal_zlib
+
+from imgbatch.errors import UsageError
+from imgbatch.storage.archive import ArchiveStore
+from imgbatch.storage.lists import leads_outside
+from imgbatch.storage.outlet import Outlet
+from imgbatch.storage.span import Span, pieces_of
+from imgbatch.storage.store import Entry, Store, reason
+
+# A member may unpack to this size, or to this many times its packed size if that is more.
+_MOST_BYTES, _MOST_GROWTH = 256 << 20, 100
+_LOCAL_HEADER = struct.Struct("<26xHH")  # the sizes of the name and of the extra field
+_LONGEST_HEADER = _LOCAL_HEADER.size + 2 * 0xFFFF
+_ENCRYPTED = 1
+_QUICK = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_READ = (*_QUICK, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
+_DAMAGE = (
+    *(zipfile.BadZipFile, EOFError, ValueError, NotImplementedError, OverflowError),
+    *(struct.error, zlib.error, isal_zlib.error, lzma.LZMAError),
+)
+
+
+class _Member(NamedTuple):
+    number: int  # in the directory
+    start: int  # of its header
+    end: int  # where the next starts
+    packed_size: int
+    method: int
+    checksum: int
+
+
+class ZipStore(ArchiveStore):
+    """Only the first process reads the directory, and workers share no file position."""
+
+    def __init__(self, location: str, store: Store, entry: Entry, inside: str = "") -> None:
+        """`inside` is the path in the zip that this store stands for."""
+        file, self._inside = Span(store, entry.name, 0, entry.size), inside.strip("/")
+        try:
+            with _opened(file) as archive:
+                headers = archive.infolist()
+        except (*_DAMAGE, OSError) as error:
+            cause = reason(error) if isinstance(error, OSError) else error
+            shown = store.describe(entry.name)
+            raise UsageError(f"{shown} is not a readable zip ({cause})") from None
+        starts = sorted(header.header_offset for header in headers)
+        ends = dict(zip(starts, [*starts[1:], entry.size], strict=True)) if starts else {}
+        entries: dict[str, Entry] = {}
+        self._members: dict[str, _Member] = {}
+        self._is_file, prefix = False, f"{self._inside}/" if self._inside else ""
+        for number, header in enumerate(headers):
+            path = header.orig_filename.replace("\\", "/")  # as PowerShell wrote them
+            whole, start = posixpath.normpath(path), header.header_offset
+            self._is_file |= path == self._inside
+            if path.endswith("/") or _is_hidden(whole) or not whole.startswith(prefix):
+                continue
+            name, end = whole.removeprefix(prefix), ends.pop(start, start)
+            error = _refusal(whole, header, end)
+            if name in entries and (entries[name].error or entries[name].version != header.CRC):
+                error = "is in the zip more than once"
+            entries[name] = Entry(name, header.file_size, header.CRC, entry.identity, error)
+            self._members[name] = _Member(
+                number, start, end, header.compress_size, header.compress_type, header.CRC
+            )
+        super().__init__(location, file, entries)
+
+    @property
+    def resolved(self) -> str:
+        return f"{super().resolved}/{self._inside}".rstrip("/")
+
+    def kind(self) -> Literal["folder", "file", "absent"]:
+        if self._entries or not self._inside:
+            return "folder"
+        return "file" if self._is_file else "absent"
+
+    def read(self, name: str) -> bytes:
+        """Several times quicker than `zipfile`, which costs a third of decoding a photo."""
+        member, size = self._member(name), self._entries[name].size
+        if member.method not in _QUICK:
+            return self.read_range(name, 0, size)
+        most = min(member.end - member.start, _LONGEST_HEADER + member.packed_size)
+        record = self._file.read(member.start, most)
+        try:
+            start = _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(record))
+            data = record[start : start + member.packed_size]
+            if member.method == zipfile.ZIP_DEFLATED:
+                data = isal_zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, size + 1)
+        except _DAMAGE as error:
+            raise _damaged(error) from None
+        if len(data) != size or isal_zlib.crc32(data) != member.checksum:
+            raise _damaged("wrong checksum")
+        return data
+
+    def read_range(self, name: str, start: int, count: int) -> bytes:
+        try:
+            stream = _stream(self._file, self._member(name).number, threading.get_ident())
+            stream.seek(start)
+            return stream.read(count)
+        except _DAMAGE as error:
+            _stream.cache_clear()
+            raise _damaged(error) from None
+
+    def _member(self, name: str) -> _Member:
+        if (entry := self._entries.get(name)) is None:
+            raise OSError(errno.ENOENT, "No such member")
+        if entry.error:
+            raise OSError(errno.EIO, f"it {entry.error}")
+        return self._members[name]
+
+
+def _opened(file: Span) -> zipfile.ZipFile:
+    try:  # macOS writes UTF-8 without saying so
+        return zipfile.ZipFile(file.open(), metadata_encoding="utf-8")
+    except UnicodeDecodeError:
+        return zipfile.ZipFile(file.open())
+
+
+_kept_open = functools.lru_cache(maxsize=1)(_opened)
+
+
+@functools.lru_cache(maxsize=8)
+def _stream(file: Span, number: int, thread: int) -> IO[bytes]:
+    """It is kept, since packed data can be read only from its start."""
+    archive = _kept_open(file)
+    return archive.open(archive.infolist()[number])
+
+
+def _is_hidden(name: str) -> bool:
+    return ("/." in f"/{name}" and not leads_outside(name)) or name.startswith("__MACOSX/")
+
+
+def _refusal(name: str, header: zipfile.ZipInfo, end: int) -> str | None:
+    if leads_outside(name) or name[1:3] == ":/":
+        return "would lead outside OUT"
+    if "\0" in name:
+        return "has a NUL in its name"
+    if stat.S_IFMT(header.external_attr >> 16) not in (0, stat.S_IFREG, stat.S_IFIFO):
+        return "is a link or a special file, and is not followed"
+    if header.flag_bits & _ENCRYPTED:
+        return "is encrypted; extract the zip first"
+    if header.compress_type not in _READ:
+        return "is packed with a method that is not read, such as Deflate64; extract the zip first"
+    if not 0 <= header.header_offset < end - header.compress_size:
+        return "overlaps another member of the zip"
+    if header.file_size > max(_MOST_BYTES, _MOST_GROWTH * header.compress_size):
+        sizes = f"{header.compress_size:,} bytes to {header.file_size:,}"
+        return f"would unpack from {sizes}; if that is right, extract the zip first"
+    return None
+
+
+def _damaged(cause: object) -> OSError:
+    return OSError(errno.EIO, f"it is damaged in the zip ({cause})")
+
+
+class ZipWriter:
+    """Writes the same bytes for the same members. Pictures do not shrink, so nothing is packed."""
+
+    def __init__(self, write: Callable[[bytes], object]) -> None:
+        self._stream = Outlet(write)
+        self._archive = zipfile.ZipFile(self._stream, "w")
+
+    def add(self, name: str, data: bytes | Span) -> None:
+        header = zipfile.ZipInfo(name)
+        header.file_size, header.create_system = len(data), 3  # Unix, on every system
+        header.external_attr = (stat.S_IFREG | 0o644) << 16
+        with self._archive.open(header, "w") as member:
+            for piece in pieces_of(data):
+                member.write(piece)
+                self._stream.pass_on()
+
+    def finish(self) -> None:
+        self._archive.close()
+        self._stream.pass_on()
