@@ -100,7 +100,7 @@ class Engine:
     ) -> Probed | Outcome:
         """An outcome at once, if the sample is bad, has no image or no output, or has to ask."""
         if sample.error:
-            unread = not sample.parts or sample.parts[0].data is None
+            unread = not sample.parts or not isinstance(sample.parts[0].data, bytes)
             return failure(sample, sample.error, transient=unread)
         if sample.left_out:
             notes = sample.left_out

@@ -13,6 +13,7 @@ from imgbatch.journal.reading import Journal, writer_of
 from imgbatch.request import Request
 from imgbatch.samples.naming import matches
 from imgbatch.samples.sample import Address
+from imgbatch.samples.series import is_numbered
 from imgbatch.storage.store import Entry
 
 _MOST_FILES = 32  # of one writer; Ray's workers and object stores make many
@@ -107,7 +108,8 @@ def _leftovers(
 def _is_label_still_in_input(address: Address, request: Request) -> bool:
     """Then this run has only passed it over: it is excluded, say, or damaged."""
     root, name = address
-    if request.settings.overwrite or format_of_name(name) or name.endswith(".tar"):
+    is_shard = name.endswith(".tar") or is_numbered(name)
+    if request.settings.overwrite or format_of_name(name) or is_shard:
         return False
     return root < len(request.inputs) and request.inputs[root].entry(name) is not None
 

@@ -12,7 +12,7 @@ from imgbatch.labels.mover import Mover
 from imgbatch.plan.geometry import Box
 
 Convention = Literal["xywh", "xyxy", "cxcywh"]
-_CLASS = re.compile(r"(categor(y|ies)|labels?|class(es)?)(_(id|name)s?)?").fullmatch
+names_class = re.compile(r"(categor(y|ies)|labels?|class(es)?)(_(id|name)s?)?").fullmatch
 
 
 class Boxes(NamedTuple):
@@ -61,7 +61,10 @@ def corners_of(four: Sequence[float], convention: str) -> Box:
 def move_boxes(row: Json, boxes: Boxes, mover: Mover, as_is: Sequence[str]) -> Json:
     """The columns that change."""
     objects = boxes.objects(row)
-    numbered = mover.objects(enumerate(objects), lambda each: _class_of(each[1]))
+    for name in boxes.parallel if objects else ():
+        if len(row[name] or ()) != len(objects):
+            raise SampleError(f"{name} does not have one item for each box")
+    numbered = mover.objects(enumerate(objects), lambda each: _class_of(*each, row, boxes))
     kept = [number for number, one in numbered if _move(one, boxes, mover, as_is)]
     if mover.is_still or not objects:
         return {}
@@ -75,14 +78,15 @@ def move_boxes(row: Json, boxes: Boxes, mover: Mover, as_is: Sequence[str]) -> J
         moved = objects[0] if kept else objects[0] | dict.fromkeys(boxes.keys)
     changes = {boxes.holder: moved} if boxes.holder else moved
     for name in boxes.parallel:
-        if len(row[name] or ()) != len(objects):
-            raise SampleError(f"{name} does not have one item for each box")
         changes[name] = [row[name][number] for number in kept]
     return changes
 
 
-def _class_of(one: Json) -> str | None:
-    return next((str(value) for key, value in one.items() if _CLASS(key)), None)
+def _class_of(number: int, one: Json, row: Json, boxes: Boxes) -> str | None:
+    beside = {name: row[name][number] for name in boxes.parallel}
+    scalars = {name: value for name, value in row.items() if isinstance(value, int | str)}
+    fields = (*one.items(), *beside.items(), *scalars.items())
+    return next((str(value) for name, value in fields if names_class(name)), None)
 
 
 def _move(one: Json, boxes: Boxes, mover: Mover, as_is: Sequence[str]) -> bool:

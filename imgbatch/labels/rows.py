@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from imgbatch.labels.coordinates import refuse_coordinates
-from imgbatch.labels.json_captions import true_statements
+from imgbatch.labels.json_captions import move_json, true_statements
 from imgbatch.labels.json_text import Json, load
 from imgbatch.labels.output import Output
 from imgbatch.labels.row_boxes import Boxes, move_boxes
+from imgbatch.labels.yolo import Dialect, move_yolo
 
 Name = tuple[str, str]  # of a picture's outputs: what comes before their tag, and after it
+TextKind = Literal["yolo", "voc", "json"]
 
 
 class TableEntry(NamedTuple):
@@ -23,27 +25,51 @@ class TableEntry(NamedTuple):
 
 class RowFacts(NamedTuple):
     boxes: tuple[Boxes, ...] = ()
+    texts: tuple[tuple[str, TextKind], ...] = ()  # columns that hold a whole label file
+    dialect: Dialect | None = None
     entry: TableEntry | None = None
-    original: Any = None  # for the sink, which writes the columns that do not change
+    gives_changes: bool = False  # alone, since the sink has the rest
+    original: Any = None  # that rest
 
 
 def move_row(data: bytes, output: Output, facts: RowFacts) -> bytes | Json:
-    """The very same bytes if nothing has to change; or else, unpacked, an entry for its table."""
-    row, as_is = load(data), output.settings.as_is
-    changes = true_statements(row, output)
-    for boxes in facts.boxes:
-        changes |= move_boxes(row, boxes, output.mover(), as_is)
-    if not output.settings.images_only:
-        moved = {column for boxes in facts.boxes for column in boxes.columns}
-        refuse_coordinates(row, output.mover(), as_is, moved)
-    key = row.get("key")  # img2dataset's
-    if output.tag and isinstance(key, str) and f"{key}{output.tag}." in output.image_name:
-        changes["key"] = key + output.tag
+    """A file or, unpacked, an entry for its table."""
+    row = load(data)
+    changes = _changes(row, output, facts)
+    if facts.gives_changes:
+        return json.dumps(changes).encode()
     if entry := facts.entry:
         names = {column: _tagged(name, output.tag) for column, name in entry.files.items()}
         others = {column: value for column, value in (row | changes).items() if column not in names}
         return {"document": entry.document, "number": entry.number, "names": names, "row": others}
     return json.dumps(row | changes).encode() if changes else data
+
+
+def _changes(row: Json, output: Output, facts: RowFacts) -> Json:
+    as_is = output.settings.as_is
+    changes = true_statements(row, output)
+    for boxes in facts.boxes:
+        changes |= move_boxes(row, boxes, output.mover(), as_is)
+    for column, kind in facts.texts:
+        changes[column] = _moved_text(row[column].encode(), kind, output, facts).decode()
+    if not output.settings.images_only:
+        moved = {column for boxes in facts.boxes for column in boxes.columns}
+        refuse_coordinates(row, output.mover(), as_is, moved.union(dict(facts.texts)))
+    key = row.get("key")  # img2dataset's
+    if output.tag and isinstance(key, str) and f"{key}{output.tag}." in output.image_name:
+        changes["key"] = key + output.tag
+    return changes
+
+
+def _moved_text(text: bytes, kind: TextKind, output: Output, facts: RowFacts) -> bytes:
+    match kind:
+        case "yolo":
+            return move_yolo(text, output, facts.dialect or Dialect())
+        case "voc":
+            from imgbatch.labels.voc import move_voc
+
+            return move_voc(text, output)
+    return move_json(text, output)
 
 
 def _tagged(name: Name | list[Name] | None, tag: str) -> object:

@@ -13,14 +13,18 @@ from imgbatch.codecs.signatures import format_of_content
 from imgbatch.errors import SampleError, UsageError
 from imgbatch.labels.coordinates import find_coordinates
 from imgbatch.labels.json_text import Json
-from imgbatch.labels.row_boxes import Boxes
+from imgbatch.labels.row_boxes import Boxes, names_class
 from imgbatch.layouts import words
 from imgbatch.layouts.box_columns import find_boxes, may_hold_boxes
+from imgbatch.layouts.dataset import Dataset
+from imgbatch.layouts.yolo import dialect_from
 from imgbatch.options.settings import Settings
 from imgbatch.plan.geometry import Size
+from imgbatch.samples.handfuls import spread
 from imgbatch.samples.naming import matches
+from imgbatch.storage.store import Entry
 
-_MASKS_TRIED = 7
+YOLO_COLUMN = "yolo"
 _IMG2DATASET = ("jpg", "png", "webp")
 
 
@@ -38,7 +42,8 @@ class PictureColumn(NamedTuple):
     holds_masks: bool = False
 
     def cells(self, value: Any) -> list[Cell]:
-        items = (value or ()) if self.is_list else (value,)
+        """A list that is null has one empty cell."""
+        items = value if self.is_list and value is not None else (value,)
         if self.has_paths:
             return [Cell(each["bytes"], each["path"]) if each else _EMPTY for each in items]
         return [Cell(each, None) for each in items]
@@ -48,7 +53,9 @@ class PictureColumn(NamedTuple):
             {"bytes": data, "path": path} if self.has_paths and data is not None else data
             for data, path in cells
         ]
-        return items if self.is_list else items[0]
+        if not self.is_list:
+            return items[0]
+        return None if items == [None] else items
 
 
 _EMPTY = Cell(None, None)
@@ -56,14 +63,22 @@ _EMPTY = Cell(None, None)
 
 class Columns(NamedTuple):
     schema: Any
-    pictures: tuple[PictureColumn, ...]  # masks come last
+    pictures: tuple[PictureColumn, ...] = ()  # masks come last
     boxes: tuple[Boxes, ...] = ()
     fields: tuple[str, ...] = ()  # the others, of those that may be untrue once a picture moves
+    dialect: Any = None  # of a column of YOLO labels
 
     @property
     def others(self) -> list[str]:
         pictures = {column.name for column in self.pictures}
         return [name for name in self.schema.names if name not in pictures]
+
+    def classes(self) -> dict[str, str]:
+        """The names of the boxes' classes, by their numbers."""
+        features = features_of(self.schema)
+        holders = [features.get(each.holder) for each in self.boxes if each.holder]
+        names = class_names([*holders, *(v for name, v in features.items() if names_class(name))])
+        return {str(number): name for number, name in enumerate(names)}
 
     def summary(self) -> str:
         named = [f"{c.name} (masks)" if c.holds_masks else c.name for c in self.pictures]
@@ -82,9 +97,10 @@ def features_of(schema: Any) -> Json:
 
 
 def find_columns(
-    schema: Any, first_rows: Callable[[], Any], shown: str, settings: Settings
+    schema: Any, first_rows: Callable[[], Any], shown: str, dataset: Dataset
 ) -> Columns:
     """`first_rows` gives a table, and is called only if the schema does not tell."""
+    settings = dataset.settings
     first_rows, features, pictures = functools.cache(first_rows), features_of(schema), []
     for field in schema:
         if matches(field.name, settings.as_is):
@@ -100,13 +116,17 @@ def find_columns(
             )
     if pictures and len(set(schema.names)) < len(schema.names):
         raise UsageError(f"{shown} has two columns of one name", "rename one")
-    columns = Columns(schema, _with_masks_last(pictures, first_rows, settings))
-    fields = _changeable([schema.field(name) for name in columns.others] if pictures else [])
-    if settings.images_only or not may_hold_boxes(str(pa.schema(map(schema.field, fields)))):
-        return columns._replace(fields=tuple(fields))
-    boxes = find_boxes(_sized_rows(columns, first_rows(), settings), settings.as_is)
-    needed = [name for each in boxes for name in (*each.columns, *each.parallel)]
-    return columns._replace(boxes=boxes, fields=tuple(dict.fromkeys([*fields, *needed])))
+    if not pictures:
+        return Columns(schema)
+    columns = Columns(schema, _with_masks_last(pictures, first_rows, dataset))
+    unnamed = [name for name in columns.others if not matches(name, settings.as_is)]
+    fields = _changeable([schema.field(name) for name in unnamed])
+    boxes: tuple[Boxes, ...] = ()
+    if not settings.images_only and may_hold_boxes(str(pa.schema(map(schema.field, fields)))):
+        boxes = find_boxes(_sized_rows(columns, first_rows(), settings), settings.as_is)
+    fields += [name for each in boxes for name in (*each.columns, *each.parallel)]
+    dialect = _dialect(columns, first_rows, settings)
+    return columns._replace(boxes=boxes, fields=tuple(dict.fromkeys(fields)), dialect=dialect)
 
 
 def plain_rows(table: Any) -> list[Json]:
@@ -152,32 +172,60 @@ def _holds_pictures(column: PictureColumn, table: Any) -> bool:
 
 
 def _with_masks_last(
-    columns: list[PictureColumn], first_rows: Callable[[], Any], settings: Settings
+    columns: list[PictureColumn], first_rows: Callable[[], Any], dataset: Dataset
 ) -> tuple[PictureColumn, ...]:
-    named = [c for c in columns if f".{c.name}" in settings.mask_suffix or words.says_mask(c.name)]
+    suffixes = dataset.settings.mask_suffix
+    named = [c for c in columns if f".{c.name}" in suffixes or words.mask_word(c.name)]
     photos = [column for column in columns if column not in named]
     if not (named and photos):
         return tuple(columns)
     judged = [
-        column._replace(holds_masks=_are_masks(column, photos[0], first_rows(), settings))
+        column._replace(
+            holds_masks=f".{column.name}" in suffixes
+            or _are_masks(column, photos[0], first_rows(), dataset)
+        )
         for column in named
     ]
     return (*photos, *sorted(judged, key=lambda column: column.holds_masks))
 
 
-def _are_masks(
-    column: PictureColumn, photos: PictureColumn, table: Any, settings: Settings
-) -> bool:
-    from imgbatch.layouts.evidence import fits_image, holds_mask
+def _are_masks(column: PictureColumn, photos: PictureColumn, table: Any, dataset: Dataset) -> bool:
+    """As files in two folders of these names would be judged."""
+    from imgbatch.layouts.evidence import Evidence
 
-    if (is_named := f".{column.name}" in settings.mask_suffix) or settings.images_only:
-        return is_named
-    pairs = zip(_firsts(column, table), _firsts(photos, table), strict=True)
-    tried = [pair for pair in pairs if all(pair)][:_MASKS_TRIED]
-    of_depth = words.says_depth(column.name)
-    verdicts = [holds_mask(mask, settings, of_depth=of_depth) for mask, _ in tried]
-    fit = any(fits_image(mask, photo, settings, True) for mask, photo in tried)
-    return fit and verdicts.count(True) > verdicts.count(False)
+    held: dict[str, bytes] = {}
+    pairs = []
+    for row, both in enumerate(zip(_firsts(column, table), _firsts(photos, table), strict=True)):
+        if all(both):
+            mask, photo = Entry(f"{column.name}/{row}"), Entry(f"{photos.name}/{row}")
+            held[mask.name], held[photo.name] = both
+            pairs.append((mask, photo))
+    if dataset.settings.images_only or not pairs:
+        return False
+    evidence = Evidence(
+        dataset, lambda all, most: [(e.name, held[e.name]) for e in spread(all, most)]
+    )
+    masks, images = zip(*pairs, strict=True)
+    look_so = evidence.are_masks(masks, images, of_depth=words.says_depth(column.name))
+    return look_so and evidence.any_fits(pairs)
+
+
+def _dialect(columns: Columns, first_rows: Callable[[], Any], settings: Settings) -> Any:
+    if YOLO_COLUMN not in columns.others or settings.images_only:
+        return None
+    texts = first_rows().column(YOLO_COLUMN).to_pylist()
+    return dialect_from(
+        {}, [(YOLO_COLUMN, t.encode()) for t in texts if isinstance(t, str)], settings
+    )
+
+
+def class_names(feature: object) -> list[str]:
+    """Of the first ClassLabel in it, at any depth."""
+    if isinstance(feature, dict) and feature.get("_type") == "ClassLabel":
+        return list(map(str, feature.get("names") or ()))
+    if isinstance(feature, dict):
+        feature = list(feature.values())
+    return next(filter(None, map(class_names, feature)), []) if isinstance(feature, list) else []
 
 
 def _changeable(fields: list[Any]) -> list[str]:

@@ -1,7 +1,7 @@
 """Look into a few pictures. A bad one is no evidence; its sample will report it."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from imgbatch.codecs.picture import Picture, ReadOptions
@@ -18,6 +18,7 @@ from imgbatch.storage.store import Entry
 _TRIED = 7  # files of each kind
 _ROUNDING = 0.02  # of a side, by which two plans may differ
 Pairs = Sequence[tuple[Entry, Entry]]  # a mask and an image
+Peek = Callable[[Sequence[Entry], int], Iterable[tuple[str, bytes]]]
 
 
 class _Seen(NamedTuple):
@@ -42,8 +43,10 @@ class _Seen(NamedTuple):
 
 
 class Evidence:
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, peek: Peek | None = None) -> None:
+        """`peek` is for pictures that are not the dataset's files."""
         self._dataset = dataset
+        self._peek = peek or dataset.peek
 
     def has_photo(self, entries: Sequence[Entry]) -> bool:
         return any(seen.is_photo for seen in self._some(entries))
@@ -112,7 +115,7 @@ class Evidence:
 
     def _some(self, entries: Sequence[Entry]) -> Iterator[_Seen]:
         settings = self._dataset.settings
-        for name, data in self._dataset.peek(entries, _TRIED):
+        for name, data in self._peek(entries, _TRIED):
             try:
                 reader = open_mask(data, ReadOptions(settings.layout))
                 header = reader.header

@@ -40,7 +40,7 @@ def recognise(listing: Listing, steps: Sequence[Step], settings: Settings) -> Da
     roles = (
         {part.role for parts in dataset.labels.values() for part in parts} if settings.drop else ()
     )
-    if "unlabelled" in settings.drop and {"sidecar", "fields", "map"}.issuperset(roles):
+    if "unlabelled" in settings.drop and {"sidecar", "fields", "row", "map"}.issuperset(roles):
         cause = f"found no labels in {listing.store.location}, so every image is unlabelled"
         raise UsageError(cause, "leave out --drop unlabelled")
     if not settings.images_only:

@@ -52,7 +52,7 @@ class Nowhere(Sink):
     """For `check`."""
 
     def fill(self, crew: Crew) -> Records:
-        count = self.source.survey.total
+        count = None if self.source.listed is None else self.source.survey.total
         for _, outcome in crew.outcomes(Worker.check, self.share(), count):
             yield from outcome.records
 

@@ -8,11 +8,14 @@ from isal.isal_zlib import crc32
 
 from imgbatch.journal.names import Names
 from imgbatch.journal.writing import InTheWay
+from imgbatch.request import digest
 from imgbatch.samples.record import Record
 from imgbatch.samples.sample import Address, Outcome, Part, Sample, failure
+from imgbatch.sinks.arrivals import Arrivals
 from imgbatch.sinks.base import Records
 from imgbatch.sinks.collisions import refuse_collision
 from imgbatch.sinks.out_folder import OutFolder
+from imgbatch.storage.lists import leads_outside
 from imgbatch.storage.span import pieces_of
 from imgbatch.workers.crew import Crew
 from imgbatch.workers.worker import Worker
@@ -29,8 +32,12 @@ class Folder(OutFolder):
         # What needs no worker. A resumed run may have little else, so finished work is just a key.
         self._settled: deque[str | Outcome] = deque()
         self._pending: list[int] = []
+        self._came = Arrivals(self.source)
         for position, sample in enumerate(listed := self.source.listed or ()):
-            addresses = sample.addresses(self._tags)
+            if self.source.containers:
+                self._came.add(sample)
+            is_astray = sample.error and leads_outside(sample.name)
+            addresses = [] if is_astray else sample.addresses(self._tags)
             for address in self._foreseen.take(addresses):
                 self._refuse_collision(address, sample, listed)
             if not self.settings.shard or self.takes(sample):
@@ -42,7 +49,13 @@ class Folder(OutFolder):
             self.source.survey.total = len(self._settled) + len(self._pending)
 
     def keys(self) -> Collection[str] | None:
-        return None if self.source.containers else self.source.keys()
+        if not self.source.containers:
+            return self.source.keys()
+        is_subset = self.settings.given("include", "exclude", "files_from", "shard")
+        if is_subset or self.source.is_pipe or (self.ledger.damaged and self.source.keys() is None):
+            return None
+        newest = (lines[0] for lines in self.ledger.journal.histories())
+        return [line.key for line in newest if not self._came.lack(line)]
 
     def work(self, crew: Crew) -> Records:
         granted: deque[Sample] = deque()
@@ -84,10 +97,12 @@ class Folder(OutFolder):
         return line is not None
 
     def _judged(self) -> Iterator[Sample]:
-        keys: set[int] = set()
+        reading = [self.settings.images_only, self.settings.as_is]
+        stamp = f"+{digest(reading)}" if any(reading) else ""
         for sample in self.share():
+            is_first = self._came.add(sample)
             # The times in a tar are often all the same, so content tells what has changed.
-            sample = sample._replace(parts=tuple(map(_with_checksum, sample.parts)))
+            sample = sample._replace(parts=tuple(_with_checksum(p, stamp) for p in sample.parts))
             addresses = [] if sample.error else sample.addresses(self._tags)
             try:
                 if taken := self._foreseen.take(addresses):
@@ -97,12 +112,11 @@ class Folder(OutFolder):
                     sample = sample._replace(parts=())
             except InTheWay as error:
                 sample = sample._replace(error=str(error))
-            if sample.error and (not sample.parts or hash(sample.key) in keys):
+            if sample.error and not (sample.parts and is_first):
                 # In the journal it would hide its namesake, or outlast the damage to its tar.
                 self._settled.append(failure(sample, sample.error))
             elif sample.parts:
                 yield sample
-            keys.add(hash(sample.key))
 
     def _granted(self, sample: Sample, asked: Sequence[Address]) -> list[Sample]:
         """Samples ask in their order, so of two that want one name the later fails."""
@@ -145,8 +159,9 @@ def _keys(sample: Sample) -> Iterator[str]:
     return (sample._replace(name=part.name).key for part in sample.parts if part.root == 0)
 
 
-def _with_checksum(part: Part) -> Part:
+def _with_checksum(part: Part, reading: str) -> Part:
     checksum = 0
     for piece in pieces_of(part.data or b""):
         checksum = crc32(piece, checksum)
-    return part._replace(version=checksum)
+    own = "" if part.version is None else f"+{part.version}"
+    return part._replace(version=f"{checksum}{own}{reading}")

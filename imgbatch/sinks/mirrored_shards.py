@@ -42,7 +42,8 @@ class MirroredShards(PlannedShards):
 
     def shard(self, name: str) -> Shard:
         source = self._containers[name]
-        stamp, open_packer = self.stamp(source.stamp) + source.reading, self.packer_for(source)
+        stamp = self.stamp(source.stamp) + source.reading
+        open_packer = self.packers.for_samples_of([source])
         return Shard(
             name, open_packer, source.samples, stamp, source.size, source.documents, is_copy=True
         )

@@ -56,13 +56,10 @@ class PackedShards(PlannedShards):
         return own
 
     def shard(self, name: str) -> Shard:
-        listed, open_packer = self.source.listed or (), self.packer_for(None)
+        listed, open_packer = self.source.listed or (), self.packers.for_samples_of(())
         samples = [packable(listed[position], name) for position in self._positions[name]]
-        inputs: list[object] = [(sample.name, sample.stamp) for sample in samples]
-        if self.kind == "parquet":  # whose columns and classes depend on every sample
-            inputs.append(str(open_packer))
-        size = sum(sample.size for sample in samples)
-        return Shard(name, open_packer, samples, self.stamp(inputs), size)
+        stamp = self.stamp([(sample.name, sample.stamp) for sample in samples])
+        return Shard(name, open_packer, samples, stamp, sum(sample.size for sample in samples))
 
 
 class RecutShards(ShardFolder):
@@ -73,6 +70,7 @@ class RecutShards(ShardFolder):
         self._names: list[str] | None = None
         self._series = _apart(containers, lambda each: series_of(each.name), self.kind)
         self._inputs = digest([(each.name, each.stamp) for each in containers])
+        self._open = {s: self.packers.for_samples_of(each) for s, each in self._series.items()}
         for series in self._series:
             for number in itertools.count():
                 name = shard_name(series, number, self.kind)
@@ -87,7 +85,7 @@ class RecutShards(ShardFolder):
         return is_numbered(key)
 
     def work(self, crew: Crew) -> Records:
-        names, is_whole = [], True
+        names, is_whole, has_samples = [], True, bool(self.settings.shard)
         index, shares = self.settings.shard or (0, 1)
         shards = (shard for each in self._series.items() for shard in self._shards(*each))
         for number, shard in enumerate(shards):
@@ -97,6 +95,7 @@ class RecutShards(ShardFolder):
             if self.is_finished(shard):
                 records = self.ledger.skipped(shard.name)
                 crew.advance(len({record.input for record in records}))
+                has_samples = True
                 yield from records
                 continue
             # Only its bytes can tell whether a pipe brings what it brought before.
@@ -105,19 +104,21 @@ class RecutShards(ShardFolder):
             shard.doubted = doubted or bool(is_there and not self.settings.overwrite)
             for record in self.shared_out(shard, crew):
                 is_whole &= record.tar is not None  # or else a whole shard has failed
+                has_samples = True
                 yield record
-        self._names = names if is_whole and names else None
+        # A mistyped --include must not empty OUT.
+        self._names = names if is_whole and names and has_samples else None
 
     def _shards(self, series: str, containers: Sequence[Container]) -> Iterator[Shard]:
         samples = itertools.chain.from_iterable(each.samples for each in containers)
         reading = digest([each.reading for each in containers])
-        open_packer = self.packer_for(containers[0])
         for number, cut in _cut(samples, self.settings.shard_size or 1, self._counts):
             first = next(cut)
             # An unreadable shard shifts the samples after it.
             stamp = f"{self._inputs}+{self.stamp([first.key, reading])}"
             name, own = shard_name(series, number, self.kind), itertools.chain([first], cut)
-            yield Shard(name, open_packer, own, "" if self.source.is_pipe else stamp)
+            stamp = "" if self.source.is_pipe else stamp
+            yield Shard(name, self._open[series], own, stamp, may_be_empty=self.may_be_empty(name))
 
     def _counts(self, sample: Sample) -> bool:
         is_row = self.source.kind == "parquet" and bool(sample.parts)

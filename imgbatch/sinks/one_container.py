@@ -8,7 +8,7 @@ from imgbatch.options.settings import LABEL_OPTIONS
 from imgbatch.sinks.base import Records, Sink
 from imgbatch.sinks.collisions import refuse_shared_documents, refuse_shared_keys
 from imgbatch.sinks.lone_file import LoneFile
-from imgbatch.sinks.packers import packers
+from imgbatch.sinks.packers import Packers
 from imgbatch.sinks.packing import Shard, failed, pack
 from imgbatch.storage.containers import kind_of_out
 from imgbatch.storage.locations import name_of
@@ -27,7 +27,7 @@ class OneContainer(Sink):
         self._file = LoneFile(
             self.target, source.identities, overwrite=settings.overwrite, dry_run=settings.dry_run
         )
-        self._open = packers(kind, source, self.request)(next(iter(source.containers), None))
+        self._open = Packers(kind, source, self.request).for_samples_of(source.containers)
         # A zip is a folder, and so is a tar if its dataset came in one. The rest are shards.
         is_folder = kind == "zip" or (kind == "tar" and any(c.documents for c in source.containers))
         self._is_keyed = source.listed is not None and not is_folder
@@ -45,6 +45,7 @@ class OneContainer(Sink):
         if self._is_keyed:
             samples = (packable(sample, name) for sample in samples)
         shard = Shard(name, self._open, samples, documents=self._documents, is_copy=True)
+        shard.may_be_empty = bool(self.settings.shard)
         try:
             with self._file.writing() as write:
                 made = crew.outcomes(Worker.convert, samples)

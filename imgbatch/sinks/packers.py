@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from imgbatch.errors import SampleError, UsageError
-from imgbatch.request import Request
+from imgbatch.request import Request, digest
 from imgbatch.samples.sample import File, Sample
 from imgbatch.sinks.lone_file import Write
 from imgbatch.sources.base import Container, Source
@@ -34,7 +34,8 @@ class MemberPacker:
     def __init__(self, kind: Kind, write: Write, name: str) -> None:
         from imgbatch.storage.zips import ZipWriter
 
-        self._writer = ZipWriter(write) if kind == "zip" else TarWriter(write, name)
+        self._is_zip = kind == "zip"
+        self._writer = ZipWriter(write) if self._is_zip else TarWriter(write, name)
         self._taken: set[str] = set()
 
     def add(self, sample: Sample, files: Sequence[File]) -> None:
@@ -42,6 +43,8 @@ class MemberPacker:
         if len(set(names)) < len(names) or not self._taken.isdisjoint(names):
             name = next(name for name in names if name in self._taken or names.count(name) > 1)
             raise Unfit(f"would give {name}, as an earlier member does")
+        if self._is_zip:
+            refuse_raw_names(files)
         self._taken.update(names)
         for file in sorted(files, key=lambda file: file.rank):
             self._writer.add(file.name, file.data)
@@ -50,20 +53,39 @@ class MemberPacker:
         self._writer.finish()
 
 
-def packers(
-    kind: Kind, source: Source, request: Request
-) -> Callable[[Container | None], OpenPacker]:
-    """For the shards that are made from a container, or from those like it."""
-    if kind != "parquet":
-        return lambda container: functools.partial(MemberPacker, kind)
-    need_pyarrow("writing Parquet")
-    if any(isinstance(step, ObjectStep) for step in request.steps):
-        remedy = "write them to a folder, and pack that with convert --pack parquet"
-        raise UsageError("crops of objects cannot be written as Parquet", remedy)
-    from imgbatch.sinks.parquet_members import MembersAsColumns, schema_for
-    from imgbatch.sinks.parquet_rows import RowPacker
+def refuse_raw_names(files: Sequence[File]) -> None:
+    try:
+        "".join(file.name for file in files).encode()
+    except UnicodeEncodeError:
+        raise Unfit("has a name that is not UTF-8", "rename it") from None
 
-    if source.kind == "parquet":
-        return lambda container: functools.partial(RowPacker, container and container.columns)
-    schema = schema_for(source)
-    return lambda container: functools.partial(MembersAsColumns, schema)
+
+class Packers:
+    """Chooses the packer for each container of a run."""
+
+    def __init__(self, kind: Kind, source: Source, request: Request) -> None:
+        self._kind = kind
+        self._schema = None  # of Parquet that is made from files
+        self.stamp = ""  # changes with what other samples decide of a container's form
+        if kind != "parquet":
+            return
+        need_pyarrow("writing Parquet")
+        if any(isinstance(step, ObjectStep) for step in request.steps):
+            folder = "--unpack" if source.containers else "a folder as OUT"
+            remedy = f"give {folder}, then convert --pack parquet"
+            raise UsageError("crops of objects cannot be written as Parquet", remedy)
+        if source.kind != "parquet":
+            from imgbatch.sinks.parquet_members import schema_for
+
+            self._schema = schema_for(source)
+            self.stamp = digest(self._schema.serialize().hex().decode())
+
+    def for_samples_of(self, containers: Sequence[Container]) -> OpenPacker:
+        if self._kind != "parquet":
+            return functools.partial(MemberPacker, self._kind)
+        from imgbatch.sinks.parquet_members import MembersAsColumns
+        from imgbatch.sinks.parquet_rows import RowPacker, shared_columns
+
+        if self._schema is None:
+            return functools.partial(RowPacker, shared_columns(containers))
+        return functools.partial(MembersAsColumns, self._schema)

@@ -25,7 +25,7 @@ class Shard:
     documents: Sequence[Document] = ()  # that go inside it
     is_copy: bool = False  # of whole containers, so that damage to one leaves none
     doubted: bool = False  # a file is in its place that may be ours
-    may_be_empty: bool = False  # though no sample at all was chosen for it
+    may_be_empty: bool = True  # of images, if none was chosen for it
 
 
 class Abandoned(SampleError):
@@ -55,10 +55,11 @@ def pack(
         records += outcome.records
         entries += outcome.entries
         transient |= outcome.transient
-        outcomes += [outcome._replace(files=())] if shard.documents else []
+        if shard.documents:
+            outcomes.append(outcome._replace(files=()))
     whole = Outcome(records, entries=entries, transient=transient)
     has_failed = any(record.status == "failed" for record in records)
-    if not has_files and (has_failed or not (records or shard.may_be_empty)):
+    if (has_failed and not has_files) or not (records or shard.may_be_empty):
         raise Abandoned(whole)
     results = Results(lambda: outcomes, lambda tar: outcomes, None)
     for document in shard.documents:

@@ -17,7 +17,7 @@ from imgbatch.layouts.webdataset import packable
 from imgbatch.samples.naming import split_folder, split_key
 from imgbatch.samples.sample import File, Part, Sample
 from imgbatch.sinks.lone_file import Write
-from imgbatch.sinks.packers import Unfit
+from imgbatch.sinks.packers import Unfit, refuse_raw_names
 from imgbatch.sources.base import Source
 from imgbatch.storage.parquet import RowGroups
 from imgbatch.storage.span import pieces_of
@@ -55,6 +55,7 @@ class MembersAsColumns:
         self._groups = RowGroups(write, schema, large, self._table)
 
     def add(self, sample: Sample, files: Sequence[File]) -> None:
+        refuse_raw_names(files)
         by_key: dict[str, list[File]] = {}
         for file in files:
             by_key.setdefault(split_key(file.name)[0], []).append(file)

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from imgbatch.errors import SampleError
+from imgbatch.errors import SampleError, UsageError
 from imgbatch.labels.json_text import Json
 from imgbatch.labels.statements import base_name, path_from_label
-from imgbatch.layouts.columns import Cell, Columns
+from imgbatch.layouts.columns import Cell, Columns, features_of
 from imgbatch.layouts.rows import Original, split_image_extension
 from imgbatch.samples.naming import split_extension
 from imgbatch.samples.sample import File, Part, Sample
 from imgbatch.sinks.lone_file import Write
 from imgbatch.sinks.packers import Unfit
+from imgbatch.sources.base import Container
 from imgbatch.storage.parquet import RowGroups
 
 
@@ -23,6 +24,18 @@ class _Row(NamedTuple):
     others: Any  # the batch that has its other columns
     place: int  # in that batch
     values: Json  # of its pictures, and of the columns that have changed
+
+
+def shared_columns(containers: Sequence[Container]) -> Columns:
+    """Of files whose rows are to be poured together. A damaged one has none."""
+    first, *others = [each for each in containers if each.columns.pictures] or containers
+    columns: Columns = first.columns
+    for other in others:
+        schemas = columns.schema, other.columns.schema
+        if schemas[0] != schemas[1] or features_of(schemas[0]) != features_of(schemas[1]):
+            cause = f"{first.name} and {other.name} differ in their columns or classes"
+            raise UsageError(cause, "give each as IN by itself")
+    return columns
 
 
 class RowPacker:
@@ -36,26 +49,19 @@ class RowPacker:
             return
         *pictures, row = sample.parts
         original: Original = row.about.original
-        if not original.columns.schema.equals(self._columns.schema):
-            raise Unfit("has other columns than the rows before it", "convert its file by itself")
         in_order = sorted(files, key=lambda file: file.rank)
         outputs = [list(each) for _, each in itertools.groupby(in_order, lambda f: f.rank[0])]
         if any(len(output) != len(sample.parts) for output in outputs):
-            raise Unfit("has pictures of different sizes, which give different numbers of outputs")
-        for *made, fields in outputs:
-            values = self._changes(row, fields) | self._pictures(original, pictures, made)
+            raise Unfit("has pictures that give different numbers of outputs")
+        for *made, changes in outputs:
+            assert isinstance(changes.data, bytes)
+            values = json.loads(changes.data) if pictures else {}
+            values |= self._pictures(original, pictures, made)
             size = sum(len(file.data) for file in made) + original.other_bytes
             self._groups.add(_Row(original.others, original.index, values), size)
 
     def finish(self) -> None:
         self._groups.finish()
-
-    def _changes(self, row: Part, fields: File) -> Json:
-        if fields.data == row.data:
-            return {}
-        assert isinstance(fields.data, bytes)
-        old, new = json.loads(row.content), json.loads(fields.data)
-        return {column: value for column, value in new.items() if value != old[column]}
 
     def _pictures(self, original: Original, parts: Sequence[Part], made: Sequence[File]) -> Json:
         new: Iterator[tuple[Part, File]] = zip(parts, made, strict=True)
@@ -68,9 +74,7 @@ class RowPacker:
 
     def _table(self, rows: list[_Row]) -> Any:
         runs = (list(run) for _, run in itertools.groupby(rows, lambda row: id(row.others)))
-        kept = pa.Table.from_batches(
-            [_taken(run[0].others, [r.place for r in run]) for run in runs]
-        )
+        kept = pa.Table.from_batches([each for run in runs for each in _slices(run)])
         changed = {column for row in rows for column in row.values}
         schema = self._columns.schema
         arrays = [
@@ -80,11 +84,12 @@ class RowPacker:
         return pa.Table.from_arrays(arrays, schema=schema)
 
 
-def _taken(batch: Any, indices: list[int]) -> Any:
-    is_slice = indices == list(range(indices[0], indices[0] + len(indices)))
-    if is_slice:
-        return batch.slice(indices[0], len(indices))
-    return pa.concat_batches([batch.slice(index, 1) for index in indices])
+def _slices(rows: list[_Row]) -> list[Any]:
+    """Of the one batch that they come from. Unlike `take`, a slice works for every type."""
+    batch, places = rows[0].others, [row.place for row in rows]
+    if places == list(range(places[0], places[0] + len(places))):
+        return [batch.slice(places[0], len(places))]
+    return [batch.slice(place, 1) for place in places]
 
 
 def _changed(field: Any, rows: list[_Row], kept: Any) -> Any:

@@ -1,5 +1,6 @@
 """A folder of tars or of Parquet files: what all ways to fill one share."""
 
+import dataclasses
 import functools
 import posixpath
 from abc import abstractmethod
@@ -12,7 +13,7 @@ from imgbatch.samples.record import Record
 from imgbatch.samples.sample import Outcome, Sample
 from imgbatch.sinks.base import Records
 from imgbatch.sinks.out_folder import OutFolder
-from imgbatch.sinks.packers import packers
+from imgbatch.sinks.packers import Packers
 from imgbatch.sinks.packing import Shard, failed, pack
 from imgbatch.sources.base import Source
 from imgbatch.storage.containers import kind_of_out
@@ -30,7 +31,8 @@ class ShardFolder(OutFolder):
     def __init__(self, request: Request, source: Source, target: str) -> None:
         super().__init__(request, source, target)
         self.kind = kind_of_out(target, self.settings) or source.kind
-        self.packer_for = packers(self.kind, source, request)
+        self.packers = Packers(self.kind, source, request)
+        self.is_picking = bool(self.settings.given("include", "exclude", "files_from"))
 
     def stamp(self, inputs: object) -> str:
         """Options that merely pick files from a folder change what a shard holds."""
@@ -38,7 +40,13 @@ class ShardFolder(OutFolder):
         picking = [settings.include, settings.exclude, settings.max_pixels, settings.sidecars]
         if settings.images_only or settings.as_is:
             picking += [settings.images_only, settings.as_is]
+        if self.packers.stamp:
+            picking += [self.packers.stamp]
         return digest([inputs, picking])
+
+    def may_be_empty(self, name: str) -> bool:
+        """A mistyped --include must not empty a shard."""
+        return not (self.is_picking and self.ledger.holdings.entry((0, name)))
 
     def is_finished(self, shard: Shard) -> bool:
         self.will_write([(0, shard.name)])
@@ -74,14 +82,14 @@ class PlannedShards(ShardFolder):
                 self._needed_here.update([shard.name] if shard.documents else [])
 
     def work(self, crew: Crew) -> Records:
-        empty, has_samples = [], bool(self.settings.shard)
+        spared, has_samples = [], False
         for name, records in self._each_shard(crew):
-            empty += [name] if name in self._pending and not records else []
+            if name in self._pending and not (records or self.may_be_empty(name)):
+                spared.append(name)
             has_samples |= bool(records)
             yield from records
-        for name in empty if has_samples else ():  # a mistyped --include must not empty OUT
-            shard = self._doubting(name)
-            shard.samples, shard.may_be_empty = (), True
+        for name in spared if has_samples else ():
+            shard = dataclasses.replace(self._prepared(name), may_be_empty=True)
             yield from self.shared_out(shard, crew)
 
     def _each_shard(self, crew: Crew) -> Iterator[tuple[str, Sequence[Record]]]:
@@ -92,19 +100,20 @@ class PlannedShards(ShardFolder):
         for name in self._finished:
             yield name, counted(self.ledger.skipped(name))
         whole, lost = self._for_workers(crew), []
-        for shard, outcome in crew.results(_write_alone, map(self._doubting, whole), _AHEAD):
+        for shard, outcome in crew.results(_write_alone, map(self._prepared, whole), _AHEAD):
             if isinstance(outcome, WorkerLost):
                 lost.append(shard.name)  # to be shared out, so that only the sample at fault fails
             else:
                 yield shard.name, counted(outcome.records)
         for name in [*lost, *sorted(self._pending.keys() - set(whole))]:
-            yield name, self.shared_out(self._doubting(name), crew)
+            yield name, self.shared_out(self._prepared(name), crew)
         if lost:
             self.request.outputs[0].remove_drafts(map(posixpath.dirname, lost), self.request.writer)
 
-    def _doubting(self, name: str) -> Shard:
+    def _prepared(self, name: str) -> Shard:
         shard = self.shard(name)
         shard.doubted = (0, name) in self.ledger.doubted
+        shard.may_be_empty = self.may_be_empty(name)
         return shard
 
     def _for_workers(self, crew: Crew) -> list[str]:

@@ -100,7 +100,9 @@ def open_archives(
 ) -> Archives | None:
     """None for WebDataset shards, and for a damaged tar alone, which a stream will report."""
     is_named = bool(settings.given(*LABEL_OPTIONS))
-    if len(tars.containers) > 1 if is_named else settings.given("images_only", "mask_suffix"):
+    if is_named and len(tars.containers) > 1:
+        return None
+    if not is_named and settings.given("images_only", "mask_suffix"):
         return None
     opened: dict[str, _Archive] = {}
 
@@ -139,7 +141,8 @@ def open_archives(
 
 def _worth_trying(tars: Sequence[Container]) -> Iterable[Container]:
     for _, series in itertools.groupby(tars, lambda tar: series_of(tar.name)):
-        yield from same if len(same := list(series)) <= _MOST_TRIED else same[:1]
+        of_split = list(series)
+        yield from of_split if len(of_split) <= _MOST_TRIED else of_split[:1]
 
 
 def _plain(store: Store, tar: Container, settings: Settings) -> Span:

@@ -1,7 +1,7 @@
 """Tell what IN is."""
 
-import importlib.util
 import sys
+from collections.abc import Sequence
 from typing import Literal
 
 from imgbatch.codecs.signatures import START_BYTES
@@ -15,7 +15,7 @@ from imgbatch.sources.listing import list_files, listed_names
 from imgbatch.sources.pipe import PipedImage, PipedTar
 from imgbatch.sources.tars import Tars, holds_only_tars
 from imgbatch.steps.base import Step
-from imgbatch.storage.containers import container_kind, kind_of_out, need_pyarrow
+from imgbatch.storage.containers import container_kind, has_pyarrow, kind_of_out, need_pyarrow
 from imgbatch.storage.locations import shown
 from imgbatch.storage.tars import starts_like_tar
 
@@ -26,6 +26,7 @@ def open_source(
     location: str, target: str | None, steps: tuple[Step, ...], settings: Settings
 ) -> Source:
     source: Source
+    picks: Sequence[str] | None
     if location == "-":
         start = sys.stdin.buffer.read(START_BYTES)
         if not starts_like_tar(start):
@@ -56,12 +57,10 @@ def _parquets(
     listing: Listing, target: str | None, steps: tuple[Step, ...], settings: Settings
 ) -> Source | None:
     entries = [entry for entry in listing.entries if container_kind(entry.name) == "parquet"]
-    images = sum(map(may_hold_images, listing.entries)) if entries else 0
-    if (
-        not entries
-        or images > _MOST_FIGURES
-        or (images and not importlib.util.find_spec("pyarrow"))
-    ):
+    if not entries:
+        return None
+    images = sum(map(may_hold_images, listing.entries))
+    if images > _MOST_FIGURES or (images and not has_pyarrow()):
         return None
     need_pyarrow(f"reading {listing.store.describe(entries[0].name)}")
     from imgbatch.sources.parquet import Parquets
@@ -70,7 +69,7 @@ def _parquets(
     if not (source.containers or images):
         cause = f"no column of {listing.store.describe(entries[0].name)} holds images"
         raise UsageError(cause, "if it has only their URLs or paths, fetch them first")
-    return source if source.rows > images or not images else None
+    return source if source.row_count > images or not images else None
 
 
 def _form_of_rows(target: str | None, settings: Settings) -> Literal["rows", "members", "files"]:

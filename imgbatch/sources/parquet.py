@@ -4,25 +4,26 @@ import contextlib
 import dataclasses
 import functools
 import itertools
-import json
+import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal
+from typing import Any
 
 import pyarrow as pa
 
 from imgbatch.errors import SampleError
 from imgbatch.layouts.card import take_card
-from imgbatch.layouts.columns import Columns, features_of, find_columns
+from imgbatch.layouts.columns import Columns, class_names, features_of, find_columns
 from imgbatch.layouts.copies import AsIs, Copies
 from imgbatch.layouts.dataset import Dataset
 from imgbatch.layouts.listing import Listing
-from imgbatch.layouts.rows import METADATA, Destination, key_of, name_of_row, samples_of
+from imgbatch.layouts.rows import Destination, Form, Rows, key_of, name_of_row
+from imgbatch.layouts.unpacked_table import METADATA, make_table
 from imgbatch.options.settings import LABEL_OPTIONS, Settings
 from imgbatch.request import digest
-from imgbatch.samples.document import Document, Results
-from imgbatch.samples.naming import split_extension
-from imgbatch.samples.sample import Outcome, Sample
+from imgbatch.samples.document import Document
+from imgbatch.samples.sample import Sample
 from imgbatch.samples.series import series_of
 from imgbatch.sources.base import Container
 from imgbatch.sources.shards import Shards
@@ -35,6 +36,7 @@ from imgbatch.wording import counted
 
 _FIRST_ROWS, _FIRST_BYTES = 256, 32 << 20  # of each split, to tell what its columns are
 _MOST_NAMES_COMPARED = 2_000_000
+_NUMBER = re.compile(r"\d+")
 
 
 @dataclasses.dataclass
@@ -42,18 +44,19 @@ class _File:
     """A worker can be sent this, and read the file for itself."""
 
     span: Span
-    settings: Settings
+    rows: Rows
+    count: int = 0  # of rows
     error: str | None = None
-    rows: int = 0
-    columns: Columns = Columns(None, ())  # noqa: RUF009
-    destination: Destination = Destination("rows")  # noqa: RUF009
+
+    @property
+    def columns(self) -> Columns:
+        return self.rows.columns
 
     def __iter__(self) -> Iterator[Sample]:
         name, error = self.span.name, self.error
         try:
             if not error:
-                batches = read_batches(self.span)
-                yield from samples_of(batches, name, self.columns, self.destination, self.settings)
+                yield from self.rows.samples(read_batches(self.span))
                 return
         except (SampleError, ValueError, OverflowError) as cause:
             error = str(cause) if isinstance(cause, SampleError) else f"cannot be read: {cause}"
@@ -68,72 +71,74 @@ class Parquets(Shards):
         self,
         listing: Listing,
         entries: list[Entry],
-        form: Literal["rows", "members", "files"],
+        form: Form,
         steps: tuple[Step, ...],
         settings: Settings,
     ) -> None:
         """Has no containers if none of the `entries` holds pictures."""
         files = list(listing.store.each(functools.partial(_opened, listing, settings), entries))
-        _find_columns(files, settings)
-        chosen = [
-            (e, f) for e, f in zip(entries, files, strict=True) if f.error or f.columns.pictures
-        ]
-        files = [file for _, file in chosen]
-        documents = _direct(files, form) if form != "rows" else []
-        containers = [
-            Container(
-                name=entry.name,
-                size=entry.size,
-                stamp=(entry.size, entry.version),
-                samples=file,
-                reading=f"+{digest([file.columns[1:], file.destination])}",
-                columns=file.columns,
-            )
-            for entry, file in chosen
-        ]
-        super().__init__(listing, containers, settings)
-        self.rows = sum(file.rows for file in files)
-        names = {entry.name for entry, _ in chosen}
-        loose = [entry for entry in listing.entries if entry.name not in names]
+        _find_columns(files, Dataset(listing._replace(entries=[]), steps, settings))
+        files = [file for file in files if file.error or file.columns.pictures]
+        by_name = {file.span.name: file for file in files}
+        loose = [entry for entry in listing.entries if entry.name not in by_name]
         dataset = Dataset(listing._replace(entries=loose, around=()), steps, settings)
+        tables = _direct(files, form)
+        for file in files if dataset.crops_objects else ():
+            file.rows.classes = file.columns.classes()
+        containers = [_container(e, by_name[e.name]) for e in entries if e.name in by_name]
+        super().__init__(listing, containers, settings)
+        self.row_count = sum(file.count for file in files)
         AsIs(dataset).take_named()
         if not settings.images_only:
             take_card(dataset, keeps_columns=form == "rows", keeps_names=not settings.shard_size)
             Copies(dataset).recognise()
-        made = {document.address for document in documents}
-        self.documents = documents + [d for d in dataset.documents if d.address not in made]
-        summaries = dict.fromkeys(file.columns.summary() for file in files if not file.error)
-        title = f"Parquet: {counted(len(files), 'file')} with {'; '.join(summaries)}"
-        self.survey.recognised = [title] * bool(summaries) + dataset.summary()
+        own = [] if form == "rows" or dataset.crops_objects else tables + _class_lists(files)
+        taken = {document.address for document in own}
+        self.documents = own + [each for each in dataset.documents if each.address not in taken]
+        if found := dict.fromkeys(file.columns.summary() for file in files if not file.error):
+            self.survey.recognised = [
+                f"Parquet: {counted(len(files), 'file')} with {'; '.join(found)}"
+            ]
+        self.survey.recognised += dataset.summary()
         self.survey.left_behind = [*dataset.images, *dataset.others]
         if not settings.given("include", "exclude", "files_from", "shard"):
-            self.survey.total = self.rows
+            self.survey.total = self.row_count
 
 
 def _opened(listing: Listing, settings: Settings, entry: Entry) -> _File:
-    file = _File(Span(listing.store, entry.name, 0, entry.size), settings)
+    span = Span(listing.store, entry.name, 0, entry.size)
+    schema, count, error = (
+        pa.schema([]),
+        0,
+        "does not exist" if entry.error == MISSING else entry.error,
+    )
     try:
-        if entry.error:
-            raise SampleError("does not exist" if entry.error == MISSING else entry.error)
-        schema, file.rows = read_footer(file.span)
-        file.columns = Columns(schema, ())
-    except SampleError as error:
-        file.error = str(error)
-    return file
+        if not error:
+            schema, count = read_footer(span)
+    except SampleError as cause:
+        error = str(cause)
+    return _File(
+        span, Rows(entry.name, Columns(schema), Destination("rows"), settings), count, error
+    )
 
 
-def _find_columns(files: Sequence[_File], settings: Settings) -> None:
+def _container(entry: Entry, file: _File) -> Container:
+    reading = f"+{digest([file.columns[1:], file.rows.to])}"
+    stamp = entry.size, entry.version
+    return Container(entry.name, entry.size, stamp, file, reading, columns=file.columns)
+
+
+def _find_columns(files: Sequence[_File], dataset: Dataset) -> None:
     """Files with one schema are judged together, since a test split may have no labels."""
     alike: dict[str, list[_File]] = defaultdict(list)
     for file in files:
-        if not file.error:
-            alike[file.columns.schema.remove_metadata().to_string()].append(file)
+        alike[file.columns.schema.remove_metadata().to_string()].append(file)
     for group in alike.values():
         span, schema = group[0].span, group[0].columns.schema
         first_rows = functools.partial(_first_rows, group)
-        columns = find_columns(schema, first_rows, span.store.describe(span.name), settings)
+        columns = find_columns(schema, first_rows, span.store.describe(span.name), dataset)
         for file in group:
-            file.columns = columns._replace(schema=file.columns.schema)
+            file.rows.columns = columns._replace(schema=file.columns.schema)
 
 
 def _first_rows(files: Sequence[_File]) -> Any:
@@ -161,22 +166,30 @@ def _by_series(files: Iterable[_File]) -> dict[str, list[_File]]:
     return found
 
 
-def _direct(files: Sequence[_File], form: Literal["members", "files"]) -> list[Document]:
-    """Say where the rows of each file go. Gives the documents that go with them."""
-    all_series, documents = _by_series(files), []
+def _direct(files: Sequence[_File], form: Form) -> list[Document]:
+    """Say where the rows of each file go. Gives the tables that unpacked rows go into."""
+    all_series, tables = _by_series(files), []
     shared = _shared_folders(all_series)
     for series, members in all_series.items():
         own = series.removeprefix(shared).rstrip("-/")
-        folder = f"{own}/" if own and len(all_series) > 1 else ""
-        are_apart = len(members) == 1 or _have_distinct_names(members)
-        for number, file in enumerate(members):
-            subfolder = "" if are_apart else f"{number:05}/"
-            unnamed = f"{number:05}_" if len(members) > 1 else ""
-            file.destination = Destination(form, folder, subfolder, unnamed)
+        folder = f"{own}/" if own and len(all_series) > 1 and form != "rows" else ""
+        are_apart = form == "rows" or len(members) == 1 or _have_distinct_names(members)
+        for number, file in zip(_numbers(members), members, strict=True):
+            subfolder = "" if are_apart else f"{number}/"
+            file.rows.to = Destination(form, folder, subfolder, number and f"{number}_")
         if form == "files":
-            table = functools.partial(_table, folder + METADATA)
-            documents.append(Document((0, folder + METADATA), table))
-    return documents + _class_lists(files)
+            table = functools.partial(make_table, folder + METADATA)
+            tables.append(Document((0, folder + METADATA), table))
+    return tables
+
+
+def _numbers(files: Sequence[_File]) -> list[str]:
+    """That tell them apart. Those in their names stay the same whichever of them are IN."""
+    found = [_NUMBER.search(posixpath.basename(file.span.name)) for file in files]
+    numbers = [each[0] if each else "" for each in found]
+    if len(files) == 1 or (all(numbers) and len(set(numbers)) == len(numbers)):
+        return numbers
+    return [f"{position:05}" for position in range(len(files))]
 
 
 def _shared_folders(all_series: Iterable[str]) -> str:
@@ -188,7 +201,7 @@ def _shared_folders(all_series: Iterable[str]) -> str:
 
 def _have_distinct_names(files: Sequence[_File]) -> bool:
     """Between the files. Only the columns that name the rows are read."""
-    if sum(file.rows for file in files) > _MOST_NAMES_COMPARED:
+    if sum(file.count for file in files) > _MOST_NAMES_COMPARED:
         return False
     readable, taken = [file for file in files if not file.error], set[int]()
     for keys in files[0].span.store.each(_keys_in, readable):
@@ -212,39 +225,12 @@ def _keys_in(file: _File) -> set[int]:
     return keys
 
 
-def _table(name: str, results: Results) -> Iterator[bytes]:
-    def file_of(outcome: Outcome) -> str | None:
-        return outcome.records[0].tar
-
-    own = (o for o in results.outcomes() if o.entries and o.entries[0]["document"] == name)
-    for _, outcomes in itertools.groupby(own, file_of):
-        lines = ((outcome.entries[0]["number"], _lines(outcome, name)) for outcome in outcomes)
-        yield from (line for _, line in sorted(lines))
-
-
-def _lines(outcome: Outcome, table: str) -> bytes:
-    """A class map may have got another extension than its entry foresaw."""
-    outputs = (
-        r.output.removeprefix(table.removesuffix(METADATA)) for r in outcome.records if r.output
-    )
-    by_stem = {split_extension(output)[0]: output for output in outputs}
-
-    def true(name: Any) -> Any:
-        if isinstance(name, list):
-            return list(map(true, name))
-        return name and by_stem.get(split_extension(name)[0], name)
-
-    rows = ({c: true(name) for c, name in e["names"].items()} | e["row"] for e in outcome.entries)
-    return "".join(f"{json.dumps(row)}\n" for row in rows).encode()
-
-
 def _class_lists(files: Sequence[_File]) -> list[Document]:
     """Outside Parquet, only these say what the numbers of a ClassLabel mean."""
     lists: dict[str, bytes] = {}
     for file in files:
         for column, feature in features_of(file.columns.schema).items():
-            names = feature.get("names") if isinstance(feature, dict) else None
-            if isinstance(names, list) and column.isidentifier():
+            if (names := class_names(feature)) and column.isidentifier():
                 text = "".join(f"{name}\n" for name in names).encode(errors="backslashreplace")
                 lists.setdefault(f"{column}.names", text)
     return [

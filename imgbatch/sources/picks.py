@@ -19,7 +19,8 @@ class Picks:
     def has(self, sample: Sample) -> bool:
         """Damage to a shard concerns any list."""
         images = (part.name for part in sample.parts if part.role == "image")
-        return not sample.parts or any([self._meet(name, sample.tar) for name in images])  # noqa: C419
+        met = [self._meet(name, sample.tar) for name in images]
+        return any(met) or not sample.parts
 
     def meet(self, record: Record) -> None:
         """Since a worker may have read its shard, or an earlier run."""

@@ -1,6 +1,5 @@
 """Tell files that hold many images by their names."""
 
-import importlib.util
 from typing import Literal
 
 from imgbatch.errors import UsageError
@@ -40,7 +39,15 @@ def kind_of_out(target: str | None, settings: Settings) -> Kind | None:
     return named or asked
 
 
+def has_pyarrow() -> bool:
+    try:
+        import pyarrow  # noqa: F401
+    except ImportError:
+        return False
+    return True
+
+
 def need_pyarrow(purpose: str) -> None:
-    if not importlib.util.find_spec("pyarrow"):
+    if not has_pyarrow():
         remedy = "install imgbatch's parquet extra, or: pip install pyarrow"
         raise UsageError(f"{purpose} needs pyarrow", remedy)

@@ -28,7 +28,7 @@ _LONGEST_HEADER = _LOCAL_HEADER.size + 2 * 0xFFFF
 _ENCRYPTED = 1
 _QUICK = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 _READ = (*_QUICK, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
-_DAMAGE = (
+_DAMAGE: tuple[type[Exception], ...] = (
     *(zipfile.BadZipFile, EOFError, ValueError, NotImplementedError, OverflowError),
     *(struct.error, zlib.error, isal_zlib.error, lzma.LZMAError),
 )
@@ -49,13 +49,7 @@ class ZipStore(ArchiveStore):
     def __init__(self, location: str, store: Store, entry: Entry, inside: str = "") -> None:
         """`inside` is the path in the zip that this store stands for."""
         file, self._inside = Span(store, entry.name, 0, entry.size), inside.strip("/")
-        try:
-            with _opened(file) as archive:
-                headers = archive.infolist()
-        except (*_DAMAGE, OSError) as error:
-            cause = reason(error) if isinstance(error, OSError) else error
-            shown = store.describe(entry.name)
-            raise UsageError(f"{shown} is not a readable zip ({cause})") from None
+        headers = _directory(file)
         starts = sorted(header.header_offset for header in headers)
         ends = dict(zip(starts, [*starts[1:], entry.size], strict=True)) if starts else {}
         entries: dict[str, Entry] = {}
@@ -119,6 +113,17 @@ class ZipStore(ArchiveStore):
         if entry.error:
             raise OSError(errno.EIO, f"it {entry.error}")
         return self._members[name]
+
+
+def _directory(file: Span) -> list[zipfile.ZipInfo]:
+    try:
+        with _opened(file) as archive:
+            return archive.infolist()
+    except OSError as error:
+        cause = reason(error)
+    except _DAMAGE as error:
+        cause = str(error)
+    raise UsageError(f"{file.store.describe(file.name)} is not a readable zip ({cause})")
 
 
 def _opened(file: Span) -> zipfile.ZipFile:
