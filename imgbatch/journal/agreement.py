@@ -10,17 +10,16 @@ from imgbatch.samples.sample import Outcome
 
 
 def refuse_other_options(journal: Journal, request: Request) -> None:
-    settings, stated = request.settings, journal.stated_options
-    differs = stated and stated.fingerprint != request.fingerprint
-    if differs and settings.shard and not settings.overwrite:
+    settings = request.settings
+    if settings.shard and not settings.overwrite and _stated(journal) - {request.fingerprint}:
         raise _refusal(request)
 
 
 def state_options(journal: Journal, request: Request, committer: Committer) -> None:
     """Each part states its options and then looks, so that of two, at least one sees the other."""
     stated = journal.stated_options
-    is_needed = stated.fingerprint != request.fingerprint if stated else request.settings.shard
-    if not is_needed:
+    is_first_part = request.settings.shard and not stated
+    if not (is_first_part or _stated(journal) - {request.fingerprint}):
         return
     since = stated.time if stated else 0
     line = committer.line(OPTIONS, "", (), Outcome(()))
@@ -29,6 +28,15 @@ def state_options(journal: Journal, request: Request, committer: Committer) -> N
         later = (line for line in Journal.of(request.outputs[0]).options if line.time > since)
         if any(line.fingerprint != request.fingerprint for line in later):
             raise _refusal(request)
+
+
+def _stated(journal: Journal) -> set[str]:
+    """The parts that 0.1.0 ran stated nothing, so the last work of each speaks for it."""
+    if journal.stated_options:
+        return {journal.stated_options.fingerprint}
+    parts = (journal.lines_of(writer) for writer in journal.writers if writer != "all")
+    last = (max(lines, key=lambda line: line.time, default=None) for lines in parts)
+    return {line.fingerprint for line in last if line}
 
 
 def _refusal(request: Request) -> UsageError:

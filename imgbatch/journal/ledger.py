@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 
+from imgbatch.codecs.formats import format_of_name
 from imgbatch.journal.holdings import Holdings, Identities, refuse_input
 from imgbatch.journal.lines import Line
 from imgbatch.journal.reading import Journal, writer_of
@@ -12,7 +13,7 @@ from imgbatch.journal.writing import foreign_file
 from imgbatch.request import Request
 from imgbatch.samples.map_files import is_map_file
 from imgbatch.samples.record import Record
-from imgbatch.samples.sample import Address
+from imgbatch.samples.sample import Address, Sample
 from imgbatch.storage.store import Entry
 
 
@@ -74,13 +75,21 @@ class Ledger:
                 raise foreign_file(store, entry.name)  # its line is not lost, so it was edited
             self.doubted.add(address)
 
-    def refuse_other_input(self, key: str, address: Address) -> None:
+    def refuse_other_input(
+        self, key: str, address: Address, listed: Sequence[Sample] | None
+    ) -> None:
         """A document has no stamp, so only finished work can show that IN was merely moved."""
         lines, settings = self.journal.lines(key), self._request.settings
-        if settings.overwrite or settings.shard or not self.holdings.entry(address):
+        if settings.overwrite or not lines or not self.holdings.entry(address):
             return
-        if lines and lines[0].origin not in self.origins:
-            raise foreign_file(self._request.outputs[address[0]], address[1])
+        origin = lines[0].origin
+        if origin in self.origins:
+            return
+        if settings.shard:  # that work is another part's, whose machine may mount IN elsewhere
+            done = (line for sample in listed or () for line in self.journal.lines(sample.key))
+            if listed is None or any(line.origin == origin for line in done):
+                return
+        raise foreign_file(self._request.outputs[address[0]], address[1])
 
     def owns(self, key: str, address: Address) -> bool:
         """Whether a document is there, from these options or from some that they replace."""
@@ -114,7 +123,10 @@ class Ledger:
         root, name = address
         files = [f._replace(root=root) for line in lines for f in line.files if f.name == name]
         # A power cut can leave a file of ours empty or short, but still with its time.
-        cut_short = any(entry.size == 0 or entry.version == file.version for file in files)
+        cut_short = any(entry.version == file.version for file in files)
+        # An empty picture is nobody's work, but a label may have been emptied on purpose.
+        if entry.size == 0 and (self.unfinished or format_of_name(name) or name.endswith(".tar")):
+            return bool(files)
         return cut_short or any(map(self.holdings.is_intact, files))
 
 

@@ -36,10 +36,14 @@ class Names:
 
     def holds(self, address: Address) -> bool:
         path = self._folders[address[0]] + address[1]
-        if (first := self._first_spelling.get(hash(folded(path)))) is None:
+        if hash(folded(path)) not in self._first_spelling:
             return False
-        is_known = hash(path) == first or hash(path) in self._other_spellings
-        return is_known or self._folds(address)
+        return self.holds_as_spelt(address) or self._folds(address)
+
+    def holds_as_spelt(self, address: Address) -> bool:
+        path = self._folders[address[0]] + address[1]
+        first = self._first_spelling.get(hash(folded(path)))
+        return hash(path) == first or hash(path) in self._other_spellings
 
     def are_one(self, first: Address, second: Address) -> bool:
         one, other = (self._folders[root] + name for root, name in (first, second))

@@ -136,7 +136,8 @@ class Folder(OutFolder):
         shared = sample._replace(parts=tuple(copied))
         # Two images may share a caption: each copies the same bytes.
         is_twice = sample.addresses(self._tags).count(address) > 1 or address in own[1]
-        if is_twice or address not in shared.addresses(self._tags):
+        is_shared = address in shared.addresses(self._tags)
+        if is_twice or not (is_shared and self._foreseen.holds_as_spelt(address)):
             refuse_collision(address, itertools.chain([own], outputs), self._foreseen)
 
 

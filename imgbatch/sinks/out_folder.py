@@ -120,7 +120,8 @@ class OutFolder(Sink):
         self.survey()
         for document in self._unwritten:
             if document is not _ATTRS:  # which describes every IN
-                ledger.refuse_other_input(_key(document.address), document.address)
+                address = document.address
+                ledger.refuse_other_input(_key(address), address, self.source.listed)
 
     def _finish(self) -> None:
         ledger, survey = self.ledger, self.source.survey

@@ -245,3 +245,48 @@ def test_a_label_folder_may_be_left_out_of_a_rerun():
     run_here("pad-square", yolo=("yolo", "moved"))
     run_here("pad-square")
     assert os.listdir("moved") == ["a.txt"]
+
+
+def test_a_second_input_does_not_replace_a_table_as_another_part(imgbatch):
+    described("in", "a.jpg")
+    described("other", "b.jpg")
+    for index in range(2):
+        imgbatch(f"resize --size 8 --shard {index}/2 in out")
+    before = tree("out")
+    assert "metadata.csv" in imgbatch("resize --size 8 --shard 1/2 other out", status=2).stderr
+    os.rename("in", "mounted-elsewhere")
+    for index in range(2):
+        imgbatch(f"resize --size 8 --shard {index}/2 mounted-elsewhere out")
+    assert tree("out") == before
+
+
+def test_parts_that_stated_no_options_are_still_not_mixed():
+    make_photos("in", 8)
+    run_here(CROP, shard=(0, 2))
+    journal = Path("out/.imgbatch-journal-0of2")
+    kept = [line for line in journal.read_text().split("\n") if lines.OPTIONS not in line]
+    journal.write_text("\n".join(kept))
+    with pytest.raises(UsageError, match="another --shard"):
+        run_here(CROP, shard=(1, 2), seed=1)
+    run_here(CROP, shard=(1, 2))
+    assert_as_if_fresh(CROP)
+
+
+def test_a_caption_that_the_user_emptied_is_not_refilled():
+    save(photo(20, 20), "in/a.jpg")
+    Path("in/a.txt").write_text("words")
+    run_here(CROP)
+    Path("out/a.txt").write_text("")
+    os.utime("out/a.txt", (1, 1))
+    with pytest.raises(UsageError, match=r"a\.txt exists"):
+        run_here(CROP)
+    assert Path("out/a.txt").read_text() == ""
+
+
+def test_captions_that_a_file_system_takes_for_one_collide(monkeypatch):
+    for name in ("B.png", "b.jpg"):
+        save(photo(20, 20), f"in/{name}")
+        Path("in", name).with_suffix(".txt").write_text(f"of {name}")
+    monkeypatch.setattr(LocalStore, "folds_names", True)
+    with pytest.raises(UsageError, match="takes their names for one"):
+        run_here(CROP)
