@@ -14,6 +14,7 @@ from imgbatch.request import Request
 from imgbatch.samples.map_files import is_map_file
 from imgbatch.samples.record import Record
 from imgbatch.samples.sample import Address, Sample
+from imgbatch.storage.containers import is_shard_name
 from imgbatch.storage.store import Entry
 
 
@@ -125,7 +126,7 @@ class Ledger:
         # A power cut can leave a file of ours empty or short, but still with its time.
         cut_short = any(entry.version == file.version for file in files)
         # An empty picture is nobody's work, but a label may have been emptied on purpose.
-        if entry.size == 0 and (self.unfinished or format_of_name(name) or name.endswith(".tar")):
+        if entry.size == 0 and (self.unfinished or format_of_name(name) or is_shard_name(name)):
             return bool(files)
         return cut_short or any(map(self.holdings.is_intact, files))
 

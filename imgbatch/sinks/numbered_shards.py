@@ -85,12 +85,13 @@ class RecutShards(ShardFolder):
         return is_numbered(key)
 
     def work(self, crew: Crew) -> Records:
-        names, is_whole, has_samples = [], True, bool(self.settings.shard)
+        names, is_whole, has_samples = [], True, False
         index, shares = self.settings.shard or (0, 1)
         shards = (shard for each in self._series.items() for shard in self._shards(*each))
         for number, shard in enumerate(shards):
             names.append(shard.name)
             if number % shares != index:
+                has_samples |= any(sample.has_image for sample in shard.samples)
                 continue
             if self.is_finished(shard):
                 records = self.ledger.skipped(shard.name)
@@ -107,7 +108,7 @@ class RecutShards(ShardFolder):
                 has_samples = True
                 yield record
         # A mistyped --include must not empty OUT.
-        self._names = names if is_whole and names and has_samples else None
+        self._names = names if is_whole and has_samples else None
 
     def _shards(self, series: str, containers: Sequence[Container]) -> Iterator[Shard]:
         samples = itertools.chain.from_iterable(each.samples for each in containers)

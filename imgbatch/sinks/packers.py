@@ -6,6 +6,7 @@ from typing import Protocol
 
 from imgbatch.errors import SampleError, UsageError
 from imgbatch.request import Request, digest
+from imgbatch.samples.naming import split_key
 from imgbatch.samples.sample import File, Sample
 from imgbatch.sinks.lone_file import Write
 from imgbatch.sources.base import Container, Source
@@ -37,6 +38,7 @@ class MemberPacker:
         self._is_zip = kind == "zip"
         self._writer = ZipWriter(write) if self._is_zip else TarWriter(write, name)
         self._taken: set[str] = set()
+        self._last_key, self._last_source = "", ""
 
     def add(self, sample: Sample, files: Sequence[File]) -> None:
         names = [file.name for file in files]
@@ -45,12 +47,20 @@ class MemberPacker:
             raise Unfit(f"would give {name}, as an earlier member does")
         if self._is_zip:
             refuse_raw_names(files)
+        elif files and sample.tar:
+            self._keep_apart(sample.tar, names)
         self._taken.update(names)
         for file in sorted(files, key=lambda file: file.rank):
             self._writer.add(file.name, file.data)
 
     def finish(self) -> None:
         self._writer.finish()
+
+    def _keep_apart(self, source: str, names: list[str]) -> None:
+        """A loader takes neighbours with one key for one sample."""
+        if split_key(names[0])[0] == self._last_key and source != self._last_source:
+            raise Unfit(f"has the key of the sample before it, which is from {self._last_source}")
+        self._last_key, self._last_source = split_key(names[-1])[0], source
 
 
 def refuse_raw_names(files: Sequence[File]) -> None:

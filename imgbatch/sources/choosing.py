@@ -18,6 +18,7 @@ from imgbatch.steps.base import Step
 from imgbatch.storage.containers import container_kind, has_pyarrow, kind_of_out, need_pyarrow
 from imgbatch.storage.locations import shown
 from imgbatch.storage.tars import starts_like_tar
+from imgbatch.storage.urls import scheme_of
 
 _MOST_FIGURES = 8  # loose images that only illustrate the README of a dataset in Parquet
 
@@ -25,6 +26,8 @@ _MOST_FIGURES = 8  # loose images that only illustrate the README of a dataset i
 def open_source(
     location: str, target: str | None, steps: tuple[Step, ...], settings: Settings
 ) -> Source:
+    if target and scheme_of(target) == "zip":
+        raise UsageError("OUT cannot be inside a zip", "give a folder, or a new NAME.zip")
     source: Source
     picks: Sequence[str] | None
     if location == "-":

@@ -13,8 +13,7 @@ def open_store(location: str) -> Store:
     if scheme is None:
         return LocalStore(location)
     if scheme == "zip":
-        inside, _, file = location.removeprefix("zip://").partition("::")
-        return open_zip(file, inside)
+        return open_zip(*_zip_and_inside(location))
     # Only now, since a local run needs none of them.
     from imgbatch.storage.clouds import AzureStore, GoogleStore, HubStore
     from imgbatch.storage.remote import RemoteStore
@@ -46,6 +45,12 @@ def open_zip(location: str, inside: str = "") -> Store:
     return ZipStore(f"{shown(location)}/{inside}".rstrip("/"), store, entry, inside)
 
 
+def _zip_and_inside(location: str) -> tuple[str, str]:
+    """Of zip://INSIDE::FILE.zip, as fsspec spells it."""
+    inside, _, file = location.removeprefix("zip://").partition("::")
+    return file, inside
+
+
 def shown(location: str) -> str:
     """For a message or a record: without a signed URL's query, or a password."""
     return without_secrets(location) if scheme_of(location) else location
@@ -53,7 +58,9 @@ def shown(location: str) -> str:
 
 def name_of(location: str) -> str:
     """The last component, without any query. It is empty after a final `/`."""
-    return split_query(location)[0].rpartition("/")[2]
+    is_in_zip = scheme_of(location) == "zip"
+    path = _zip_and_inside(location)[1] if is_in_zip else split_query(location)[0]
+    return path.rpartition("/")[2]
 
 
 def beside(location: str, name: str) -> str:
@@ -66,7 +73,7 @@ def open_parent(location: str) -> tuple[Store, str]:
     """The folder that holds a file, and the file's name in it."""
     bare, query = split_query(location)
     if scheme_of(location) == "zip":
-        inside, _, file = location.removeprefix("zip://").partition("::")
+        file, inside = _zip_and_inside(location)
         folder, _, name = inside.rpartition("/")
         return open_zip(file, folder), name
     folder, slash, name = bare.rpartition("/")

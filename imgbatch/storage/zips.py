@@ -10,7 +10,8 @@ import threading
 import zipfile
 import zlib
 from collections.abc import Callable
-from typing import IO, Literal, NamedTuple
+from compression import zstd
+from typing import IO, Any, Literal, NamedTuple
 
 from isal import isal_zlib
 
@@ -27,10 +28,10 @@ _LOCAL_HEADER = struct.Struct("<26xHH")  # the sizes of the name and of the extr
 _LONGEST_HEADER = _LOCAL_HEADER.size + 2 * 0xFFFF
 _ENCRYPTED = 1
 _QUICK = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
-_READ = (*_QUICK, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
-_DAMAGE: tuple[type[Exception], ...] = (
+_READ = (*_QUICK, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA, zipfile.ZIP_ZSTANDARD)
+_DAMAGE: tuple[Any, ...] = (
     *(zipfile.BadZipFile, EOFError, ValueError, NotImplementedError, OverflowError),
-    *(struct.error, zlib.error, isal_zlib.error, lzma.LZMAError),
+    *(struct.error, zlib.error, isal_zlib.error, lzma.LZMAError, zstd.ZstdError),
 )
 
 

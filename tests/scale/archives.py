@@ -1,7 +1,8 @@
-"""Make tars and read them back, with other code than imgbatch's."""
+"""Make tars and zips and read them back, with other code than imgbatch's."""
 
 import io
 import tarfile
+import zipfile
 from pathlib import Path
 
 import webdataset
@@ -55,7 +56,18 @@ def make_tar(path, members, **options):
     put(path, tar_bytes(members, **options))
 
 
+def make_zip(path, members, method=zipfile.ZIP_DEFLATED):
+    """A member is a name or a ZipInfo, and its data."""
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", method) as archive:
+        for name, data in members:
+            archive.writestr(name, data)
+    put(path, buffer.getvalue())
+
+
 def members_of(path):
+    if str(path).endswith(".zip"):
+        with zipfile.ZipFile(path) as archive:
+            return [(name, archive.read(name)) for name in archive.namelist()]
     with tarfile.open(path) as archive:
         return [(each.name, archive.extractfile(each).read()) for each in archive]
 
@@ -76,3 +88,7 @@ def failures(result):
 
 def statuses(result):
     return {record["status"] for record in result.records}
+
+
+def errors_of(records):
+    return {record.input: record.error for record in records if record.error}
