@@ -3,6 +3,7 @@
 import contextlib
 import shlex
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -17,6 +18,16 @@ def running(line, **options):
             yield process
         finally:
             process.kill()
+
+
+def peak_kilobytes(line, **options):
+    """Of the largest of its processes."""
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", measure, *COMMAND, *shlex.split(line)]
+    return int(subprocess.check_output(command, **options))
 
 
 def ending(process):

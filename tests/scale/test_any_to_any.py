@@ -1,16 +1,19 @@
 """Every source reaches every sink, with the bytes of a run from a folder to a folder."""
 
 import gzip
+import json
 import os
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 
-from tests.scale.archives import captioned, jpeg, make_tar, members_of, put, tar_bytes
-from tests.scale.background import running, wait_for
-from tests.support import COMMAND, run_here, tree
+from tests.scale.archives import captioned, jpeg, make_tar, make_zip, members_of, put, tar_bytes
+from tests.scale.background import peak_kilobytes, running, wait_for
+from tests.scale.parquets import as_rows, make_parquet, rows_of
+from tests.support import run_here, tree
 
 STEP = "random-resized-crop --size 16"
 MEMBERS = captioned(6, "sub/")
@@ -21,8 +24,14 @@ SOURCES = {
     "tars": ("halves", None),
     "pattern": ("halves/{0..1}.tar", None),
     "pipe": ("-", gzip.compress(tar_bytes(MEMBERS))),
+    "zip": ("in.zip", None),
+    "one Parquet file": ("all.parquet", None),
+    "Parquet files": ("rows", None),
 }
-SINKS = ["out/", "--unpack out/", "--shard-size 4 out/", "out.tar", "out.tar.gz", "-"]
+SINKS = [
+    *("out/", "--unpack out/", "--shard-size 4 out/", "--pack tar out/", "--pack parquet out/"),
+    *("out.tar", "out.tar.gz", "out.zip", "out.parquet", "-"),
+]
 
 
 @pytest.fixture
@@ -33,6 +42,10 @@ def expected(imgbatch):
     make_tar("tars/all.tar", MEMBERS)
     make_tar("halves/0.tar", MEMBERS[:6])
     make_tar("halves/1.tar", MEMBERS[6:])
+    make_zip("in.zip", MEMBERS)
+    make_parquet("all.parquet", as_rows(MEMBERS))
+    make_parquet("rows/0.parquet", as_rows(MEMBERS[:6]))
+    make_parquet("rows/1.parquet", as_rows(MEMBERS[6:]))
     run_here(STEP, target="plain")
     return tree("plain")
 
@@ -41,10 +54,27 @@ def written(stdout=b""):
     if stdout:
         put("out.tar", stdout)
     found = {}
-    for path in [*Path().glob("out.tar*"), *sorted(Path("out").rglob("[!.]*.*"))]:
-        is_tar = ".tar" in path.name
-        found |= members_of(path) if is_tar else {str(path.relative_to("out")): path.read_bytes()}
+    for path in [*Path().glob("out.*"), *sorted(Path("out").rglob("[!.]*.*"))]:
+        for name, data in files_in(path):
+            found |= captions_in(name, data) if ".json" in name else {name: data}
     return found
+
+
+def files_in(path):
+    if path.suffix == ".parquet":
+        for row in rows_of(path):
+            yield row["image"]["path"], row["image"]["bytes"]
+            yield row["image"]["path"].replace(".jpg", ".txt"), row["text"].encode()
+    elif path.suffix in (".tar", ".gz", ".zip"):
+        yield from members_of(path)
+    else:
+        yield str(path.relative_to("out")), path.read_bytes()
+
+
+def captions_in(name, data):
+    """Outside Parquet, a row is a line of metadata.jsonl or a sample's JSON."""
+    rows = map(json.loads, data.splitlines())
+    return {row.get("file_name", name).split(".")[0] + ".txt": row["text"].encode() for row in rows}
 
 
 @pytest.mark.parametrize("sink", SINKS)
@@ -54,7 +84,8 @@ def test_any_source_to_any_sink(imgbatch, expected, source, sink):
     *options, target = sink.split()
     line = f"{STEP} {' '.join(options)} {words} {target}"
     has_nothing_to_unpack = "--unpack" in sink and source in ("folder", "list")
-    if has_nothing_to_unpack or (source, sink) == ("pipe", "out/"):
+    has_no_name = source == "pipe" and (sink == "out/" or "--pack" in sink)
+    if has_nothing_to_unpack or has_no_name:
         imgbatch(line, input=piped or b"", status=2)
     else:
         assert written(imgbatch(line, input=piped or b"").stdout) == expected
@@ -68,11 +99,16 @@ def test_one_image_to_any_sink(imgbatch, expected, target):
     assert (result.stdout or written()["000.jpg"]) == tree("plain/single")["000.jpg"]
 
 
-@pytest.mark.parametrize("options", [{"unpack": True}, {"shard_size": 2}])
-def test_the_shares_of_a_stream_make_the_whole(expected, options):
-    counts = [len(run_here(STEP, "halves", shard=(index, 2), **options)) for index in range(2)]
+@pytest.mark.parametrize("source", ["halves", "rows", "in.zip"])
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"unpack": True}, {"shard_size": 2}, {"shard_size": 2, "pack": "parquet"}],
+    ids=str,
+)
+def test_the_shares_make_the_whole(expected, source, options):
+    counts = [len(run_here(STEP, source, shard=(index, 3), **options)) for index in range(3)]
     assert written() == expected
-    assert (sum(counts), min(counts) > 0) == (6, True)
+    assert (sum(counts), max(counts) < 6) == (6, True)
 
 
 def test_recut_tars_are_even_and_resume(expected):
@@ -103,6 +139,13 @@ def test_a_tar_in_which_everything_fails_is_not_written(imgbatch):
         "--shard-size 9 tars out",
         "--shard-size 9 in out",
         "in out.tar",
+        "in.zip out",
+        "in out.zip",
+        "rows out",
+        "rows out.parquet",
+        "--unpack rows out",
+        "--shard-size 9 rows out",
+        "--shard-size 9 --pack parquet in out",
         "in/000.jpg out.png",
     ],
 )
@@ -110,6 +153,9 @@ def test_kill_9_shows_no_partial_file_and_a_rerun_finishes(imgbatch, words):
     for name, data in (members := captioned(36)):
         put(f"in/{name}", data)
     make_tar("tars/0.tar", members)
+    make_zip("in.zip", members)
+    for number in range(3):
+        make_parquet(f"rows/{number}.parquet", as_rows(members[24 * number :][:24]))
     line = f"resize --size {4000 if words.endswith('.png') else 700} -j 1 {words}"
     os.mkdir("unbroken")
     imgbatch(line.replace(" out", " unbroken/out"))
@@ -135,7 +181,14 @@ def test_kill_9_shows_no_partial_file_and_a_rerun_finishes(imgbatch, words):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes only on Linux")
 @pytest.mark.parametrize(
-    "words", ["in.tar out/", "--unpack in.tar out/", "- out.tar", "--sidecars mp4 in out.tar"]
+    "words",
+    [
+        "in.tar out/",
+        "--unpack in.tar out/",
+        "- out.tar",
+        "--sidecars mp4 in out.tar",
+        "--sidecars mp4 in.zip out.zip",
+    ],
 )
 def test_a_large_member_streams_through(imgbatch, tmp_path, words):
     put("in/a.jpg", jpeg())
@@ -143,15 +196,12 @@ def test_a_large_member_streams_through(imgbatch, tmp_path, words):
         film.seek(300 << 20)
         film.write(b"the end")
     subprocess.run(["tar", "cf", "in.tar", "-C", "in", "a.jpg", "a.mp4"], check=True)
-    measure = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
+    if "in.zip" in words:
+        make_zip("in.zip", tree("in").items(), zipfile.ZIP_STORED)
     os.mkdir("spare")
     with open("in.tar", "rb") as tar:
-        command = [sys.executable, "-c", measure, *COMMAND, *f"{STEP} {words}".split()]
         environment = os.environ | {"TMPDIR": str(tmp_path / "spare")}
-        assert int(subprocess.check_output(command, stdin=tar, env=environment)) < 200_000
+        assert peak_kilobytes(f"{STEP} {words}", stdin=tar, env=environment) < 200_000
     assert not os.listdir("spare")
     assert written()["a.mp4"] == Path("in/a.mp4").read_bytes()
     subprocess.run("rm -r in* out*", shell=True, check=True)

@@ -4,6 +4,7 @@ import datetime
 import decimal
 import os
 import random
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from pyarrow import parquet
 from imgbatch.errors import RunError, UsageError
 from tests.layouts.making import class_map, run
 from tests.scale.archives import RESIZE, encoded, errors_of, jpeg, put
+from tests.scale.background import children_of, ending, peak_kilobytes, running, wait_for
 from tests.scale.parquets import (
     IMAGE,
     cell,
@@ -243,6 +245,30 @@ def test_only_the_files_that_changed_are_redone_by_another_process(imgbatch):
     records = imgbatch(f"{RESIZE} --json in out").records
     assert [record["status"] for record in records] == ["skipped", "skipped", "written"]
     assert column_of(OUT, "n") == [7]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes only on Linux")
+@pytest.mark.parametrize("words", ["flip --vertical -j 2 in out", "check -j 2 in"])
+def test_a_huge_row_group_is_never_held(words):
+    rows = [{"image": cell(encoded(photo(512, 512), "BMP"))}] * 8
+    table = pa.concat_tables([pa.Table.from_pylist(rows)] * 100)
+    make_parquet(IN, table, compression="none", use_dictionary=False, write_batch_size=8)
+    assert (parquet.read_metadata(IN).num_row_groups, os.path.getsize(IN) > 600e6) == (1, True)
+    assert peak_kilobytes(words) < 300_000
+    os.remove(IN)
+    if "out" in words:
+        assert parquet.read_metadata(OUT).num_rows == 800
+        os.remove(OUT)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_one_file_is_shared_among_all_workers():
+    make_parquet(IN, numbered_rows(range(100)))
+    with running("resize --size 900 -j 3 in out") as process:
+        wait_for(lambda: process.poll() is not None or len(children_of(process.pid)) == 3)
+        assert process.poll() is None
+        assert ending(process)[0] == 0
+    assert column_of(OUT, "n") == list(range(100))
 
 
 def test_the_card_loses_its_counts_and_its_figures_are_left_behind():

@@ -14,6 +14,7 @@ import pytest
 from scripts.benchmark.s3 import serving
 from tests.scale.archives import RESIZE, captioned, make_tar, members_of, tar_bytes
 from tests.scale.background import children_of, ending, running, wait_for
+from tests.scale.parquets import make_containers
 from tests.scale.store import client_for, objects
 from tests.support import make_photos, tree
 
@@ -100,6 +101,23 @@ def test_an_interrupted_run_stops_its_tasks_and_is_finished_without_ray(imgbatch
     assert not list(Path("out").glob(".imgbatch-tmp-*"))
     assert "skipped" in imgbatch(line).stderr
     assert sum(len(members_of(path)) for path in outputs()) == 120
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "in.zip",
+        "rows",
+        "--unpack rows",
+        "--shard-size 4 rows",
+        "--shard-size 2 --pack parquet in.zip",
+    ],
+)
+def test_zips_and_parquet_give_a_local_runs_bytes(imgbatch, cluster, words):
+    make_containers(".")
+    imgbatch(f"{RESIZE} -j 0 {words} local")
+    imgbatch(f"{RESIZE} --ray {cluster.address} {words} out")
+    assert tree("out") == tree("local")
 
 
 def test_store_to_store(imgbatch, cluster):

@@ -17,6 +17,7 @@ def inputs(imgbatch):
     for name in "ab":
         make_tar(f"tars/{name}.tar", captioned(1))
     put("in.json", b'{"images": []}')
+    put("in.parquet", b"PAR1")
     before = tree(".", hidden=True), os.listdir()
     yield
     assert (tree(".", hidden=True), os.listdir()) == before
@@ -36,7 +37,10 @@ def inputs(imgbatch):
         ("tars/a.tar", "out.tar", {"save_attrs": True}, "--save-attrs"),
         ("tars/a.tar", "-", {"unpack": True}, "--unpack"),
         ("tars/a.tar", "out.jpg", {}, "must be a folder"),
-        ("tars/{a,b}.tar", "out", {"files_from": "list"}, "--files-from"),
+        ("photos/000.jpg", "out", {"files_from": "in.json"}, "--files-from"),
+        ("photos", "out.zip", {"pack": "tar"}, "does not match --pack"),
+        ("photos", "out.zip", {"masks": [LABELS]}, "--masks"),
+        ("tars", "out", {"pack": "parquet", "unpack": True}, "--unpack"),
         ("tars/{a,b.tar", "out", {}, "braces"),
         ("tars/{a,../tars/b}.tar", "out", {}, "outside OUT"),
         ("photos", "out", {"unpack": True}, "--unpack"),
@@ -70,6 +74,8 @@ def test_what_a_pipe_cannot_do_is_refused_by_name(imgbatch, inputs, words, said)
         ("ray", "--ray 127.0.0.1:1 photos out", "ray extra"),
         ("s3fs", "photos s3://bucket/out", "s3 extra"),
         ("fsspec", "s3://bucket/in out", "s3 extra"),
+        ("pyarrow", "in.parquet out", "parquet extra"),
+        ("pyarrow", "--pack parquet photos out", "parquet extra"),
     ],
 )
 def test_a_missing_extra_is_named(imgbatch, inputs, tmp_path_factory, module, words, extra):

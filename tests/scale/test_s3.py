@@ -12,6 +12,7 @@ from tests.layouts import making
 from tests.layouts.test_in_tars import DATASET
 from tests.scale.archives import RESIZE, captioned, failures, jpeg, put, statuses, tar_bytes
 from tests.scale.background import ending, running, side_by_side, wait_for
+from tests.scale.parquets import make_containers
 from tests.scale.store import client_for, etags, objects
 from tests.support import make_photos, run_imgbatch, tree
 
@@ -125,6 +126,26 @@ def test_shards_at_once_leave_whole_attributes_in_a_store(imgbatch, s3):
     line = f"{RESIZE} -j 1 --save-attrs in s3://bench/sharded"
     side_by_side(f"{line} --shard {index}/3" for index in range(3))
     assert objects(s3.client, "sharded") == tree("local")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "{}/in.zip",
+        "{}/rows",
+        "--unpack {}/rows",
+        "--shard-size 4 {}/rows",
+        "--pack parquet {}/in.zip",
+    ],
+)
+def test_zips_and_parquet_in_a_store_give_a_local_runs_bytes(imgbatch, s3, tmp_path, words):
+    make_containers("set")
+    for name, data in tree("set").items():
+        s3.put(f"set/{name}", data)
+    imgbatch(f"{RESIZE} -j 0 {words.format('set')} local")
+    imgbatch(line := f"{RESIZE} -j 1 {words.format('s3://bench/set')} s3://bench/{tmp_path.name}")
+    assert objects(s3.client, tmp_path.name) == tree("local")
+    assert statuses(imgbatch(f"{line} --json")) == {"skipped"}
 
 
 def test_one_object_to_one_object(imgbatch, s3):
