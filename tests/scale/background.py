@@ -27,7 +27,7 @@ def peak_kilobytes(line, **options):
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     command = [sys.executable, "-c", measure, *COMMAND, *shlex.split(line)]
-    return int(subprocess.check_output(command, **options))
+    return int(subprocess.check_output(command, **options).split()[-1])
 
 
 def ending(process):

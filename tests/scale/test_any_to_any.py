@@ -106,7 +106,7 @@ def test_one_image_to_any_sink(imgbatch, expected, target):
     ids=str,
 )
 def test_the_shares_make_the_whole(expected, source, options):
-    counts = [len(run_here(STEP, source, shard=(index, 3), **options)) for index in range(3)]
+    counts = [len(run_here(STEP, source, shard=(index, 5), **options)) for index in range(5)]
     assert written() == expected
     assert (sum(counts), max(counts) < 6) == (6, True)
 

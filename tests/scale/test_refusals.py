@@ -81,5 +81,6 @@ def test_what_a_pipe_cannot_do_is_refused_by_name(imgbatch, inputs, words, said)
 def test_a_missing_extra_is_named(imgbatch, inputs, tmp_path_factory, module, words, extra):
     shadow = tmp_path_factory.mktemp("shadow")
     (shadow / f"{module}.py").write_text("raise ImportError('not installed')")
-    environment = os.environ | {"PYTHONPATH": str(shadow)}
+    paths = filter(None, [str(shadow), os.environ.get("PYTHONPATH")])
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(paths)}
     assert extra in imgbatch(f"{RESIZE} {words}", env=environment, status=2).stderr

@@ -37,8 +37,10 @@ configs:
 dataset_info:
   splits:
   - name: train
+    num_bytes: 1000000
     num_examples: 5
   - name: test
+    num_bytes: 1000000
     num_examples: 5
 ---
 """
@@ -54,7 +56,7 @@ def write_parquet(root):
 
 def load_rows(root):
     """Of Parquet or of an imagefolder, which `load_dataset` tells apart."""
-    for split, rows in datasets.load_dataset(str(root)).items():
+    for split, rows in _splits(root).items():
         undecoded = rows.cast_column("image", datasets.Image(decode=False))
         for row, file in zip(rows, undecoded["image"], strict=True):
             picture = decode(file["bytes"] or Path(file["path"]).read_bytes())
@@ -73,7 +75,7 @@ def load_recut_img2dataset(root):
 
 
 def load_img2dataset_as_rows(root):
-    for row in datasets.load_dataset(str(root), split="train"):
+    for row in _splits(root)["train"]:
         yield _fetched(row["image"], row["text"], row["json"])
 
 
@@ -84,7 +86,7 @@ def write_classes(root):
 
 
 def load_classes(root):
-    for split, rows in datasets.load_dataset(str(root)).items():
+    for split, rows in _splits(root).items():
         undecoded = rows.cast_column("image", datasets.Image(decode=False))
         for row, file in zip(rows, undecoded["image"], strict=True):
             label = rows.features["label"].int2str(row["label"])
@@ -94,6 +96,11 @@ def load_classes(root):
 def write_zipped_yolo(root):
     yolo.write(root)
     shutil.move(shutil.make_archive(f"{root}-set", "zip", root), root / "set.zip")
+
+
+def _splits(root):
+    """With a cache of its own: `datasets` takes folders with one name and one card for the same."""
+    return datasets.load_dataset(str(root), cache_dir=f"{root}-cache")
 
 
 def _row(scene):
