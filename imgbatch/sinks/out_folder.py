@@ -48,10 +48,10 @@ class OutFolder(Sink):
         for store in folders:
             if store.kind() in ("file", "other"):
                 raise UsageError(f"{store.location} is not a folder")
-        if folders[0].kind() == "absent" and format_of_name(target):
+        if format_of_name(target) and folders[0].kind() == "absent":
             remedy = "end it with /"
             raise UsageError(f"{target} looks like one image, but OUT must be a folder", remedy)
-        if folders[0].kind() == "absent" and target.lower().endswith(_UNWRITTEN):
+        if target.lower().endswith(_UNWRITTEN) and folders[0].kind() == "absent":
             remedy = "write .tar, .tar.gz, .zip or .parquet, or end a folder with /"
             raise UsageError(f"{target} is a kind of file that cannot be written", remedy)
         return folders

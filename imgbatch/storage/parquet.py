@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import Any, Generic, TypeVar
+from typing import IO, Any, Generic, TypeVar
 
 import pyarrow as pa
 from pyarrow import parquet
@@ -45,7 +45,7 @@ def read_batches(file: Span, columns: Sequence[str] | None = None) -> Iterator[A
 @contextlib.contextmanager
 def _opened(file: Span, *, sparsely: bool = True) -> Iterator[Any]:
     try:
-        with file.open() if sparsely or not file.store.remote else file.open(_AHEAD_BYTES) as data:
+        with _stream(file, sparsely) as data:
             yield parquet.ParquetFile(
                 data, buffer_size=_BUFFER_BYTES, pre_buffer=False, page_checksum_verification=True
             )
@@ -54,6 +54,12 @@ def _opened(file: Span, *, sparsely: bool = True) -> Iterator[Any]:
             raise SampleError(f"cannot be read: {reason(error)}") from None
         cause = " ".join(str(error).split()).rstrip(".")
         raise SampleError(f"is a damaged or truncated Parquet file ({cause})") from None
+
+
+def _stream(file: Span, sparsely: bool) -> IO[bytes]:
+    if not file.store.remote:
+        return file.store.open(file.name)  # which copies less
+    return file.open() if sparsely else file.open(_AHEAD_BYTES)
 
 
 class RowGroups(Generic[T]):

@@ -10,6 +10,7 @@ import pyarrow.parquet
 import pytest
 from PIL import Image
 
+from imgbatch.errors import UsageError
 from tests.labels.datasets import voc_box, voc_file
 from tests.layouts.making import MOVED_ROW, ROW, class_map, coco, put, run
 from tests.scale.archives import encoded, loaded, make_tar, members_of
@@ -46,12 +47,13 @@ def test_a_dataset_in_a_tar_becomes_what_its_folder_does(name):
     assert {record.status for record in run_here(RANDOM, name)} == {"skipped"}
 
 
-def test_among_several_tars_a_label_that_is_not_beside_its_image_fails():
-    for name in "ab":
-        make_tar(f"in/{name}.tar", [("images/a.jpg", PHOTO), ("labels/a.txt", ROW.encode())])
-    errors = [record.error for record in run_here("pad-square")]
-    assert ["no image with its key" in (error or "") for error in errors] == [False, True] * 2
-    assert [name for name, _ in members_of("out/a.tar")] == ["images/a.jpg"]
+def test_among_many_shards_a_label_that_is_not_beside_its_image_fails():
+    for name in "abcd":
+        make_tar(f"in/{name}.tar", [("a.jpg", PHOTO), ("a.cls", b"1")])
+    make_tar("in/e.tar", [("images/a.jpg", PHOTO), ("labels/a.txt", ROW.encode())])
+    [error] = [record.error for record in run_here("pad-square") if record.error]
+    assert "no image with its key" in error
+    assert [name for name, _ in members_of("out/e.tar")] == ["images/a.jpg"]
 
 
 def test_packed_labels_are_members_and_move_again_from_there():
@@ -77,7 +79,8 @@ def test_packed_labels_are_members_and_move_again_from_there():
 def test_texts_in_shards_are_labels_only_beside_a_class_list():
     for name in "ab":
         make_tar(f"in/{name}.tar", [("a.jpg", PHOTO), ("a.txt", ROW.encode())])
-    assert all("a caption or a YOLO label" in record.error for record in run_here("pad-square"))
+    with pytest.raises(UsageError, match="captions or YOLO labels"):
+        run()
     run(sidecars="txt")
     assert dict(members_of("out/a.tar"))["a.txt"] == ROW.encode()
     put({"classes.txt": "thing"})

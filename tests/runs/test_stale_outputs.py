@@ -193,13 +193,15 @@ def test_a_later_release_redoes_what_it_changes_and_an_earlier_redoes_all(monkey
     assert statuses(Pipeline(CROP, jobs=0).run("in", "out")) == {"written": 2}
 
 
-@pytest.mark.parametrize("include", ["*.jpeg", "b.jpg"])
-def test_a_subset_removes_no_tar(imgbatch, include):
+@pytest.mark.parametrize(("include", "kept"), [("*.jpeg", 2), ("b.jpg", 1)])
+def test_a_subset_leaves_no_sample_in_two_tars_and_an_empty_one_removes_none(
+    imgbatch, include, kept
+):
     make_tar("in/a.tar", [("a.jpg", jpeg(0)), ("b.jpg", jpeg(1))])
     line = "resize --size 8 --shard-size 1 in out"
     imgbatch(line)
     imgbatch(f"{line} --include '{include}'", status=int(include == "*.jpeg"))
-    assert tree("out").keys() == {"00000.tar", "00001.tar"}
+    assert list(tree("out")) == ["00000.tar", "00001.tar"][:kept]
 
 
 def described(folder, image):

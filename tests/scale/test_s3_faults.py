@@ -156,11 +156,11 @@ def test_a_list_or_a_pattern_needs_no_listing(imgbatch, s3):
 
 def test_a_long_list_is_looked_up_in_a_listing_if_it_may_be(s3, monkeypatch):
     monkeypatch.setattr("imgbatch.storage.remote._WORTH_A_LISTING", 2)
-    store, listing = open_store("s3://bench/in"), b"0.jpg\n1.jpg"
+    store, listing = open_store("s3://bench/in"), ["0.jpg", "1.jpg"]
     s3.fault = lambda request: request.method == "HEAD" and DENIED
-    listed = listed_entries(listing, store, null=False)
+    listed = listed_entries(listing, store)
     s3.fault = without_listing
-    assert listed_entries(listing, store, null=False) == listed
+    assert listed_entries(listing, store) == listed
     assert [entry.size for entry in listed] == [len(jpeg(0)), len(jpeg(1))]
 
 
