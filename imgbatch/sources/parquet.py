@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from imgbatch.errors import SampleError
+from imgbatch.errors import SampleError, UsageError
 from imgbatch.layouts.card import take_card
 from imgbatch.layouts.columns import Columns, class_names, features_of, find_columns
 from imgbatch.layouts.copies import AsIs, Copies
@@ -83,8 +83,8 @@ class Parquets(Shards):
         loose = [entry for entry in listing.entries if entry.name not in by_name]
         dataset = Dataset(listing._replace(entries=loose, around=()), steps, settings)
         tables = _direct(files, form)
-        for file in files if dataset.crops_objects else ():
-            file.rows.classes = file.columns.classes()
+        if files and dataset.crops_objects:
+            _prepare_crops(files)
         containers = [_container(e, by_name[e.name]) for e in entries if e.name in by_name]
         super().__init__(listing, containers, settings)
         self.row_count = sum(file.count for file in files)
@@ -164,6 +164,18 @@ def _by_series(files: Iterable[_File]) -> dict[str, list[_File]]:
     for file in files:
         found[series_of(file.span.name)].append(file)
     return found
+
+
+def _prepare_crops(files: Sequence[_File]) -> None:
+    for file in files:
+        file.rows.classes = file.columns.classes()
+    firsts = (itertools.islice(series[0], _FIRST_ROWS) for series in _by_series(files).values())
+    parts = (part for sample in itertools.chain(*firsts) for part in sample.parts)
+    if not any(part.role == "row" and (part.about.boxes or part.about.texts) for part in parts):
+        cause = f"found no objects to crop in {files[0].span.store.describe(files[0].span.name)}"
+        raise UsageError(
+            cause, "if it has boxes, give them an area, or make them corners named xyxy"
+        )
 
 
 def _direct(files: Sequence[_File], form: Form) -> list[Document]:

@@ -2,6 +2,7 @@
 
 import errno
 import functools
+import itertools
 import lzma
 import posixpath
 import stat
@@ -40,8 +41,12 @@ class _Member(NamedTuple):
     start: int  # of its header
     end: int  # where the next starts
     packed_size: int
+    size: int
     method: int
     checksum: int
+
+
+_MEMBER = struct.Struct("<IQQQQHI")  # every worker is sent them all, and there may be millions
 
 
 class ZipStore(ArchiveStore):
@@ -49,13 +54,14 @@ class ZipStore(ArchiveStore):
 
     def __init__(self, location: str, store: Store, entry: Entry, inside: str = "") -> None:
         """`inside` is the path in the zip that this store stands for."""
-        file, self._inside = Span(store, entry.name, 0, entry.size), inside.strip("/")
-        headers = _directory(file)
-        starts = sorted(header.header_offset for header in headers)
-        ends = dict(zip(starts, [*starts[1:], entry.size], strict=True)) if starts else {}
-        entries: dict[str, Entry] = {}
-        self._members: dict[str, _Member] = {}
+        self._members: dict[str, bytes] = {}
+        self._errors: dict[str, str] = {}
+        super().__init__(location, Span(store, entry.name, 0, entry.size), self._members)
+        self._inside, self._identity = inside.strip("/"), entry.identity
         self._is_file, prefix = False, f"{self._inside}/" if self._inside else ""
+        headers = _directory(self._file)
+        starts = sorted(header.header_offset for header in headers)
+        ends = dict(itertools.pairwise([*starts, entry.size]))
         for number, header in enumerate(headers):
             path = header.orig_filename.replace("\\", "/")  # as PowerShell wrote them
             whole, start = posixpath.normpath(path), header.header_offset
@@ -63,39 +69,39 @@ class ZipStore(ArchiveStore):
             if path.endswith("/") or _is_hidden(whole) or not whole.startswith(prefix):
                 continue
             name, end = whole.removeprefix(prefix), ends.pop(start, start)
-            error = _refusal(whole, header, end)
-            if name in entries and (entries[name].error or entries[name].version != header.CRC):
-                error = "is in the zip more than once"
-            entries[name] = Entry(name, header.file_size, header.CRC, entry.identity, error)
-            self._members[name] = _Member(
-                number, start, end, header.compress_size, header.compress_type, header.CRC
+            if name in self._members and self._entry(name).version != header.CRC:
+                self._errors[name] = "is in the zip more than once"
+            if error := _refusal(whole, header, end):
+                self._errors[name], start, end = error, 0, 0
+            sizes = header.compress_size, header.file_size
+            self._members[name] = _MEMBER.pack(
+                number, start, end, *sizes, header.compress_type, header.CRC
             )
-        super().__init__(location, file, entries)
 
     @property
     def resolved(self) -> str:
         return f"{super().resolved}/{self._inside}".rstrip("/")
 
     def kind(self) -> Literal["folder", "file", "absent"]:
-        if self._entries or not self._inside:
+        if self._members or not self._inside:
             return "folder"
         return "file" if self._is_file else "absent"
 
     def read(self, name: str) -> bytes:
         """Several times quicker than `zipfile`, which costs a third of decoding a photo."""
-        member, size = self._member(name), self._entries[name].size
+        member = self._member(name)
         if member.method not in _QUICK:
-            return self.read_range(name, 0, size)
+            return self.read_range(name, 0, member.size)
         most = min(member.end - member.start, _LONGEST_HEADER + member.packed_size)
         record = self._file.read(member.start, most)
         try:
             start = _LOCAL_HEADER.size + sum(_LOCAL_HEADER.unpack_from(record))
             data = record[start : start + member.packed_size]
             if member.method == zipfile.ZIP_DEFLATED:
-                data = isal_zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, size + 1)
+                data = isal_zlib.decompressobj(-zlib.MAX_WBITS).decompress(data, member.size + 1)
         except _DAMAGE as error:
             raise _damaged(error) from None
-        if len(data) != size or isal_zlib.crc32(data) != member.checksum:
+        if len(data) != member.size or isal_zlib.crc32(data) != member.checksum:
             raise _damaged("wrong checksum")
         return data
 
@@ -108,12 +114,16 @@ class ZipStore(ArchiveStore):
             _stream.cache_clear()
             raise _damaged(error) from None
 
+    def _entry(self, name: str) -> Entry:
+        member = _Member(*_MEMBER.unpack(self._members[name]))
+        return Entry(name, member.size, member.checksum, self._identity, self._errors.get(name))
+
     def _member(self, name: str) -> _Member:
-        if (entry := self._entries.get(name)) is None:
+        if name not in self._members:
             raise OSError(errno.ENOENT, "No such member")
-        if entry.error:
-            raise OSError(errno.EIO, f"it {entry.error}")
-        return self._members[name]
+        if name in self._errors:
+            raise OSError(errno.EIO, f"it {self._errors[name]}")
+        return _Member(*_MEMBER.unpack(self._members[name]))
 
 
 def _directory(file: Span) -> list[zipfile.ZipInfo]:

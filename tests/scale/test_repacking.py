@@ -138,6 +138,12 @@ def test_objects_are_cropped_into_folders_of_their_classes():
     assert sizes == {"dog/a_0.jpg": (20, 10), "cat/a_1.jpg": (30, 40)}
 
 
+def test_cropping_is_refused_where_no_box_is_certain():
+    make_parquet(IN, [{"image": cell(PHOTO), "bbox": [10, 5, 30, 15], "label": 0}])
+    with pytest.raises(UsageError, match="no objects to crop"):
+        run("crop-objects", unpack=True)
+
+
 def test_a_row_becomes_a_sample_of_a_tar():
     make_parquet(IN, [LABELLED], FEATURES)
     run(pack="tar")

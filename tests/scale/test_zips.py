@@ -1,6 +1,8 @@
 """A zip is read like the folder that it holds."""
 
+import contextlib
 import os
+import random
 import stat
 import struct
 import zipfile
@@ -146,6 +148,19 @@ def test_a_zip_that_is_cut_short_is_refused(kept):
     with pytest.raises(UsageError, match=r"in\.zip is not a readable zip"):
         run_here(RESIZE, "in.zip")
     assert os.listdir() == ["in.zip"]
+
+
+def test_random_damage_never_changes_an_output():
+    make_zip("in.zip", [(f"{n}.jpg", jpeg(n)) for n in range(3)])
+    run_here(RESIZE, "in.zip", "clean")
+    whole, draw = Path("in.zip").read_bytes(), random.Random(0)
+    for attempt in range(150):
+        data = bytearray(whole)
+        data[-draw.randrange(1, 300)] = draw.randrange(256)  # in the directory, as a rule
+        put("in.zip", data)
+        with contextlib.suppress(UsageError):
+            run_here(RESIZE, "in.zip", f"out{attempt}")
+        assert set(tree(f"out{attempt}").values()) <= set(tree("clean").values())
 
 
 def test_a_list_picks_members_with_their_labels():
