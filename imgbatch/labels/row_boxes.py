@@ -1,7 +1,7 @@
 """Boxes in the columns of a row."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from imgbatch.errors import SampleError
@@ -58,17 +58,24 @@ def corners_of(four: Sequence[float], convention: str) -> Box:
     return a, b, c, d
 
 
-def move_boxes(row: Json, boxes: Boxes, mover: Mover, as_is: Sequence[str]) -> Json:
-    """The columns that change."""
-    objects = boxes.objects(row)
-    for name in boxes.parallel if objects else ():
-        if len(row[name] or ()) != len(objects):
+def move_boxes(
+    row: Json, boxes: Boxes, mover: Mover, as_is: Sequence[str], picture_lists: Mapping[str, int]
+) -> Json:
+    """The columns that change. `picture_lists` has the lengths of the row's lists of pictures."""
+    objects, held = boxes.objects(row), row[boxes.holder] if boxes.holder else {}
+    parallel = {name: row[name] for name in boxes.parallel if objects and row[name] is not None}
+    for name, items in parallel.items():
+        if len(items) != len(objects):
             raise SampleError(f"{name} does not have one item for each box")
-    numbered = mover.objects(enumerate(objects), lambda each: _class_of(*each, row, boxes))
+    if isinstance(held, dict):  # which may have more than its objects' fields
+        refuse_coordinates(held, mover, as_is, objects[0].keys() if objects else ())
+    numbered = mover.objects(enumerate(objects), lambda each: _class_of(*each, row, parallel))
     kept = [number for number, one in numbered if _move(one, boxes, mover, as_is)]
     if mover.is_still or not objects:
         return {}
-    held = row[boxes.holder] if boxes.holder else {}
+    for name, length in picture_lists.items():
+        if length == len(objects) > len(kept):
+            raise SampleError(f"a box would leave the picture, and its item in {name} would stay")
     moved: Any
     if isinstance(held, list):
         moved = [objects[number] for number in kept]
@@ -76,14 +83,12 @@ def move_boxes(row: Json, boxes: Boxes, mover: Mover, as_is: Sequence[str]) -> J
         moved = held | {name: [objects[number][name] for number in kept] for name in objects[0]}
     else:
         moved = objects[0] if kept else objects[0] | dict.fromkeys(boxes.keys)
-    changes = {boxes.holder: moved} if boxes.holder else moved
-    for name in boxes.parallel:
-        changes[name] = [row[name][number] for number in kept]
-    return changes
+    changes = {name: [items[number] for number in kept] for name, items in parallel.items()}
+    return {**changes, **({boxes.holder: moved} if boxes.holder else moved)}
 
 
-def _class_of(number: int, one: Json, row: Json, boxes: Boxes) -> str | None:
-    beside = {name: row[name][number] for name in boxes.parallel}
+def _class_of(number: int, one: Json, row: Json, parallel: Json) -> str | None:
+    beside = {name: items[number] for name, items in parallel.items()}
     scalars = {name: value for name, value in row.items() if isinstance(value, int | str)}
     fields = (*one.items(), *beside.items(), *scalars.items())
     return next((str(value) for name, value in fields if names_class(name)), None)

@@ -27,6 +27,7 @@ class RowFacts(NamedTuple):
     boxes: tuple[Boxes, ...] = ()
     texts: tuple[tuple[str, TextKind], ...] = ()  # columns that hold a whole label file
     dialect: Dialect | None = None
+    picture_lists: Mapping[str, int] = {}  # their lengths; an item may belong to each box
     entry: TableEntry | None = None
     gives_changes: bool = False  # alone, since the sink has the rest
     original: Any = None  # that rest
@@ -49,7 +50,7 @@ def _changes(row: Json, output: Output, facts: RowFacts) -> Json:
     as_is = output.settings.as_is
     changes = true_statements(row, output)
     for boxes in facts.boxes:
-        changes |= move_boxes(row, boxes, output.mover(), as_is)
+        changes |= move_boxes(row, boxes, output.mover(), as_is, facts.picture_lists)
     for column, kind in facts.texts:
         changes[column] = _moved_text(row[column].encode(), kind, output, facts).decode()
     if not output.settings.images_only:

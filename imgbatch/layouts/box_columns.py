@@ -58,15 +58,14 @@ def _candidates(holder: str | None, held: list[Json | list[Json]]) -> Iterator[B
 
 
 def _lists_of(structs: Sequence[Json], counts: Sequence[int]) -> tuple[str, ...]:
-    """Those that have so many items in each struct."""
-    return tuple(
-        name
-        for name in structs[0]
-        if all(
-            isinstance(each[name], list) and len(each[name]) == count
-            for each, count in zip(structs, counts, strict=True)
-        )
-    )
+    """Those that have so many items in each struct in which they are not null."""
+
+    def is_aligned(name: str) -> bool:
+        pairs = zip((each[name] for each in structs), counts, strict=True)
+        fits = [isinstance(v, list) and len(v) == count for v, count in pairs if v is not None]
+        return bool(fits) and all(fits)
+
+    return tuple(filter(is_aligned, structs[0]))
 
 
 def _judged(boxes: Boxes, rows: Sized) -> Boxes | None:

@@ -96,6 +96,8 @@ class Rows:
             files[_file_column(column, columns)] = (
                 names if column.is_list else next(iter(names), None)
             )
+        if self.classes is not None:
+            del parts[1:]  # a class's folder is no place for masks
         if parts and parts[-1].role == "mask" and parts[0].about:
             parts[0] = parts[0]._replace(about=Clues(may_be_class_map=False))
         name = parts[0].name if parts else name
@@ -135,6 +137,9 @@ class Rows:
 
     def _fields(self, row: Json, stem: str, entry: TableEntry, original: Original) -> Part:
         facts = RowFacts(self.columns.boxes, self._label_texts(row), self.columns.dialect)
+        if self.columns.boxes and self.classes is None:
+            each = zip(self.columns.pictures, original.cells, strict=True)
+            facts = facts._replace(picture_lists={c.name: len(all) for c, all in each if c.is_list})
         version = None
         if self.to.form == "files":
             facts, stem, version = facts._replace(entry=entry), "", f"{entry.number}{self._reading}"

@@ -33,6 +33,7 @@ pytestmark = pytest.mark.usefixtures("imgbatch")
 IN, OUT = "in/a.parquet", "out/a.parquet"
 RANDOM = "random-resized-crop --size 24"
 PHOTO = encoded(photo(100, 50), "PNG")  # padding it square moves it down by 25
+CORNER_AND_MIDDLE = [[0, 0, 9, 9], [45, 20, 55, 30]]
 
 
 def test_other_columns_the_order_and_the_schema_are_kept():
@@ -163,11 +164,26 @@ def test_boxes_move_if_enough_of_them_fit_one_convention_alone():
 
 
 def test_a_box_that_leaves_the_picture_takes_its_label_along():
-    row = {"boxes_xyxy": [[0, 0, 9, 9], [45, 20, 55, 30]], "labels": ["corner", "middle"]}
-    make_parquet(IN, [{"image": cell(PHOTO)} | row])
+    row = {"image": cell(PHOTO), "boxes_xyxy": CORNER_AND_MIDDLE}
+    make_parquet(IN, [row | {"labels": ["corner", "middle"]}, row | {"labels": None}])
     run("crop --size 20")
-    [row] = rows_of(OUT)
-    assert (row["boxes_xyxy"], row["labels"]) == ([[5, 5, 15, 15]], ["middle"])
+    assert column_of(OUT, "boxes_xyxy") == [[[5, 5, 15, 15]]] * 2
+    assert column_of(OUT, "labels") == [["middle"], None]
+
+
+def test_no_box_leaves_a_picture_of_its_own_behind():
+    row = {"image": cell(PHOTO), "boxes_xyxy": CORNER_AND_MIDDLE, "instances": [cell(PHOTO)] * 2}
+    make_parquet(IN, [row])
+    assert "its item in instances" in run_here("crop --size 20")[0].error
+    run()
+
+
+@pytest.mark.parametrize("points", [[[1, 2], [3, 4]], [[1, 2], [3, 4], [5, 6]]], ids=len)
+def test_boxes_do_not_move_without_the_points_beside_them(points):
+    objects = [{"xyxy": CORNER_AND_MIDDLE, "landmarks": each} for each in (None, points)]
+    make_parquet(IN, [{"image": cell(PHOTO), "objects": each} for each in objects])
+    without, with_points = run_here("pad-square")
+    assert (without.error, "--as-is landmarks" in with_points.error) == (None, True)
 
 
 @pytest.mark.parametrize(

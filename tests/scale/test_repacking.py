@@ -129,13 +129,13 @@ def test_the_members_of_a_tar_that_has_gone_are_reported_and_stay():
 
 def test_objects_are_cropped_into_folders_of_their_classes():
     objects = {"bbox": [[10, 5, 20, 10], [50, 5, 30, 40]], "area": [200, 1200], "category": [1, 0]}
-    features = {"image": IMAGE, "objects": {"category": {"feature": CLASSES, "_type": "List"}}}
-    make_parquet(IN, [{"image": cell(PHOTO, "a.jpg"), "objects": objects}], features)
+    features = FEATURES | {"objects": {"category": {"feature": CLASSES, "_type": "List"}}}
+    make_parquet(IN, [LABELLED | {"objects": objects}], features)
     with pytest.raises(UsageError, match="give --unpack"):
         run("crop-objects")
     run("crop-objects", unpack=True)
     sizes = {name: opened(data).size for name, data in tree("out").items()}
-    assert sizes == {"dog/a_0.jpg": (20, 10), "cat/a_1.jpg": (30, 40)}
+    assert sizes == {"dog/a.v1_0.jpg": (20, 10), "cat/a.v1_1.jpg": (30, 40)}
 
 
 def test_cropping_is_refused_where_no_box_is_certain():
