@@ -9,11 +9,12 @@ from imgbatch.layouts.webdataset import packable
 from imgbatch.request import digest
 from imgbatch.samples.mapped import Mapped
 from imgbatch.samples.naming import split_folder
+from imgbatch.samples.record import Record
 from imgbatch.samples.sample import Sample
 from imgbatch.samples.series import is_numbered, series_of, shard_name
 from imgbatch.sinks.base import Records
 from imgbatch.sinks.collisions import refuse_shared_keys
-from imgbatch.sinks.packing import Shard
+from imgbatch.sinks.packing import Shard, any_done
 from imgbatch.sinks.shards import PlannedShards, ShardFolder
 from imgbatch.sources.base import Container
 from imgbatch.workers.crew import Crew
@@ -93,22 +94,23 @@ class RecutShards(ShardFolder):
             if number % shares != index:
                 has_samples |= any(sample.has_image for sample in shard.samples)
                 continue
-            if self.is_finished(shard):
-                records = self.ledger.skipped(shard.name)
-                crew.advance(len({record.input for record in records}))
-                has_samples = True
-                yield from records
-                continue
-            # Only its bytes can tell whether a pipe brings what it brought before.
-            is_there = self.source.is_pipe and self.ledger.holdings.entry((0, shard.name))
-            doubted = (0, shard.name) in self.ledger.doubted
-            shard.doubted = doubted or bool(is_there and not self.settings.overwrite)
-            for record in self.shared_out(shard, crew):
-                is_whole &= record.tar is not None  # or else a whole shard has failed
-                has_samples = True
-                yield record
+            records = self._records_of(shard, crew)
+            is_whole &= all(record.tar for record in records)  # or else a whole shard has failed
+            has_samples |= any_done(records)
+            yield from records
         # A mistyped --include must not empty OUT.
         self._names = names if is_whole and has_samples else None
+
+    def _records_of(self, shard: Shard, crew: Crew) -> Sequence[Record]:
+        if self.is_finished(shard):
+            records = self.ledger.skipped(shard.name)
+            crew.advance(len({record.input for record in records}))
+            return records
+        # Only its bytes can tell whether a pipe brings what it brought before.
+        is_there = self.source.is_pipe and self.ledger.holdings.entry((0, shard.name))
+        doubted = (0, shard.name) in self.ledger.doubted
+        shard.doubted = doubted or bool(is_there and not self.settings.overwrite)
+        return self.shared_out(shard, crew)
 
     def _shards(self, series: str, containers: Sequence[Container]) -> Iterator[Shard]:
         samples = itertools.chain.from_iterable(each.samples for each in containers)

@@ -1,7 +1,8 @@
 """How samples lie in each kind of container."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from typing import Protocol
 
 from imgbatch.errors import SampleError, UsageError
@@ -29,25 +30,15 @@ class Packer(Protocol):
 OpenPacker = Callable[[Write, str], Packer]  # given the container's name; a worker can be sent it
 
 
-class MemberPacker:
-    """Each file is a member of a tar or a zip."""
-
-    def __init__(self, kind: Kind, write: Write, name: str) -> None:
-        from imgbatch.storage.zips import ZipWriter
-
-        self._is_zip = kind == "zip"
-        self._writer = ZipWriter(write) if self._is_zip else TarWriter(write, name)
+class TarPacker:
+    def __init__(self, write: Write, name: str) -> None:
+        self._writer = TarWriter(write, name)
         self._taken: set[str] = set()
         self._last_key, self._last_source = "", ""
 
     def add(self, sample: Sample, files: Sequence[File]) -> None:
-        names = [file.name for file in files]
-        if len(set(names)) < len(names) or not self._taken.isdisjoint(names):
-            name = next(name for name in names if name in self._taken or names.count(name) > 1)
-            raise Unfit(f"would give {name}, as an earlier member does")
-        if self._is_zip:
-            refuse_raw_names(files)
-        elif files and sample.tar:
+        names = _new_names(files, self._taken)
+        if names and sample.tar:
             self._keep_apart(sample.tar, names)
         self._taken.update(names)
         for file in sorted(files, key=lambda file: file.rank):
@@ -61,6 +52,35 @@ class MemberPacker:
         if split_key(names[0])[0] == self._last_key and source != self._last_source:
             raise Unfit(f"has the key of the sample before it, which is from {self._last_source}")
         self._last_key, self._last_source = split_key(names[-1])[0], source
+
+
+class ZipPacker:
+    def __init__(self, write: Write, name: str) -> None:
+        from imgbatch.storage.zips import ZipWriter
+
+        self._writer = ZipWriter(write)
+        self._hashes: dict[str, int] = {}  # of each member
+
+    def add(self, sample: Sample, files: Sequence[File]) -> None:
+        refuse_raw_names(files)
+        # As in a folder, two images may share a caption.
+        labels = (file for file in files[1:] if self._hashes.get(file.name) != hash(file.data))
+        files = [*files[:1], *labels]
+        _new_names(files, self._hashes)
+        for file in files:
+            self._hashes[file.name] = hash(file.data)
+            self._writer.add(file.name, file.data)
+
+    def finish(self) -> None:
+        self._writer.finish()
+
+
+def _new_names(files: Sequence[File], taken: Collection[str]) -> list[str]:
+    counts = Counter(file.name for file in files)
+    for name, count in counts.items():
+        if count > 1 or name in taken:
+            raise Unfit(f"would give {name}, as an earlier member does")
+    return list(counts)
 
 
 def refuse_raw_names(files: Sequence[File]) -> None:
@@ -92,7 +112,7 @@ class Packers:
 
     def for_samples_of(self, containers: Sequence[Container]) -> OpenPacker:
         if self._kind != "parquet":
-            return functools.partial(MemberPacker, self._kind)
+            return ZipPacker if self._kind == "zip" else TarPacker
         from imgbatch.sinks.parquet_members import MembersAsColumns
         from imgbatch.sinks.parquet_rows import RowPacker, shared_columns
 

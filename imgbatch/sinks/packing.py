@@ -59,7 +59,7 @@ def pack(
             outcomes.append(outcome._replace(files=()))
     whole = Outcome(records, entries=entries, transient=transient)
     has_failed = any(record.status == "failed" for record in records)
-    if (has_failed and not has_files) or not (records or shard.may_be_empty):
+    if (has_failed and not has_files) or not (any_done(records) or shard.may_be_empty):
         raise Abandoned(whole)
     results = Results(lambda: outcomes, lambda tar: outcomes, None)
     for document in shard.documents:
@@ -68,6 +68,10 @@ def pack(
         packer.add(Sample(file.name, ()), [file])
     packer.finish()
     return whole
+
+
+def any_done(records: Iterable[Record]) -> bool:
+    return any(record.status != "failed" for record in records)
 
 
 def failed(shard: Shard, error: SampleError) -> Outcome:

@@ -14,7 +14,7 @@ from imgbatch.samples.sample import Outcome, Sample
 from imgbatch.sinks.base import Records
 from imgbatch.sinks.out_folder import OutFolder
 from imgbatch.sinks.packers import Packers
-from imgbatch.sinks.packing import Shard, failed, pack
+from imgbatch.sinks.packing import Shard, any_done, failed, pack
 from imgbatch.sources.base import Source
 from imgbatch.storage.containers import kind_of_out
 from imgbatch.workers.chunks import chunked
@@ -86,7 +86,7 @@ class PlannedShards(ShardFolder):
         for name, records in self._each_shard(crew):
             if name in self._pending and not (records or self.may_be_empty(name)):
                 spared.append(name)
-            has_samples |= bool(records)
+            has_samples |= any_done(records)
             yield from records
         for name in spared if has_samples else ():
             shard = dataclasses.replace(self._prepared(name), may_be_empty=True)

@@ -40,6 +40,7 @@ class _Archive(Files):
         assert isinstance(listing.store, TarStore)
         super().__init__(listing, steps, settings)
         self._dataset.tar, self._tar, self._store = tar.name, tar, listing.store
+        self.has_images = bool(self._dataset.images)  # even if none is chosen
 
     def container(self) -> Container:
         samples = list(map(self._located, self))
@@ -123,7 +124,7 @@ def open_archives(
             archive = open_one(tar, members)
         except (SampleError, OSError):
             return False
-        return bool(archive.listed) and (is_named or archive.is_needed())
+        return archive.has_images and (is_named or archive.is_needed())
 
     if not any(map(is_dataset, _worth_trying(tars.containers))):
         return None
@@ -133,7 +134,7 @@ def open_archives(
             archive = opened.get(tar.name) or open_one(tar, _members(listing.store, tar))
         except (SampleError, OSError) as error:
             raise UsageError(f"{shown} {error}", "mend it, or give the others as IN") from None
-        if not (archive.listed or settings.given("include", "exclude")):
+        if not archive.has_images:
             remedy = "if it has the labels of another tar, extract both into one folder"
             raise UsageError(f"{shown} holds no image", remedy)
     return Archives([opened[tar.name] for tar in tars.containers], tars, listing, settings)

@@ -1,6 +1,7 @@
 """Read and write Parquet as streams."""
 
 import contextlib
+import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import IO, Any, Generic, TypeVar
 
@@ -11,6 +12,7 @@ from imgbatch.errors import SampleError
 from imgbatch.storage.outlet import Outlet
 from imgbatch.storage.span import Span
 from imgbatch.storage.store import reason
+from imgbatch.storage.zips import ZipStore
 
 T = TypeVar("T")
 _GROUP_BYTES, _MOST_GROUP_ROWS = 8 << 20, 4096  # readers hold a whole group
@@ -56,10 +58,18 @@ def _opened(file: Span, *, sparsely: bool = True) -> Iterator[Any]:
         raise SampleError(f"is a damaged or truncated Parquet file ({cause})") from None
 
 
-def _stream(file: Span, sparsely: bool) -> IO[bytes]:
-    if not file.store.remote:
-        return file.store.open(file.name)  # which copies less
-    return file.open() if sparsely else file.open(_AHEAD_BYTES)
+@contextlib.contextmanager
+def _stream(file: Span, sparsely: bool) -> Iterator[IO[bytes]]:
+    """Reading columns side by side seeks back and forth."""
+    if isinstance(file.store, ZipStore) and file.store.is_packed(file.name):
+        with tempfile.TemporaryFile() as unpacked:
+            unpacked.writelines(file)
+            yield unpacked
+    elif file.store.remote:
+        yield file.open() if sparsely else file.open(_AHEAD_BYTES)
+    else:
+        with file.store.open(file.name) as stream:  # which copies less than a span's
+            yield stream
 
 
 class RowGroups(Generic[T]):

@@ -87,6 +87,10 @@ class ZipStore(ArchiveStore):
             return "folder"
         return "file" if self._is_file else "absent"
 
+    def is_packed(self, name: str) -> bool:
+        """Then each step back in it starts again from its first byte."""
+        return self._member(name).method != zipfile.ZIP_STORED
+
     def read(self, name: str) -> bytes:
         """Several times quicker than `zipfile`, which costs a third of decoding a photo."""
         member = self._member(name)

@@ -226,6 +226,16 @@ def test_a_changed_label_in_a_dataset_tar_is_noticed(options):
         assert members_of(shard)[1][1] == (label[0] + MOVED_ROW[1:]).encode()
 
 
+@pytest.mark.parametrize("options", [{}, {"shard_size": 5}], ids=str)
+def test_a_mistyped_include_empties_no_tar_of_a_dataset(options):
+    make_dataset_tars()
+    run(source="tars", **options)
+    before = tree("out")
+    with pytest.raises(UsageError, match="check --include"):
+        run(source="tars", include=["*.jpeg"], **options)
+    assert tree("out") == before
+
+
 def test_a_member_that_is_in_a_dataset_tar_twice_fails():
     images = [("images/a.jpg", PHOTO), ("images/b.jpg", PHOTO), ("images/a.jpg", jpeg())]
     make_tar("in.tar", [*images, ("labels/a.txt", ROW.encode()), ("labels/b.txt", ROW.encode())])

@@ -163,6 +163,13 @@ def test_random_damage_never_changes_an_output():
         assert set(tree(f"out{attempt}").values()) <= set(tree("clean").values())
 
 
+def test_a_zip_that_is_written_may_have_one_caption_for_two_images_but_no_name_twice():
+    making.put({"a.jpg": None, "a.png": None, "a.txt": "a wall"})
+    making.run(RESIZE, target="out.zip")
+    assert [name for name, _ in members_of("out.zip")] == ["a.jpg", "a.txt", "a.png"]
+    assert list(errors_of(run_here(RESIZE, target="one.zip", format="png"))) == ["a.png"]
+
+
 def test_a_list_picks_members_with_their_labels():
     make_zip("in.zip", captioned(3, "a/"))
     put("list", b"a/000.jpg\nin.zip/a/002.jpg\nnone.jpg\n")
