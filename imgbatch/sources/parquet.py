@@ -1,11 +1,8 @@
-"""Parquet files whose rows hold pictures, read as streams."""
+"""A dataset in Parquet files."""
 
 import contextlib
-import dataclasses
 import functools
 import itertools
-import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -14,53 +11,24 @@ import pyarrow as pa
 
 from imgbatch.errors import SampleError, UsageError
 from imgbatch.layouts.card import take_card
-from imgbatch.layouts.columns import Columns, class_names, features_of, find_columns
+from imgbatch.layouts.columns import class_names, features_of, find_columns
 from imgbatch.layouts.copies import AsIs, Copies
 from imgbatch.layouts.dataset import Dataset
 from imgbatch.layouts.listing import Listing
-from imgbatch.layouts.rows import Destination, Form, Rows, key_of, name_of_row
-from imgbatch.layouts.unpacked_table import METADATA, make_table
+from imgbatch.layouts.rows import Form
 from imgbatch.options.settings import LABEL_OPTIONS, Settings
 from imgbatch.request import digest
 from imgbatch.samples.document import Document
-from imgbatch.samples.sample import Sample
-from imgbatch.samples.series import series_of
 from imgbatch.sources.base import Container
+from imgbatch.sources.row_destinations import direct_rows
+from imgbatch.sources.row_file import RowFile, by_series, open_file
 from imgbatch.sources.shards import Shards
 from imgbatch.steps.base import Step
-from imgbatch.storage.lists import MISSING
-from imgbatch.storage.parquet import read_batches, read_footer
-from imgbatch.storage.span import Span
+from imgbatch.storage.parquet import read_batches
 from imgbatch.storage.store import Entry
 from imgbatch.wording import counted
 
 _FIRST_ROWS, _FIRST_BYTES = 256, 32 << 20  # of each split, to tell what its columns are
-_MOST_NAMES_COMPARED = 2_000_000
-_NUMBER = re.compile(r"\d+")
-
-
-@dataclasses.dataclass
-class _File:
-    """A worker can be sent this, and read the file for itself."""
-
-    span: Span
-    rows: Rows
-    count: int = 0  # of rows
-    error: str | None = None
-
-    @property
-    def columns(self) -> Columns:
-        return self.rows.columns
-
-    def __iter__(self) -> Iterator[Sample]:
-        name, error = self.span.name, self.error
-        try:
-            if not error:
-                yield from self.rows.samples(read_batches(self.span))
-                return
-        except (SampleError, ValueError, OverflowError) as cause:
-            error = str(cause) if isinstance(cause, SampleError) else f"cannot be read: {cause}"
-        yield Sample(name, (), error)
 
 
 class Parquets(Shards):
@@ -76,13 +44,15 @@ class Parquets(Shards):
         settings: Settings,
     ) -> None:
         """Has no containers if none of the `entries` holds pictures."""
-        files = list(listing.store.each(functools.partial(_opened, listing, settings), entries))
+        files = list(
+            listing.store.each(functools.partial(open_file, listing.store, settings), entries)
+        )
         _find_columns(files, Dataset(listing._replace(entries=[]), steps, settings))
         files = [file for file in files if file.error or file.columns.pictures]
         by_name = {file.span.name: file for file in files}
         loose = [entry for entry in listing.entries if entry.name not in by_name]
         dataset = Dataset(listing._replace(entries=loose, around=()), steps, settings)
-        tables = _direct(files, form)
+        tables = direct_rows(files, form)
         if files and dataset.crops_objects:
             _prepare_crops(files)
         containers = [_container(e, by_name[e.name]) for e in entries if e.name in by_name]
@@ -105,32 +75,15 @@ class Parquets(Shards):
             self.survey.total = self.row_count
 
 
-def _opened(listing: Listing, settings: Settings, entry: Entry) -> _File:
-    span = Span(listing.store, entry.name, 0, entry.size)
-    schema, count, error = (
-        pa.schema([]),
-        0,
-        "does not exist" if entry.error == MISSING else entry.error,
-    )
-    try:
-        if not error:
-            schema, count = read_footer(span)
-    except SampleError as cause:
-        error = str(cause)
-    return _File(
-        span, Rows(entry.name, Columns(schema), Destination("rows"), settings), count, error
-    )
-
-
-def _container(entry: Entry, file: _File) -> Container:
+def _container(entry: Entry, file: RowFile) -> Container:
     reading = f"+{digest([file.columns[1:], file.rows.to])}"
     stamp = entry.size, entry.version
     return Container(entry.name, entry.size, stamp, file, reading, columns=file.columns)
 
 
-def _find_columns(files: Sequence[_File], dataset: Dataset) -> None:
+def _find_columns(files: Sequence[RowFile], dataset: Dataset) -> None:
     """Files with one schema are judged together, since a test split may have no labels."""
-    alike: dict[str, list[_File]] = defaultdict(list)
+    alike: dict[str, list[RowFile]] = defaultdict(list)
     for file in files:
         alike[file.columns.schema.remove_metadata().to_string()].append(file)
     for group in alike.values():
@@ -141,9 +94,9 @@ def _find_columns(files: Sequence[_File], dataset: Dataset) -> None:
             file.rows.columns = columns._replace(schema=file.columns.schema)
 
 
-def _first_rows(files: Sequence[_File]) -> Any:
+def _first_rows(files: Sequence[RowFile]) -> Any:
     batches = []
-    for series in _by_series(files).values():
+    for series in by_series(files).values():
         rows = size = 0
         for batch in _readable_batches(series):
             batches.append(batch)
@@ -153,23 +106,16 @@ def _first_rows(files: Sequence[_File]) -> Any:
     return pa.Table.from_batches(batches, files[0].columns.schema)
 
 
-def _readable_batches(files: Iterable[_File]) -> Iterator[Any]:
+def _readable_batches(files: Iterable[RowFile]) -> Iterator[Any]:
     for file in files:
         with contextlib.suppress(SampleError):  # which is reported when it is read again
             yield from read_batches(file.span)
 
 
-def _by_series(files: Iterable[_File]) -> dict[str, list[_File]]:
-    found: dict[str, list[_File]] = defaultdict(list)
-    for file in files:
-        found[series_of(file.span.name)].append(file)
-    return found
-
-
-def _prepare_crops(files: Sequence[_File]) -> None:
+def _prepare_crops(files: Sequence[RowFile]) -> None:
     for file in files:
         file.rows.classes = file.columns.classes()
-    firsts = (itertools.islice(series[0], _FIRST_ROWS) for series in _by_series(files).values())
+    firsts = (itertools.islice(series[0], _FIRST_ROWS) for series in by_series(files).values())
     parts = (part for sample in itertools.chain(*firsts) for part in sample.parts)
     if not any(part.role == "row" and (part.about.boxes or part.about.texts) for part in parts):
         cause = f"found no objects to crop in {files[0].span.store.describe(files[0].span.name)}"
@@ -178,66 +124,7 @@ def _prepare_crops(files: Sequence[_File]) -> None:
         )
 
 
-def _direct(files: Sequence[_File], form: Form) -> list[Document]:
-    """Say where the rows of each file go. Gives the tables that unpacked rows go into."""
-    all_series, tables = _by_series(files), []
-    shared = _shared_folders(all_series)
-    for series, members in all_series.items():
-        own = series.removeprefix(shared).rstrip("-/")
-        folder = f"{own}/" if own and len(all_series) > 1 and form != "rows" else ""
-        are_apart = form == "rows" or len(members) == 1 or _have_distinct_names(members)
-        for number, file in zip(_numbers(members), members, strict=True):
-            subfolder = "" if are_apart else f"{number}/"
-            file.rows.to = Destination(form, folder, subfolder, number and f"{number}_")
-        if form == "files":
-            table = functools.partial(make_table, folder + METADATA)
-            tables.append(Document((0, folder + METADATA), table))
-    return tables
-
-
-def _numbers(files: Sequence[_File]) -> list[str]:
-    """That tell them apart. Those in their names stay the same whichever of them are IN."""
-    found = [_NUMBER.search(posixpath.basename(file.span.name)) for file in files]
-    numbers = [each[0] if each else "" for each in found]
-    if len(files) == 1 or (all(numbers) and len(set(numbers)) == len(numbers)):
-        return numbers
-    return [f"{position:05}" for position in range(len(files))]
-
-
-def _shared_folders(all_series: Iterable[str]) -> str:
-    """Such as data/."""
-    levels = zip(*(series.rstrip("/").split("/")[:-1] for series in all_series), strict=False)
-    shared = itertools.takewhile(lambda names: len(set(names)) == 1, levels)
-    return "".join(f"{names[0]}/" for names in shared)
-
-
-def _have_distinct_names(files: Sequence[_File]) -> bool:
-    """Between the files. Only the columns that name the rows are read."""
-    if sum(file.count for file in files) > _MOST_NAMES_COMPARED:
-        return False
-    readable, taken = [file for file in files if not file.error], set[int]()
-    for keys in files[0].span.store.each(_keys_in, readable):
-        if not taken.isdisjoint(keys):
-            return False
-        taken |= keys
-    return True
-
-
-def _keys_in(file: _File) -> set[int]:
-    column, keys = file.columns.pictures[0], set[int]()
-    paths = f"{column.name}{'.list.element' * column.is_list}.path"
-    wanted = [paths] * column.has_paths + ["key"] * ("key" in file.columns.others)
-    with contextlib.suppress(SampleError):
-        for batch in read_batches(file.span, wanted) if wanted else ():
-            for row in batch.to_pylist():
-                value = row.get(column.name)
-                first = next(iter(value), None) if isinstance(value, list) else value
-                if name := name_of_row(first and first["path"], row.get("key")):
-                    keys.add(hash(key_of(name)))
-    return keys
-
-
-def _class_lists(files: Sequence[_File]) -> list[Document]:
+def _class_lists(files: Sequence[RowFile]) -> list[Document]:
     """Outside Parquet, only these say what the numbers of a ClassLabel mean."""
     lists: dict[str, bytes] = {}
     for file in files:
