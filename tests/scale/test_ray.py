@@ -115,7 +115,7 @@ def test_an_interrupted_run_stops_its_tasks_and_is_finished_without_ray(imgbatch
 )
 def test_zips_and_parquet_give_a_local_runs_bytes(imgbatch, cluster, words):
     make_containers(".")
-    imgbatch(f"{RESIZE} -j 0 {words} local")
+    imgbatch(f"{RESIZE} -j 1 {words} local")
     imgbatch(f"{RESIZE} --ray {cluster.address} {words} out")
     assert tree("out") == tree("local")
 

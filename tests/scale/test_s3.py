@@ -142,7 +142,7 @@ def test_zips_and_parquet_in_a_store_give_a_local_runs_bytes(imgbatch, s3, tmp_p
     make_containers("set")
     for name, data in tree("set").items():
         s3.put(f"set/{name}", data)
-    imgbatch(f"{RESIZE} -j 0 {words.format('set')} local")
+    imgbatch(f"{RESIZE} -j 1 {words.format('set')} local")
     imgbatch(line := f"{RESIZE} -j 1 {words.format('s3://bench/set')} s3://bench/{tmp_path.name}")
     assert objects(s3.client, tmp_path.name) == tree("local")
     assert statuses(imgbatch(f"{line} --json")) == {"skipped"}
