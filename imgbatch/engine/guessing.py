@@ -43,9 +43,9 @@ def holds_classes(picture: Picture, probed: Probed, settings: Settings) -> bool:
     if not is_class_map(picture, image.content):
         return False
     # It may as well be a flat drawing, and a format that would ruin a class map speaks for that.
-    is_lossy = settings.format in LOSSY and not settings.lossless
-    is_with_photos = clues.has_photos_apart or clues.has_partner
-    return not is_lossy or (is_with_photos and not is_on_paper(picture))
+    if settings.format in LOSSY and not settings.lossless:
+        return (clues.has_photos_apart or clues.has_partner) and not is_on_paper(picture)
+    return not (clues.is_among_photos and is_on_paper(picture))
 
 
 def stage_class_map(

@@ -13,7 +13,9 @@ _ROWS_GLANCED_AT, _BEYOND_DOUBT = 32, 0.9
 _FEW_GREYS, _FEW_COLOURS = 32, 8
 _RINGING = 24  # levels by which JPEG blurs a flat area near an edge
 _SCANNER_DPI = 150
-_LIGHT = 192
+_WHITE = 232  # above VOC's colour for "void"
+# Of masks and their own photos, nine in ten reached this. Of masks and other photos, under one.
+_LEAST_AGREEMENT, _THUMBNAIL = 0.1, (64, 64)
 
 
 def may_be_class_map(header: Header) -> bool:
@@ -56,16 +58,41 @@ def looks_like_mask(picture: Picture, *, any_grey: bool, has_image: bool) -> boo
 
 def is_grey(picture: Picture) -> bool:
     plane = picture.pixels[0]
-    colours = plane[..., : 3 if plane.shape[-1] > 2 else 1]
-    return not picture.mode.indexed and bool((colours == plane[..., :1]).all())
+    return not picture.mode.indexed and bool((_colours_of(plane) == plane[..., :1]).all())
 
 
 def is_on_paper(picture: Picture) -> bool:
-    """Its commonest colour is a light one, as a drawing's is. For one channel."""
-    if picture.pixels.dtype != np.uint8:
+    """It is mostly white, as a drawing is."""
+    plane = picture.pixels[0]
+    if plane.dtype != np.uint8:
         return False
-    value = int(np.bincount(picture.pixels.ravel()).argmax())
-    return min(picture.palette[value][:3] if picture.palette else [value]) >= _LIGHT
+    if picture.palette:
+        plane = np.take(np.uint8(picture.palette), plane[..., 0], axis=0, mode="clip")
+    return bool((_colours_of(plane) >= _WHITE).all(axis=-1).mean() > 0.5)
+
+
+def traces(mask: Picture, photo: Picture) -> bool:
+    """Its edges lie on the photo's, and more so than when it is turned upside down."""
+    ours, theirs = _edges(mask), _edges(photo)
+    agreement, by_chance = float(ours @ theirs), float(ours[::-1] @ theirs)
+    return agreement - max(by_chance, 0) >= _LEAST_AGREEMENT
+
+
+def _edges(picture: Picture) -> Pixels:
+    """Their strengths in a thumbnail, scaled so that a product is a correlation."""
+    from PIL import Image
+
+    channels = np.moveaxis(np.nan_to_num(_colours_of(picture.pixels[0]), posinf=0, neginf=0), -1, 0)
+    images = (Image.fromarray(channel.astype(np.float32)) for channel in channels)
+    small = np.stack([image.resize(_THUMBNAIL, Image.Resampling.BOX) for image in images])
+    steps = abs(np.diff(small, axis=1))[:, :, 1:] + abs(np.diff(small, axis=2))[:, 1:]
+    edges = np.sqrt(steps.sum(axis=0)).ravel()
+    edges -= edges.mean()
+    return np.asarray(edges / (np.linalg.norm(edges) or 1))
+
+
+def _colours_of(plane: Pixels) -> Pixels:
+    return plane[..., : 3 if plane.shape[-1] > 2 else 1]
 
 
 def _as_one_channel(planes: Pixels) -> Pixels:

@@ -36,8 +36,10 @@ class Table:
 
     def may_hold_coordinates(self) -> bool:
         """By a column's name; or as four numbers in a row, in one cell or in several."""
+        # Columns of flags, such as one for each class, may stand between any others.
+        others = {c for row in self._file.rows() for c, cell in row.items() if not _is_flag(cell)}
         for row in self._file.rows():
-            cells = [str(cell) for column, cell in row.items() if self._is_unknown(column)]
+            cells = [str(row[c]) for c in row if c in others and self._is_unknown(c)]
             line = ",".join(cells)
             if any(find_coordinates(row, self._as_is)) or (
                 has_box(line) and may_be_coordinates(line)
@@ -128,6 +130,10 @@ def read_table(data: bytes, shown: str, as_is: Sequence[str]) -> Table | None:
 def check_fields(data: bytes, output: Output) -> None:
     """`data` is what `Table.by_row` gave with this image."""
     refuse_coordinates(load(data), output.mover(), output.settings.as_is)
+
+
+def _is_flag(cell: object) -> bool:
+    return str(cell).removesuffix(".0") in ("", "0", "1", "-1")
 
 
 def _open_parquet(data: bytes, shown: str) -> TableFile:

@@ -1,17 +1,19 @@
 """What goes with a set of shards: the files beside them, and what their first samples show."""
 
 import functools
+import posixpath
 from collections.abc import Sequence
 
 from imgbatch.layouts.copies import AsIs, Copies, is_class_list
 from imgbatch.layouts.darknet import judge_texts
 from imgbatch.layouts.dataset import Dataset
 from imgbatch.layouts.listing import Listing
+from imgbatch.layouts.lists import list_for_shards
 from imgbatch.layouts.mirrors import refuse_mirror
 from imgbatch.layouts.tables import open_table
 from imgbatch.layouts.webdataset import Context, texts_of
 from imgbatch.layouts.yolo import dialect_from
-from imgbatch.layouts.yolo_configs import for_shards, is_config
+from imgbatch.layouts.yolo_configs import for_shards, is_config, split_paths
 from imgbatch.options.settings import Settings
 from imgbatch.request import digest
 from imgbatch.samples.document import Document, Made, Results, made_by
@@ -73,11 +75,21 @@ class BesideTars:
         return Context(settings, dialect, are_yolo)
 
     def _take_config(self, entry: Entry, text: bytes) -> None:
-        rewritten = for_shards(text, self._dataset.shown(entry))
-        self._dataset.claim(entry)
-        self._dataset.documents.append(
+        from imgbatch.labels.yolo_config import read_config
+
+        dataset, shown = self._dataset, self._dataset.shown(entry)
+        rewritten = for_shards(text, shown)
+        dataset.claim(entry)
+        dataset.documents.append(
             Document((0, entry.name), lambda results: [rewritten], digest(rewritten))
         )
+        for path in split_paths(read_config(rewritten, shown)):
+            name = posixpath.normpath(posixpath.join(posixpath.dirname(entry.name), path))
+            if listed := dataset.others.get(name):
+                make = functools.partial(list_for_shards, name, dataset.read(listed))
+                dataset.documents.append(Document((0, name), make))
+                dataset.claim(listed)
+                dataset.report("lists of images", name)
 
     def _take_tables(self, names: set[str]) -> None:
         """img2dataset keeps 00000.parquet beside 00000.tar."""

@@ -1,9 +1,12 @@
 """Files with an image's name, which are copied once for each of its outputs."""
 
+from collections import defaultdict
+
 from imgbatch.errors import UsageError
-from imgbatch.labels.bare_numbers import has_box
+from imgbatch.labels.bare_numbers import lists_boxes
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
+from imgbatch.layouts.darknet import some_texts
 from imgbatch.layouts.pairing import folder_and_stem
 from imgbatch.samples.naming import image_extension, is_copied_as_is, split_extension
 from imgbatch.samples.sample import Part, Role
@@ -11,7 +14,6 @@ from imgbatch.storage.store import Entry
 from imgbatch.wording import counted
 
 EXTENSIONS = (".txt", ".caption", ".cls", ".json")
-_TRIED = 8
 
 
 class Captions(Layout):
@@ -34,19 +36,18 @@ class Captions(Layout):
     def _refuse_coordinates(self) -> None:
         """Such as ICDAR's quadrangles, which a copy would leave in the old frame."""
         dataset = self.dataset
-        texts = [entry for entry in dataset.with_extension(".txt") if dataset.has_namesake(entry)]
-        tried = [
-            (name, data.decode("latin-1").strip())
-            for name, data in dataset.peek(texts, _TRIED)
-            if data.strip()
-        ]
-        numeric = [name for name, text in tried if all(map(has_box, text.split("\n")))]
-        if len(numeric) > 1 and 2 * len(numeric) > len(tried):
-            raise UsageError(
-                f"{dataset.stores[0].describe(numeric[0])} and its like may be captions, "
-                "or coordinates that cannot be moved",
-                "for captions, add --sidecars txt; to leave them out, --exclude '*.txt'",
-            )
+        by_folder: dict[str, list[Entry]] = defaultdict(list)
+        for entry in filter(dataset.has_namesake, dataset.with_extension(".txt")):
+            by_folder[folder_and_stem(entry.name)[0]].append(entry)
+        for entries in by_folder.values():
+            texts = some_texts(dataset, entries, len(by_folder))
+            boxes = [name for name, text in texts.items() if lists_boxes(text.decode("latin-1"))]
+            if 2 * len(boxes) > len(texts):
+                raise UsageError(
+                    f"{dataset.stores[0].describe(boxes[0])} and its like may be captions, "
+                    "or coordinates that cannot be moved",
+                    "for captions, add --sidecars txt; to leave them out, --exclude '*.txt'",
+                )
 
     def _take(self, entry: Entry) -> bool:
         dataset, (folder, stem) = self.dataset, folder_and_stem(entry.name)

@@ -3,8 +3,19 @@
 from collections.abc import Iterable
 from typing import Literal
 
+from imgbatch.layouts.dataset import Dataset
+from imgbatch.storage.store import Entry
+
+_SAMPLED, _LEAST_SAMPLED = 32, 3
 DOUBT = "may be captions or YOLO labels"
 DOUBT_REMEDY = "for labels, add a classes.txt or give --yolo; for captions, --sidecars txt"
+
+
+def some_texts(dataset: Dataset, entries: list[Entry], folders: int = 1) -> dict[str, bytes]:
+    """A few that are not blank, even among backgrounds; fewer if there are many `folders` to try."""
+    filled = [entry for entry in entries if entry.size > len(b"\r\n")] or entries
+    count = max(_LEAST_SAMPLED, _SAMPLED // folders)
+    return {name: text for name, text in dataset.peek(filled, count) if text.strip()}
 
 
 def judge_texts(

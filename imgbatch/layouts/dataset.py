@@ -1,6 +1,7 @@
 """A folder's files, as layouts claim them."""
 
 import contextlib
+import functools
 import itertools
 import posixpath
 from collections import Counter
@@ -20,6 +21,7 @@ from imgbatch.storage.locations import open_store
 from imgbatch.storage.store import Entry, reason
 
 _MOST_PEEKED_BYTES, _MOST_GUESSED_BYTES = 16 << 20, 256 << 20
+_JPEG = (".jpg", ".jpeg")
 _MOST_DETAILS = 4
 _MOST_PARTNERS = 8  # or a list of faces to compare would join them all
 _MOST_DOCUMENTS = 256  # in a folder; more files than this are of one image each
@@ -158,7 +160,8 @@ class Dataset:
         tail, clues = image_extension(extension, self.settings.format), self.clues
         if (self.suffixes or self.settings.image_suffix) and (suffix := self.suffix_of(name)):
             stem, tail = stem.removesuffix(suffix), suffix + tail
-        if clues is None and extension.lower() not in (".jpg", ".jpeg"):
+        is_jpeg = extension.lower() in _JPEG
+        if clues is None and not is_jpeg:
             version = f"{version}+plain"  # a run that guesses may make something else of it
         labels, draws_as = self.labels.get(name, ()), self._partners.get(name, [None])[0]
         if clues and labels and any(part.role not in _BESIDE for part in labels):
@@ -167,9 +170,15 @@ class Dataset:
             named_as = self.lone_masks.get(name, "")
             clues = clues._replace(named_as=named_as, has_partner=bool(draws_as))
             version = f"{version}+{named_as}" if named_as else version
+        elif clues and not is_jpeg and name.rpartition("/")[0] in self._folders_of_photos:
+            clues = clues._replace(is_among_photos=True)
         part = Part("image", 0, name, size, version, stem, tail, None, clues)
         error = error or self.faults.get(name)
         return Sample(name, (part, *labels), error, self.tar, draws_as=draws_as)
+
+    @functools.cached_property
+    def _folders_of_photos(self) -> set[str]:
+        return {name.rpartition("/")[0] for name in self.images if name.lower().endswith(_JPEG)}
 
     def read(self, entry: Entry) -> bytes:
         """A file that the whole run depends on."""
@@ -209,15 +218,15 @@ class Dataset:
     def shown(self, entry: Entry) -> str:
         return self.stores[0].describe(entry.name)
 
-    def outputs_of(self, image: str, mask: Part | None, results: Results) -> list[Made]:
-        """Of an image, or of one of its masks."""
+    def outputs_of(self, image: str, label: Part | None, results: Results) -> list[Made]:
+        """Of an image, or of one of its label files."""
         outputs = self.made(results).get(image, [])
-        if mask is None:
+        if label is None:
             return outputs
         own = self.sample(self.images[image]).parts[0]
         tags = (output.name[len(own.stem) : len(output.name) - len(own.tail)] for output in outputs)
         return [
-            o._replace(name=mask.stem + t + mask.tail) for o, t in zip(outputs, tags, strict=True)
+            o._replace(name=label.stem + t + label.tail) for o, t in zip(outputs, tags, strict=True)
         ]
 
     def made(self, results: Results) -> dict[str, list[Made]]:

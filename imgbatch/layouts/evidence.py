@@ -1,18 +1,26 @@
 """Look into a few pictures. A bad one is no evidence; its sample will report it."""
 
 import contextlib
+import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from imgbatch.codecs.picture import Picture, ReadOptions
 from imgbatch.errors import SampleError
-from imgbatch.labels.class_maps import is_class_map, is_grey, looks_like_mask, may_be_class_map
+from imgbatch.labels.class_maps import (
+    is_class_map,
+    is_grey,
+    is_on_paper,
+    looks_like_mask,
+    may_be_class_map,
+    traces,
+)
 from imgbatch.labels.masks import open_mask
 from imgbatch.layouts import words
 from imgbatch.layouts.dataset import Dataset
 from imgbatch.plan.geometry import Size
 from imgbatch.samples.handfuls import spread
-from imgbatch.steps.planner import Planner
+from imgbatch.steps.planner import Planner, may_draw
 from imgbatch.storage.store import Entry
 
 _TRIED = 7  # files of each kind
@@ -74,6 +82,16 @@ class Evidence:
             count += 1
         return count > 0
 
+    def may_be_drawings(self, entries: Sequence[Entry]) -> bool:
+        return _most(is_on_paper(seen.picture) for seen in self._telling(entries))
+
+    def may_be_photos(self, entries: Sequence[Entry]) -> bool:
+        return _most(not seen.looks_like_mask() for seen in self._telling(entries))
+
+    def trace_their_images(self, pairs: Pairs) -> bool:
+        seen = self._some_pairs(pairs)
+        return _most(traces(mask.picture, image.picture) for mask, image in seen)
+
     def any_fits(self, pairs: Pairs) -> bool:
         """Two have one size, in either orientation, and are not merely two of a kind."""
         return any(
@@ -94,6 +112,8 @@ class Evidence:
             ratios = [each.size.width / each.size.height for each in (mask, image)]
             if abs(ratios[0] / ratios[1] - 1) > _ROUNDING:
                 continue
+            if may_draw(self._dataset.steps):
+                return mask.entry, image.entry
             with contextlib.suppress(SampleError):
                 ours, theirs = (_parts_taken(planner, each.size) for each in (mask, image))
                 slack = _ROUNDING + 1 / min(mask.size[:2])
@@ -126,7 +146,11 @@ class Evidence:
 
 def _are_unlike(mask: _Seen, image: _Seen) -> bool:
     """Two classes of drawings, say, or of 16-bit X-rays, are not."""
-    if words.says_image(image.entry.name) or mask.picture.mode != image.picture.mode:
+    if mask.picture.mode != image.picture.mode:
+        return True
+    # `images/hat/` is no more a folder of images than `images/mask/` is.
+    own = [*words.own_folders(image.entry.name, mask.entry.name)] or image.entry.name.split("/")
+    if any(map(words.says_image, [*own, posixpath.basename(image.entry.name)])):
         return True
     return image.is_blank or not image.looks_like_mask() or (image.is_photo and not mask.is_photo)
 

@@ -3,6 +3,7 @@
 import functools
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -12,18 +13,19 @@ from imgbatch.labels.bare_numbers import may_be_coordinates
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.mentions import Mention, Mentions, readings
-from imgbatch.samples.document import Document, Results
+from imgbatch.samples.document import Document, Results, made_by
 from imgbatch.samples.handfuls import spread
+from imgbatch.samples.naming import ANY_SPLIT
 from imgbatch.storage.store import Entry
 
 _EXTENSION = "|".join(re.escape(each) for known in FORMATS.values() for each in known.extensions)
 # The first path of a line may hold spaces. A line with none has a stem, and perhaps some numbers.
 _FIRST_PATH = re.compile(rf"""([\s"]*)([^\t,"]*?(?:{_EXTENSION}))(?![^\s,;"])""", re.IGNORECASE)
 _LATER_PATH = re.compile(
-    rf"""(?<![^\s,;"])([^\s,;"]+(?:{_EXTENSION}))(?![^\s,;"])""", re.IGNORECASE
+    rf"""(?<![^\s,;"])([^\s,;"]+(?:{_EXTENSION}|\.txt|\.xml|\.json))(?![^\s,;"])""", re.IGNORECASE
 )
 _STEM = re.compile(r"(\s*)(\S.*?)((?:[\s,]+-?[\d.]+)*\s*)")
-_SETTING = re.compile(r"^(\s*(?:train|valid|test|names|labels)\s*=\s*)(.*\S)", re.MULTILINE)
+_SETTING = re.compile(rf"^(\s*(?:{ANY_SPLIT}|names|labels)\s*=\s*)(.*\S)", re.MULTILINE)
 _LINES_TRIED = 1000
 
 
@@ -71,13 +73,23 @@ class Lists(Layout):
 
     def _take(self, entry: Entry, rows: list[_Row]) -> None:
         dataset = self.dataset
-        if any(may_be_coordinates(" ".join(row.pieces[::2])) for row in rows):
+        if any(self._would_go_stale(entry, row) for row in rows):
             return
         for row in rows:
             dataset.share_draws(each.image for each in row.mentions if each)
             if row.path and not row.image:
                 self._note_absent(entry, row.path)
         self._add(entry, functools.partial(self._rewritten, entry, rows), "lists of images")
+
+    def _would_go_stale(self, entry: Entry, row: _Row) -> bool:
+        """It has coordinates, or pairs its image with a file outside IN."""
+        folder, later = (
+            posixpath.dirname(entry.name),
+            zip(row.pieces[3::2], row.mentions[1:], strict=True),
+        )
+        return may_be_coordinates(" ".join(row.pieces[::2])) or any(
+            self._mentions.outside(folder, path) for path, mention in later if not mention
+        )
 
     def _note_absent(self, entry: Entry, path: str) -> None:
         shown = self.dataset.shown(entry)
@@ -130,7 +142,7 @@ class Lists(Layout):
             and format_of_name(path)
             and mention.name.startswith(home)
         ):
-            outputs = self.dataset.outputs_of(mention.image, mention.mask, results)
+            outputs = self.dataset.outputs_of(mention.image, mention.label, results)
             return ["./" + each.name.removeprefix(home) for each in outputs]
         return [each.name for each in self._mentions.outputs(mention, entry.name, path, results)]
 
@@ -138,6 +150,17 @@ class Lists(Layout):
 def rows_of(mentions: Mentions, name: str, data: bytes) -> list[_Row]:
     lines = map(_pieces, _text(data).splitlines(keepends=True))
     return [_Row(each, [mentions.find(name, path) for path in each[1::2]]) for each in lines]
+
+
+def list_for_shards(name: str, data: bytes, results: Results) -> Iterator[bytes]:
+    """A YAML file's list of images, which are members of the tars beside it."""
+    folder, outputs = posixpath.dirname(name), defaultdict[str, list[str]](list)
+    for record, output in made_by(results.outcomes()):
+        outputs[record.input].append(output.name)
+    for path in paths_listed(data):
+        member = next(filter(outputs.__contains__, readings(folder, path)), "")
+        for each in outputs.get(member, ()):
+            yield _bytes(f"./{posixpath.relpath(each, folder or '.')}\n")
 
 
 def paths_listed(data: bytes) -> Iterator[str]:

@@ -17,9 +17,8 @@ from imgbatch.samples.naming import is_wanted, mask_extension, matches, split_ex
 from imgbatch.storage.store import Entry
 
 if TYPE_CHECKING:
-    from imgbatch.layouts.evidence import Evidence
+    from imgbatch.layouts.evidence import Evidence, Pairs
 
-_NEARLY_ALL = 0.9
 _COMPARED = 7
 
 
@@ -80,15 +79,23 @@ class Masks(Layout):
             candidates = [_candidate(index, kind, entry) for entry in entries]
             if not self._fit(pairs := self._pairs(candidates)):
                 continue
-            if 2 * len(pairs) < len(entries) and _may_be_classes(kind, *pairs[0]):
+            may_be_classes = _may_be_classes(kind, *pairs[0])
+            if may_be_classes and not kind.is_depth and self._are_grey_photos(entries, pairs):
+                continue
+            if may_be_classes and 2 * len(pairs) < len(entries):
                 raise UsageError(
                     f"{kind.title} may be masks or a class of images, and most have no namesake",
                     "for images, add --images-only; for masks, give --masks",
                 )
             self._take(kind, candidates)
 
+    def _are_grey_photos(self, entries: list[Entry], pairs: "Pairs") -> bool:
+        """Rather than soft mattes."""
+        evidence = self._evidence
+        return evidence.may_be_photos(entries) and not evidence.trace_their_images(pairs)
+
     def _take_unnamed_kinds(self) -> None:
-        """With no word to go by, all must be plain class maps, and nearly all have one photo."""
+        """With no word to go by, all must be plain class maps, with namesakes that are not."""
         for kind, entries in unnamed_kinds(self._free()).items():
             is_free = all(entry.name in self.dataset.images for entry in entries)
             if not (is_free and self._evidence.are_class_maps(entries)):
@@ -98,7 +105,11 @@ class Masks(Layout):
             index = self._index_without(entries)
             candidates = [_candidate(index, kind, entry) for entry in entries]
             pairs = self._pairs(candidates)
-            if len(pairs) < _NEARLY_ALL * len(entries) or not self._evidence.are_unlike(pairs):
+            if not self._evidence.are_unlike(pairs):
+                continue
+            # Classes that are numbered alike have namesakes too.
+            is_doubtful = 2 * len(pairs) <= len(entries) or self._evidence.may_be_drawings(entries)
+            if is_doubtful and not self._evidence.trace_their_images(pairs):
                 continue
             if all(len(each.matches) < 2 for each in candidates) and self._fit(pairs):
                 self._take(kind, [each for each in candidates if each.matches])
@@ -200,7 +211,7 @@ class Masks(Layout):
 
 def _may_be_classes(kind: Kind, mask: Entry, image: Entry) -> bool:
     """As `images/mask/` and `images/hat/` may, which nothing else tells apart."""
-    own_folders = set(image.name.split("/")[:-1]) - set(mask.name.split("/"))
+    own_folders = words.own_folders(image.name, mask.name)
     is_named = kind.prefix or kind.suffix or any(map(words.says_image, own_folders))
     return bool(own_folders) and not is_named
 

@@ -18,11 +18,11 @@ from imgbatch.storage.store import Entry
 
 class Mention(NamedTuple):
     image: str
-    mask: Part | None = None  # of that image, if it is what is meant
+    label: Part | None = None  # of that image, if it is what is meant
 
     @property
     def name(self) -> str:
-        return self.mask.name if self.mask else self.image
+        return self.label.name if self.label else self.image
 
 
 class Mentions:
@@ -32,14 +32,14 @@ class Mentions:
 
     def exactly(self, folder: str, path: str) -> Mention | None:
         name = posixpath.normpath(posixpath.join(folder, with_slashes(path)))
-        return Mention(name) if name in self._dataset.images else self._masks.get(name)
+        return Mention(name) if name in self._dataset.images else self._labels.get(name)
 
     def find(self, document: str, path: str) -> Mention | None:
         """`path` may lack its folders or its extension, or start on another machine."""
         folder, path = posixpath.dirname(document), plain(path)
         found = next(self._candidates(document, path), None)
         if found and (other := self.outside(folder, path)):
-            own = found.mask or self._dataset.images[found.image]
+            own = found.label or self._dataset.images[found.image]
             return found if os.path.getsize(other) == own.size else None  # unless IN has its copy
         return found
 
@@ -51,8 +51,10 @@ class Mentions:
 
     def outputs(self, mention: Mention, document: str, path: str, results: Results) -> list[Made]:
         """Each is named as `path` named its input."""
-        outputs = self._dataset.outputs_of(mention.image, mention.mask, results)
-        if not format_of_name(path):  # a stem, perhaps without the images' suffix
+        outputs = self._dataset.outputs_of(mention.image, mention.label, results)
+        if not (
+            mention.label or format_of_name(path)
+        ):  # a stem, perhaps without the images' suffix
             suffix = self._dataset.suffix_of(mention.image)
             suffix = "" if path.endswith(suffix) else suffix
             stems = (folder_and_stem(each.name)[1].removesuffix(suffix) for each in outputs)
@@ -86,19 +88,19 @@ class Mentions:
         # A split with no folder of its own may be drawn from another's.
         if words.splits_in(document).isdisjoint(index.splits):
             yield from map(Mention, index.named_in("", path))
-        if self._masks and format_of_name(path):
-            yield from (self._masks[name] for name in self._mask_index.named_in(document, path))
+        if format_of_name(path):
+            yield from (self._labels[name] for name in self._mask_index.named_in(document, path))
 
     @functools.cached_property
-    def _masks(self) -> dict[str, Mention]:
+    def _labels(self) -> dict[str, Mention]:
+        """Those that are files of their own."""
         labels = self._dataset.labels.items()
-        return {
-            p.name: Mention(image, p) for image, parts in labels for p in parts if p.role == "mask"
-        }
+        return {p.name: Mention(image, p) for image, parts in labels for p in parts if p.stem}
 
     @functools.cached_property
     def _mask_index(self) -> ImageIndex:
-        return ImageIndex({name: Entry(name) for name in self._masks}, self._dataset.settings)
+        masks = {name: Entry(name) for name in self._labels if format_of_name(name)}
+        return ImageIndex(masks, self._dataset.settings)
 
 
 def readings(folder: str, path: str) -> Iterator[str]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from imgbatch.layouts import words
 from imgbatch.layouts.dataset import Dataset
 from imgbatch.options.settings import LABEL_OPTIONS
+from imgbatch.samples.naming import split_of
 
 log = logging.getLogger(__name__)
 
@@ -20,13 +21,18 @@ def warn_of_labels_next_door(dataset: Dataset) -> None:
         return
     inside = Path(os.path.abspath(store.location))
     for images in (inside, inside.parent):  # or images/train
-        if words.says_image(images.name) and (found := _labels_beside(images)):
+        if _may_have_labels(images.name) and (found := _labels_beside(images)):
             shown = os.path.abspath if os.path.isabs(store.location) else os.path.relpath
             log.warning(
                 f"the labels in {shown(found[0])} are not in IN, and stay behind; "
                 f"to move them too, give {shown(images.parent)} as IN"
             )
             return
+
+
+def _may_have_labels(folder: str) -> bool:
+    """Such as `JPEGImages`, or COCO's `train2017`."""
+    return words.says_image(folder) or bool(split_of(folder))
 
 
 def _labels_beside(images: Path) -> list[Path]:
@@ -36,6 +42,6 @@ def _labels_beside(images: Path) -> list[Path]:
             for path in images.parent.iterdir()
             if path != images
             and words.mask_word(path.name)
-            and words.common_words(path.stem) == words.common_words(images.name)
+            and words.common_words(path.stem) in ((), words.common_words(images.name))
         )
     return []

@@ -15,6 +15,7 @@ from imgbatch.samples.naming import is_wanted, split_extension
 from imgbatch.storage.store import Entry
 
 K = TypeVar("K")
+_MOST_COMPARED = 64  # folders, for one file; 10,000 films may all have the same stems
 
 
 class Match(NamedTuple):
@@ -45,18 +46,7 @@ class ImageIndex:
 
     def anywhere(self, folder: str, stem: str) -> list[Match]:
         """In the folders that are most like `folder`, which may be a label's."""
-        if found := self._in(folder, stem):
-            return found
-        alike = self._folders_by_words.get(words.common_words(folder), [])
-        if holding := self._holding(alike, stem):
-            folders = _of_images(_deepest_with(folder, holding))
-        elif not alike:
-            folders = self._nearest(folder, "", stem)
-        elif alike == [""]:  # the root may hold no more than a preview
-            folders = [*filter(words.holds_images, self._nearest(folder, "", stem))]
-        else:  # its images' folder is there, so it is an orphan
-            folders = []
-        return [match for each in folders for match in self._in(each, stem)]
+        return [match for each in self._homes(folder, stem) for match in self._in(each, stem)]
 
     def named_in(self, document: str, path: str) -> list[str]:
         """The images that a file such as a list may mean by `path`, which may lack an extension."""
@@ -104,14 +94,23 @@ class ImageIndex:
         is_one_file = len(identities) == 1 and 0 not in identities  # by way of links
         return [min(images, key=len)] if is_one_file else images
 
+    def _homes(self, folder: str, stem: str) -> list[str]:
+        """A folder's twins have all its words but those for roles: `val/images`, `val/labels`."""
+        if self._in(folder, stem):
+            return [folder]
+        twins = self._folders_by_words.get(words.common_words(folder), [])
+        if not twins:
+            return self._nearest(folder, "", stem)
+        if holding := self._holding(twins, stem):
+            return _of_images(_deepest_with(folder, holding))
+        if twins == [""]:  # the root may hold no more than a preview
+            return [*filter(words.holds_images, self._nearest(folder, "", stem))]
+        return []  # its images' folder is there, so it is an orphan
+
     def _nearest(self, home: str, title: str, stem: str, extension: str = "") -> list[str]:
         """Of the folders that hold `stem`, those that a file in `home` most likely means."""
-        last = words.common_words(title) or words.common_words(basename(home))
         for top in upwards(home):
-            # There may be a folder for each of 10,000 films, all with the same stems.
-            namesakes = self._folders_under.get((top, last), [])
-            fewest = min(self._folders_under.get((top, ()), []), self._with_stem(stem), key=len)
-            for folders in (namesakes, fewest) if last else (fewest,):
+            for folders in self._shortlists(top, home, title, stem):
                 under = (f for f in folders if not top or f"{f}/".startswith(f"{top}/"))
                 holding = self._holding(under, stem)
                 if extension:
@@ -119,6 +118,17 @@ class ImageIndex:
                 if holding and (closest := _closest(home, title, tuple(holding))):
                     return closest
         return []
+
+    def _shortlists(self, top: str, home: str, title: str, stem: str) -> Iterator[list[str]]:
+        """The folders with the file's own name; then the others, unless they are a crowd."""
+        if name := words.common_words(title) or words.common_words(basename(home)):
+            yield self._folders_under.get((top, name), [])
+        others = min(self._folders_under.get((top, ()), []), self._with_stem(stem), key=len)
+        if len(others) > _MOST_COMPARED:
+            sharing = map(self._folders_by_word.get, words.common_words(join(home, title)))
+            others = min(filter(None, sharing), key=len, default=others)
+        if len(others) <= _MOST_COMPARED:
+            yield others
 
     def _holding(self, folders: Iterable[str], stem: str) -> list[str]:
         return [folder for folder in folders if self._in(folder, stem)]
@@ -157,6 +167,10 @@ class ImageIndex:
     @functools.cached_property
     def _folders_by_words(self) -> dict[tuple[str, ...], list[str]]:
         return _grouped(self._by_folder, lambda folder: [words.common_words(folder)])
+
+    @functools.cached_property
+    def _folders_by_word(self) -> dict[str, list[str]]:
+        return _grouped(self._by_folder, lambda folder: {*words.common_words(folder)})
 
     @functools.cached_property
     def _folders_under(self) -> dict[tuple[str, tuple[str, ...]], list[str]]:

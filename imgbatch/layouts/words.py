@@ -11,7 +11,7 @@ _DEPTH = r"depths?|depthmaps?|disp|disparity"
 _MASK = (
     r"masks?|masked|segs?|segmentations?|segmentation(class|object)(aug|npy|png|raw)?|semseg"
     r"|annotations?|annots?|anns?|labels?|label(train)?ids|gts?|gtfine|gtcoarse|groundtruth|truth"
-    rf"|trimaps?|mattes?|panoptic|semantic|instances?|stuffthingmaps|parts|{_DEPTH}"
+    rf"|trimaps?|mattes?|alphas?|panoptic|semantic|instances?|stuffthingmaps|parts|{_DEPTH}"
 )
 _FILLER = r"dir|ground|xmls?|jsons?|txts?|captions?|texts?|yolo|voc|coco|imagesets|main|splits?"
 _WORD = re.compile(r"[^\W_]+")
@@ -28,7 +28,7 @@ _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PREFIX = re.compile(rf"(?:{_IMAGE}|{_MASK})(?:[-_. ]|(?=\d)|$)", re.IGNORECASE)
 # Every word for a mask holds one of these, and looking for them in all names at once is quick.
 MASK_HINTS = (
-    *("mask", "seg", "ann", "label", "gt", "truth", "trimap", "matte"),
+    *("mask", "seg", "ann", "label", "gt", "truth", "trimap", "matte", "alpha"),
     *("panoptic", "semantic", "instance", "stuff", "parts", "depth", "disp"),
 )
 
@@ -97,6 +97,11 @@ def mask_folder(path: str) -> str:
         elif says_image(folder):
             break
     return ""
+
+
+def own_folders(name: str, other: str) -> set[str]:
+    """Those in the path of one file that are not in the other's."""
+    return set(name.split("/")[:-1]) - set(other.split("/"))
 
 
 def holds_images(path: str) -> bool:

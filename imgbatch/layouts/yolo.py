@@ -12,7 +12,7 @@ from imgbatch.errors import UsageError
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.copies import copy_file, is_class_list
-from imgbatch.layouts.darknet import DOUBT, DOUBT_REMEDY, is_yolo, judge_texts
+from imgbatch.layouts.darknet import DOUBT, DOUBT_REMEDY, is_yolo, judge_texts, some_texts
 from imgbatch.layouts.mirrors import refuse_mirror
 from imgbatch.layouts.named import named_folders, pair_named
 from imgbatch.layouts.pairing import Match, folder_and_stem, upwards
@@ -29,7 +29,7 @@ from imgbatch.wording import counted
 if TYPE_CHECKING:
     from imgbatch.labels.yolo import Dialect
 
-_SAMPLED, _LEAST_SAMPLED = 32, 3
+_SAMPLED = 32
 _LEVELS_UP = 2  # from dataset/labels/train or dataset/train/labels
 
 
@@ -99,7 +99,7 @@ class Yolo(Layout):
         """These lie in one of `folders` folders, each of which is judged by itself."""
         if "txt" in (self.settings.sidecars or ()):
             return False
-        texts = self._texts(entries, max(_LEAST_SAMPLED, _SAMPLED // folders))
+        texts = some_texts(self.dataset, entries, folders)
         has_classes = has_classes or bool(self.settings.yolo_config)
         verdict = judge_texts(texts.values() or [b""], has_classes=has_classes)
         if verdict == "either":
@@ -110,13 +110,8 @@ class Yolo(Layout):
 
     def _are_of_another_format(self, entries: list[Entry]) -> bool:
         """Such as KITTI's."""
-        texts = self._texts([entry for entry in entries if self._find(entry)], _SAMPLED)
+        texts = some_texts(self.dataset, [entry for entry in entries if self._find(entry)])
         return bool(texts) and not any(map(is_yolo, texts.values()))
-
-    def _texts(self, entries: list[Entry], count: int) -> dict[str, bytes]:
-        """A few that are not blank, even where most images are backgrounds."""
-        filled = [entry for entry in entries if entry.size > len(b"\r\n")] or entries
-        return {name: text for name, text in self.dataset.peek(filled, count) if text.strip()}
 
     def _find(self, entry: Entry) -> list[Match]:
         folder, stem = folder_and_stem(entry.name)
@@ -125,18 +120,22 @@ class Yolo(Layout):
     def _take(self, entries: list[Entry], configs: dict[str, bytes]) -> int:
         """Gives the number that have an image. The others in their folders are orphans."""
         dataset = self.dataset
-        found = {entry: dataset.image_among(entry, self._find(entry)) for entry in entries}
-        if not (images := {entry: image for entry, image in found.items() if image}):
+        image_of: dict[Entry, str] = {}
+        for entry in entries:
+            if image := dataset.image_among(entry, self._find(entry)):
+                image_of[entry] = image
+        if not image_of:
             return 0
-        dialect = self._dialect(configs or configs_above(dataset.stores[0].resolved), [*images])
-        in_use = {posixpath.dirname(entry.name) for entry in images}
-        for entry in (each for each in entries if posixpath.dirname(each.name) in in_use):
+        dialect = self._dialect(configs or configs_above(dataset.stores[0].resolved), [*image_of])
+        for entry, image in image_of.items():
+            self._attach(image, entry, dialect)
             dataset.claim(entry)
-            if entry in images:
-                self._attach(images[entry], entry, dialect)
-            else:
+        label_folders = {posixpath.dirname(entry.name) for entry in image_of}
+        for entry in entries:
+            if entry not in image_of and posixpath.dirname(entry.name) in label_folders:
                 dataset.orphans.append(entry.name)
-        return len(images)
+                dataset.claim(entry)
+        return len(image_of)
 
     def _attach(self, image: str, entry: Entry, dialect: "Dialect", root: int = 0) -> None:
         if any(dialect):  # the same numbers then mean something else

@@ -17,16 +17,16 @@ from imgbatch.layouts.lists import not_in_in, paths_listed, rows_of
 from imgbatch.layouts.mentions import Mentions
 from imgbatch.layouts.pairing import endings
 from imgbatch.samples.document import Document, Results
-from imgbatch.samples.naming import split_of
+from imgbatch.samples.naming import ANY_SPLIT, split_of
 from imgbatch.storage.locations import name_of, open_store, read_file
 from imgbatch.storage.store import Entry
 
-_SPLIT_KEYS = ("train", "val", "validation", "test", "minival")
+_SPLIT_KEY = rf"(?:mini)?(?:{ANY_SPLIT})\d*"
 # ultralytics takes a relative `path` from the working directory, and with none, the file's folder.
 # `download` fetches the originals.
 _DROPPED = ("path", "download")
 _TELLING = re.compile(rb"""^\W*(names|nc|kpt_shape|classes)["']?\s*:""", re.MULTILINE)
-_HAS_SPLIT = re.compile(rf"""\b({"|".join(_SPLIT_KEYS)})["']?\s*:""".encode())
+_HAS_SPLIT = re.compile(rf"""\b{_SPLIT_KEY}["']?\s*:""".encode())
 
 
 def is_config(text: bytes) -> bool:
@@ -41,8 +41,12 @@ def paths_in(value: Any) -> Iterator[str]:
             yield from paths_in(each)
 
 
-def _split_paths(config: dict[Any, Any]) -> list[str]:
-    return [path for key in _SPLIT_KEYS for path in paths_in(config.get(key))]
+def _splits_of(config: dict[Any, Any]) -> dict[str, Any]:
+    return {key: value for key, value in config.items() if re.fullmatch(_SPLIT_KEY, str(key))}
+
+
+def split_paths(config: dict[Any, Any]) -> list[str]:
+    return list(paths_in(_splits_of(config)))
 
 
 def _root_of(config: dict[Any, Any]) -> str:
@@ -60,7 +64,7 @@ def dataset_root(location: str) -> str:
     from imgbatch.labels.yolo_config import read_config
 
     config, home = read_config(read_file(location), location), os.path.dirname(location) or "."
-    if not (paths := _split_paths(config)):
+    if not (paths := split_paths(config)):
         raise UsageError(f"{location} names no train, val or test images", "give a folder as IN")
     folders = set[str]()
     for path in paths:
@@ -130,7 +134,7 @@ class YoloConfigs(Layout):
 
         config, folder = read_config(text, shown), posixpath.dirname(entry.name)
         root = _root_of(config)
-        found = {path: self._find(folder, root, path) for path in _split_paths(config)}
+        found = {path: self._find(folder, root, path) for path in split_paths(config)}
         names = [name for name in found.values() if name is not None]
         if found and not names:
             return []  # another dataset's
@@ -166,7 +170,7 @@ class YoloConfigs(Layout):
             if each and f"{each}/".startswith(f"{inside}/"):
                 readings.insert(0, posixpath.relpath(each, inside))
         # An absent `test/images` is not `images`.
-        ends = [end for end in endings(whole) if _splits(path) <= _splits(end)]
+        ends = [end for end in endings(whole) if _splits_named(path) <= _splits_named(end)]
         readings += [posixpath.join(start, end) for end in ends for start in (folder, "")]
         return next(
             (name for name in map(posixpath.normpath, readings) if name in self._known), None
@@ -216,7 +220,7 @@ class YoloConfigs(Layout):
         return (row.image for row in rows if row.image)
 
 
-def _splits(path: str) -> frozenset[str]:
+def _splits_named(path: str) -> frozenset[str]:
     """Those that its last two parts name."""
     return words.splits_in("/".join(path.split("/")[-2:]))
 
@@ -243,7 +247,7 @@ def _rewritten(text: bytes, config: dict[Any, Any], respelled: Callable[[str], l
     def dumped(fields: dict[Any, Any]) -> str:
         return yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=1 << 30)
 
-    splits = {key: _with_paths(config[key], respelled) for key in _SPLIT_KEYS if key in config}
+    splits = _with_paths(_splits_of(config), respelled)
     changes = {key: value for key, value in splits.items() if value != config[key]}
     if not changes and config.keys().isdisjoint(_DROPPED):
         return text

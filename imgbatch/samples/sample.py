@@ -20,6 +20,7 @@ class Clues(NamedTuple):
     named_as: str = ""  # "mask" or "depth", if it is of such a kind but is no image's label
     has_photos_apart: bool = False  # in other samples, whose draws it would not share
     has_partner: bool = False  # an image that shares its draws, as those of one tar key do
+    is_among_photos: bool = False  # in its own folder
 
 
 class Part(NamedTuple):
