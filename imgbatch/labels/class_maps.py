@@ -67,7 +67,7 @@ def is_on_paper(picture: Picture) -> bool:
     if plane.dtype != np.uint8:
         return False
     if picture.palette:
-        plane = np.take(np.uint8(picture.palette), plane[..., 0], axis=0, mode="clip")
+        plane = np.array(picture.palette, np.uint8).take(plane[..., 0], axis=0, mode="clip")
     return bool((_colours_of(plane) >= _WHITE).all(axis=-1).mean() > 0.5)
 
 
@@ -84,7 +84,7 @@ def _edges(picture: Picture) -> Pixels:
 
     channels = np.moveaxis(np.nan_to_num(_colours_of(picture.pixels[0]), posinf=0, neginf=0), -1, 0)
     images = (Image.fromarray(channel.astype(np.float32)) for channel in channels)
-    small = np.stack([image.resize(_THUMBNAIL, Image.Resampling.BOX) for image in images])
+    small = np.array([image.resize(_THUMBNAIL, Image.Resampling.BOX) for image in images])
     steps = abs(np.diff(small, axis=1))[:, :, 1:] + abs(np.diff(small, axis=2))[:, 1:]
     edges = np.sqrt(steps.sum(axis=0)).ravel()
     edges -= edges.mean()

@@ -83,6 +83,7 @@ class BesideTars:
         dataset.documents.append(
             Document((0, entry.name), lambda results: [rewritten], digest(rewritten))
         )
+        dataset.report("YOLO", entry.name)
         for path in split_paths(read_config(rewritten, shown)):
             name = posixpath.normpath(posixpath.join(posixpath.dirname(entry.name), path))
             if listed := dataset.others.get(name):

@@ -15,7 +15,8 @@ from imgbatch.wording import counted
 
 _CLASS_LIST = re.compile(
     r"(_?classes|(class|label|obj)[-_]?(names|list|map|dict|colou?rs)|labels)\.(txt|csv)"
-    r"|.*\.(names|labels|pbtxt)|dataset_meta\.json",
+    r"|(classes|(class|label)[-_]?(names|map|id_to_name)|id2label|label2id|dataset_meta)\.json"
+    r"|.*\.(names|labels|pbtxt)",
     re.IGNORECASE,
 )
 _ABOUT = re.compile(

@@ -12,7 +12,7 @@ DOUBT_REMEDY = "for labels, add a classes.txt or give --yolo; for captions, --si
 
 
 def some_texts(dataset: Dataset, entries: list[Entry], folders: int = 1) -> dict[str, bytes]:
-    """A few that are not blank, even among backgrounds; fewer if there are many `folders` to try."""
+    """A few that are not blank, even among backgrounds; fewer if there are many `folders`."""
     filled = [entry for entry in entries if entry.size > len(b"\r\n")] or entries
     count = max(_LEAST_SAMPLED, _SAMPLED // folders)
     return {name: text for name, text in dataset.peek(filled, count) if text.strip()}

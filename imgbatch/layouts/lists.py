@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.errors import UsageError
-from imgbatch.labels.bare_numbers import may_be_coordinates
+from imgbatch.labels.bare_numbers import any_may_be_coordinates
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.mentions import Mention, Mentions, readings
@@ -20,12 +20,17 @@ from imgbatch.storage.store import Entry
 
 _EXTENSION = "|".join(re.escape(each) for known in FORMATS.values() for each in known.extensions)
 # The first path of a line may hold spaces. A line with none has a stem, and perhaps some numbers.
-_FIRST_PATH = re.compile(rf"""([\s"]*)([^\t,"]*?(?:{_EXTENSION}))(?![^\s,;"])""", re.IGNORECASE)
+# Flickr8k numbers its captions: a.jpg#0.
+_FIRST_PATH = re.compile(
+    rf"""([\s"]*)([^\t,"]*?(?:{_EXTENSION}))(?=[\s,;"]|#\d\t|$)""", re.IGNORECASE
+)
 _LATER_PATH = re.compile(
     rf"""(?<![^\s,;"])([^\s,;"]+(?:{_EXTENSION}|\.txt|\.xml|\.json))(?![^\s,;"])""", re.IGNORECASE
 )
 _STEM = re.compile(r"(\s*)(\S.*?)((?:[\s,]+-?[\d.]+)*\s*)")
 _SETTING = re.compile(rf"^(\s*(?:{ANY_SPLIT}|names|labels)\s*=\s*)(.*\S)", re.MULTILINE)
+_HEADING = re.compile(r"\w+[,\t]\w+")  # as in image,caption
+_COUNT = re.compile(r"0|[1-9]\d*")
 _LINES_TRIED = 1000
 
 
@@ -64,16 +69,25 @@ class Lists(Layout):
 
     def _lists_images(self, entry: Entry) -> bool:
         """A split's name says much. Any other file must have a picture's name on every line."""
-        is_split = words.names_a_split(entry.name) and entry.name.lower().endswith(".txt")
+        is_text = entry.name.lower().endswith(".txt")  # a CSV file with a heading is a table
+        is_split = is_text and words.names_a_split(entry.name)
         data = self.dataset.read(entry) if is_split else self.dataset.guess_at(entry)
-        lines = spread([line for line in _text(data).splitlines() if line.strip()], _LINES_TRIED)
+        lines = [line for line in _text(data).splitlines() if line.strip()]
+        if is_text and lines and _HEADING.fullmatch(lines[0]):
+            del lines[0]
+        lines = spread(lines, _LINES_TRIED)
         if not (is_split or all(map(_FIRST_PATH.match, lines))):
             return False
-        return any(self._mentions.find(entry.name, _pieces(line)[1]) for line in lines)
+        paths = [_pieces(line)[1] for line in lines]
+        if not words.names_only_a_split(entry.name):  # train_log.txt counts epochs, not images
+            paths = [path for path in paths if not _COUNT.fullmatch(path)]
+        return any(self._mentions.find(entry.name, path) for path in paths)
 
     def _take(self, entry: Entry, rows: list[_Row]) -> None:
         dataset = self.dataset
-        if any(self._would_go_stale(entry, row) for row in rows):
+        if any_may_be_coordinates([" ".join(row.pieces[::2]) for row in rows if row.mentions]):
+            return
+        if any(self._pairs_with_outside(entry, row) for row in rows):
             return
         for row in rows:
             dataset.share_draws(each.image for each in row.mentions if each)
@@ -81,15 +95,11 @@ class Lists(Layout):
                 self._note_absent(entry, row.path)
         self._add(entry, functools.partial(self._rewritten, entry, rows), "lists of images")
 
-    def _would_go_stale(self, entry: Entry, row: _Row) -> bool:
-        """It has coordinates, or pairs its image with a file outside IN."""
-        folder, later = (
-            posixpath.dirname(entry.name),
-            zip(row.pieces[3::2], row.mentions[1:], strict=True),
-        )
-        return may_be_coordinates(" ".join(row.pieces[::2])) or any(
-            self._mentions.outside(folder, path) for path, mention in later if not mention
-        )
+    def _pairs_with_outside(self, entry: Entry, row: _Row) -> bool:
+        """Its image would move, and that file would not."""
+        folder = posixpath.dirname(entry.name)
+        later = zip(row.pieces[3::2], row.mentions[1:], strict=True)
+        return any(self._mentions.outside(folder, path) for path, mention in later if not mention)
 
     def _note_absent(self, entry: Entry, path: str) -> None:
         shown = self.dataset.shown(entry)

@@ -105,7 +105,8 @@ class Masks(Layout):
             index = self._index_without(entries)
             candidates = [_candidate(index, kind, entry) for entry in entries]
             pairs = self._pairs(candidates)
-            if not self._evidence.are_unlike(pairs):
+            namesakes = [image for _, image in pairs]
+            if not self._evidence.are_unlike(pairs) or self._evidence.are_class_maps(namesakes):
                 continue
             # Classes that are numbered alike have namesakes too.
             is_doubtful = 2 * len(pairs) <= len(entries) or self._evidence.may_be_drawings(entries)

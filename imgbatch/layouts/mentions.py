@@ -52,9 +52,8 @@ class Mentions:
     def outputs(self, mention: Mention, document: str, path: str, results: Results) -> list[Made]:
         """Each is named as `path` named its input."""
         outputs = self._dataset.outputs_of(mention.image, mention.label, results)
-        if not (
-            mention.label or format_of_name(path)
-        ):  # a stem, perhaps without the images' suffix
+        if not (mention.label or format_of_name(path)):
+            # It is a stem, perhaps without the images' suffix.
             suffix = self._dataset.suffix_of(mention.image)
             suffix = "" if path.endswith(suffix) else suffix
             stems = (folder_and_stem(each.name)[1].removesuffix(suffix) for each in outputs)

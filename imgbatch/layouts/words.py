@@ -3,7 +3,7 @@
 import functools
 import re
 
-from imgbatch.samples.naming import ANY_SPLIT, SPLITS, split_of
+from imgbatch.samples.naming import ANY_SPLIT, SPLITS, split_extension, split_of
 
 _COLOUR = r"rgb|colou?r"
 _IMAGE = rf"(jpe?g|png)?images?|imgs?|leftimg8bit|{_COLOUR}|photos?|pictures?|inputs?|sat"
@@ -20,6 +20,7 @@ _NUMBER = re.compile(r"\d+")
 _GLUED = re.compile(rf"(?P<split>{ANY_SPLIT})?(?P<role>{_IMAGE}|{_MASK})(?P<number>\d*)")
 _IS_IMAGE, _IS_MASK, _IS_DEPTH = (re.compile(kind).fullmatch for kind in (_IMAGE, _MASK, _DEPTH))
 _IS_ROLE = re.compile(f"{_IMAGE}|{_MASK}|{_FILLER}").fullmatch
+_IS_OF_A_SPLIT = re.compile(rf"(?:{ANY_SPLIT}|mini|aug|ids?|list|set|names|files|\d)+").fullmatch
 _IS_COLOUR = re.compile(_COLOUR, re.IGNORECASE).fullmatch
 _IMAGE_SUFFIX = re.compile(rf"[-_. ](?:{_IMAGE}|{ANY_SPLIT})$", re.IGNORECASE)
 _MASK_SUFFIX = re.compile(rf"[-_. ](?:{_MASK})(?:$|[-_. \d].*)", re.IGNORECASE)
@@ -114,6 +115,12 @@ def says_image(name: str) -> bool:
 
 def names_a_split(name: str) -> bool:
     return bool(re.search("|".join(SPLITS), name.rpartition("/")[2], re.IGNORECASE))
+
+
+def names_only_a_split(name: str) -> bool:
+    """As `trainval.txt` and `val_ids.txt` do, and `train_log.txt` does not."""
+    stem = split_extension(name)[0].rpartition("/")[2]
+    return all(map(_IS_OF_A_SPLIT, common_words(stem)))
 
 
 def says_depth(name: str) -> bool:

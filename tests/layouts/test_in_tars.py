@@ -172,3 +172,11 @@ def test_each_image_with_a_dotted_name_moves_its_own_labels(stem):
 def test_numbered_images_share_their_draws_only_if_their_key_has_a_label(more, draws):
     make_tar("in.tar", [("img.1.jpg", PHOTO), ("img.2.jpg", PHOTO), *more])
     assert len({record.box for record in run_here(RANDOM, "in.tar", "out.tar")}) == draws
+
+
+def test_a_list_beside_shards_names_their_outputs():
+    make_tar("in/0.tar", [("images/a.jpg", PHOTO), ("images/a.yolo.txt", ROW.encode())])
+    make_tar("in/1.tar", [("images/b.jpg", PHOTO)])
+    put({"data.yaml": "train: train.txt\nnames: [a]\n", "train.txt": "/old/images/a.jpg\n"})
+    assert "YOLO: data.yaml" in run(unpack=True, format="png").recognised
+    assert tree("out")["train.txt"] == b"./images/a.png\n"

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from tests.layouts.making import class_map, coco, put, run, text
+from tests.layouts.making import ROW, class_map, coco, put, run, text
 from tests.support import photo, pixels, run_here, tree
 
 PAIR = {"low/a.jpg": photo(100, 50), "high/a.jpg": photo(100, 50)}
@@ -103,3 +103,59 @@ def test_a_named_coco_file_is_not_held_up_by_a_bad_one(other):
     put({"a.jpg": None, "good.json": coco("a.jpg"), "old.json": other})
     survey = run(coco=("in/good.json", "out/good.json"))
     assert (survey.recognised, survey.left_behind) == (["COCO: good.json (1 image)"], ["old.json"])
+
+
+def test_a_log_that_counts_epochs_is_no_list_of_numbered_images():
+    put({"1.jpg": None, "2.jpg": None, "train_log.txt": "1 0.53\n2 0.41\n", "val_ids.txt": "2\n"})
+    assert run(copies=2).left_behind == ["train_log.txt"]
+    assert text("val_ids.txt") == "2_0\n2_1\n"
+
+
+@pytest.mark.parametrize(
+    ("numbers", "follows"),
+    [
+        (["12 2 7", "33 1 9"], True),  # class, species, breed
+        (["12 7", "12 9"], False),
+        (["10 5 40 20", "12 5 40 20"], False),
+        ([f"{n} 7" for n in range(2, 22)], False),
+    ],
+)
+def test_several_numbers_in_a_line_may_be_classes(numbers, follows):
+    lines = "".join(f"a{n} {numbers[n % len(numbers)]}\n" for n in range(20))
+    put({f"images/a{n}.jpg": None for n in range(20)} | {"annotations/trainval.txt": lines})
+    assert run().left_behind == ([] if follows else ["annotations/trainval.txt"])
+    assert not follows or text("annotations/trainval.txt") == lines
+
+
+@pytest.mark.parametrize(("heading", "joint"), [("image,caption\n", ","), ("", "#0\t")])
+def test_a_list_of_captions_follows(heading, joint):
+    captions = ["A dog on grass", "A dog in snow", "A red brick wall", "Players 23 and 24"]
+    lines = heading + "".join(f"a.jpg{joint}{caption}\n" for caption in captions)
+    put({"Images/a.jpg": None, "captions.txt": lines})
+    run(format="png")
+    assert text("captions.txt") == lines.replace(".jpg", ".png")
+
+
+def test_a_box_among_captions_leaves_the_list_behind():
+    put({"a.jpg": None, "all.txt": "a.jpg no dog here\n" * 3 + "a.jpg 10 5 40 20\n"})
+    assert run().left_behind == ["all.txt"]
+
+
+def test_a_list_names_the_label_of_each_copy():
+    line = "images/{0}.jpg labels/{0}.txt\n"
+    put({"images/a.jpg": None, "labels/a.txt": ROW, "train.txt": line.format("a")})
+    run(copies=2)
+    assert text("train.txt") == line.format("a_0") + line.format("a_1")
+
+
+def test_a_list_that_pairs_its_images_with_files_outside_in_is_left_behind():
+    put({"a.png": class_map()}, "other")
+    put({"a.jpg": None, "train.txt": "a.jpg ../other/a.png\n"})
+    assert run().left_behind == ["train.txt"]
+
+
+def test_columns_of_flags_are_no_coordinates():
+    table = "image,age,cat,dog,weight\n1.jpg,31,0,1,1\n2.jpg,45,1,0,1\n"
+    put({"1.jpg": None, "2.jpg": None, "train.csv": table})
+    run()
+    assert text("train.csv") == table

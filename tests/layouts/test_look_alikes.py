@@ -81,3 +81,18 @@ def test_a_list_keeps_images_with_long_extensions():
     put({"images/a.jpeg": None, "masks/a.png": class_map(), "train.txt": line})
     run()
     assert text("train.txt") == line
+
+
+def test_coordinates_are_not_outvoted_by_another_folder_of_captions():
+    put({f"captioned/{n}.jpg": None for n in range(9)})
+    put({f"captioned/{n}.txt": "a cat" for n in range(9)})
+    put({"faces/a.jpg": None, "faces/a.txt": "1\n10 5 40 20\n"})
+    with pytest.raises(UsageError, match=r"faces/a.txt .* coordinates"):
+        run()
+
+
+@pytest.mark.parametrize("name", ["id2label.json", "classes.json", "class_id_to_name.json"])
+def test_a_class_list_in_json_is_copied(name):
+    put({"a.jpg": None, name: '{"0": "cat"}', "results.json": '{"0": [10, 5, 40, 20]}'})
+    assert run().left_behind == ["results.json"]
+    assert text(name) == '{"0": "cat"}'

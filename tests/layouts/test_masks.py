@@ -310,3 +310,36 @@ def test_the_question_about_a_picture_beside_a_photo_offers_masks():
         run()
     put({"a.png": class_map("P")})
     assert run().recognised == ["masks: 1 *.png", "labelme: 1 file"]
+
+
+def test_two_classes_of_flat_drawings_are_not_each_others_masks():
+    for n in range(3):
+        put({f"cat/{n}.png": drawing(n).convert("P"), f"dog/{n}.png": drawing(n).convert("L")})
+    assert run(RESIZE, format="jpeg").recognised == []
+    assert {name[-4:] for name in tree("out")} == {".jpg"}
+
+
+def photo_of(picture, seed):
+    return Image.blend(picture.convert("RGB"), noise(100, 50, seed=seed), 0.2)
+
+
+@pytest.mark.parametrize("is_traced", [True, False])
+def test_pictures_on_white_are_masks_only_if_their_edges_are_their_photos(is_traced):
+    for n in range(3):
+        image = photo_of(drawing(n), n) if is_traced else None
+        put({f"x/{n}.jpg": image, f"y/{n}.png": drawing(n)})
+    assert run(RESIZE).recognised == ["masks: 3 y/*.png"] * is_traced
+    (assert_moved_as_mask if is_traced else assert_filtered)("y/1.png")
+
+
+def test_grey_photos_beside_a_class_in_colour_are_no_soft_mattes():
+    for n in range(3):
+        put({f"mask/{n}.png": noise(100, 50, seed=n).convert("L"), f"hat/{n}.jpg": None})
+    assert run(RESIZE).recognised == []
+    assert_filtered("mask/1.png")
+
+
+def test_a_flat_drawing_among_photos_is_filtered():
+    put({"a.png": drawing(0).convert("L"), "b.jpg": None})
+    run(RESIZE)
+    assert_filtered("a.png")

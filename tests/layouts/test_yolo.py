@@ -240,3 +240,8 @@ def test_a_split_that_is_an_empty_folder_stays_in_the_yaml_file():
     os.mkdir("in/images/test")
     run()
     assert text("data.yaml") == config
+
+
+def test_annotations_beside_a_split_are_pointed_out(imgbatch):
+    put({"val2017/a.jpg": None, "annotations/instances_val2017.json": "{}"})
+    assert "in/annotations are not in IN" in imgbatch("pad-square in/val2017 out").stderr
