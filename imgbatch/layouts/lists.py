@@ -31,6 +31,7 @@ _STEM = re.compile(r"(\s*)(\S.*?)((?:[\s,]+-?[\d.]+)*\s*)")
 _SETTING = re.compile(rf"^(\s*(?:{ANY_SPLIT}|names|labels)\s*=\s*)(.*\S)", re.MULTILINE)
 _HEADING = re.compile(r"\w+[,\t]\w+")  # as in image,caption
 _COUNT = re.compile(r"0|[1-9]\d*")
+_ONLY_NUMBERS = re.compile(r"[\s,.-]*\d[\d\s,.-]*")
 _LINES_TRIED = 1000
 
 
@@ -85,9 +86,7 @@ class Lists(Layout):
 
     def _take(self, entry: Entry, rows: list[_Row]) -> None:
         dataset = self.dataset
-        if any_may_be_coordinates([" ".join(row.pieces[::2]) for row in rows if row.mentions]):
-            return
-        if any(self._pairs_with_outside(entry, row) for row in rows):
+        if _may_hold_coordinates(rows) or any(self._pairs_with_outside(entry, r) for r in rows):
             return
         for row in rows:
             dataset.share_draws(each.image for each in row.mentions if each)
@@ -180,6 +179,14 @@ def paths_listed(data: bytes) -> Iterator[str]:
 def not_in_in(shown: str, path: str) -> UsageError:
     remedy = "mend the path, give the YAML file as IN, or add --images-only"
     return UsageError(f"{shown} leads to {path}, which is not in IN", remedy)
+
+
+def _may_hold_coordinates(rows: list[_Row]) -> bool:
+    """After a path, or on lines of their own below it."""
+    lines = ("".join(row.pieces) for row in rows if not row.image)
+    if any(row.path for row in rows) and any(map(_ONLY_NUMBERS.fullmatch, lines)):
+        return True
+    return any_may_be_coordinates([" ".join(row.pieces[::2]) for row in rows if row.mentions])
 
 
 def _pieces(line: str) -> list[str]:

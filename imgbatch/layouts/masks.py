@@ -106,7 +106,7 @@ class Masks(Layout):
             candidates = [_candidate(index, kind, entry) for entry in entries]
             pairs = self._pairs(candidates)
             namesakes = [image for _, image in pairs]
-            if not self._evidence.are_unlike(pairs) or self._evidence.are_class_maps(namesakes):
+            if not (self._evidence.are_unlike(pairs) and self._evidence.has_photo(namesakes)):
                 continue
             # Classes that are numbered alike have namesakes too.
             is_doubtful = 2 * len(pairs) <= len(entries) or self._evidence.may_be_drawings(entries)

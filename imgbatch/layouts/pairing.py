@@ -62,7 +62,8 @@ class ImageIndex:
         if not folder:
             extension = base.removeprefix(stem)
             return self._distinct(images_in(self._nearest(home, title, stem, extension)))
-        found = images_in(self._folders_by_ending.get(folder.lstrip("/"), ()))
+        *_, top = self._up_to_own_set(home)
+        found = _under(top, images_in(self._folders_by_ending.get(folder.lstrip("/"), ())))
         if len(found) > 1:
             found = images_in(_closest(home, title, tuple(dict.fromkeys(map(dirname, found)))))
         # The path may start on another machine.
@@ -109,15 +110,22 @@ class ImageIndex:
 
     def _nearest(self, home: str, title: str, stem: str, extension: str = "") -> list[str]:
         """Of the folders that hold `stem`, those that a file in `home` most likely means."""
-        for top in upwards(home):
+        for top in self._up_to_own_set(home):
             for folders in self._shortlists(top, home, title, stem):
-                under = (f for f in folders if not top or f"{f}/".startswith(f"{top}/"))
-                holding = self._holding(under, stem)
+                holding = self._holding(_under(top, folders), stem)
                 if extension:
                     holding = [f for f in holding if join(f, stem + extension) in self._images]
                 if holding and (closest := _closest(home, title, tuple(holding))):
                     return closest
         return []
+
+    def _up_to_own_set(self, home: str) -> Iterator[str]:
+        """A file in `dogs/`, which has images of its own, is not about those in `cats/`."""
+        for top in upwards(home):
+            yield top
+            names_a_set = words.common_words(basename(top)) and not words.mask_folder(top)
+            if names_a_set and (top, ()) in self._folders_under:
+                return
 
     def _shortlists(self, top: str, home: str, title: str, stem: str) -> Iterator[list[str]]:
         """The folders with the file's own name; then the others, unless they are a crowd."""
@@ -203,6 +211,10 @@ def shared_depth(one: str, other: str) -> int:
     """The number of folders that both start with."""
     pairs = zip(one.split("/"), other.split("/"), strict=False)
     return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+
+def _under(top: str, paths: list[str]) -> list[str]:
+    return [path for path in paths if f"{path}/".startswith(f"{top}/")] if top else paths
 
 
 def _grouped(folders: Iterable[str], keys_of: Callable[[str], Iterable[K]]) -> dict[K, list[str]]:

@@ -42,7 +42,9 @@ def test_a_chain_of_pairs_does_not_give_all_its_images_one_crop():
     assert len({record.box for record in run_here("random-resized-crop --size 24")}) > 2
 
 
-@pytest.mark.parametrize("line", ["a 10 5 40 20\n", "a.jpg 10,5,40,20,0\n", "a.jpg 0 0 40 20\n"])
+@pytest.mark.parametrize(
+    "line", ["a 10 5 40 20\n", "a.jpg 10,5,40,20,0\n", "a.jpg 0 0 40 20\n", "a.jpg\n44 33\n"]
+)
 def test_image_sets_with_boxes_are_left_behind(line):
     put({"JPEGImages/a.jpg": None, "ImageSets/train.txt": line})
     assert run().left_behind == ["ImageSets/train.txt"]

@@ -343,3 +343,8 @@ def test_a_flat_drawing_among_photos_is_filtered():
     put({"a.png": drawing(0).convert("L"), "b.jpg": None})
     run(RESIZE)
     assert_filtered("a.png")
+
+
+def test_rendered_images_with_flat_colours_keep_their_masks():
+    put({"x/a.png": class_map("RGB"), "y/a.png": class_map("P")})
+    assert run(RESIZE).recognised == ["masks: 1 y/*.png"]

@@ -55,6 +55,12 @@ def test_nor_does_a_coco_file(file, name):
     assert run().left_behind == [file]
 
 
+@pytest.mark.parametrize("name", ["1.jpg", "images/1.jpg"])
+def test_a_set_with_images_of_its_own_does_not_take_its_neighbours(name):
+    put({"cats/images/1.jpg": None, "dogs/images/2.jpg": None, "dogs/all.json": coco(name)})
+    assert run().left_behind == ["dogs/all.json"]
+
+
 def test_an_absent_image_of_a_coco_file_is_an_orphan():
     put(dict.fromkeys(["images/day/1.jpg", "images/day/2.jpg"]))
     put({"all.json": coco("day/1.jpg", "night/2.jpg")})
