@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -6,6 +7,8 @@ from tests import standin
 from tests.support import run_imgbatch
 
 os.environ.pop("PYTHONUNBUFFERED", None)  # the command must run as it does in a user's shell
+# A shell's background job ignores Ctrl-C, and so would every command that it starts.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 WHY_NO_CUDA = standin.activate()
 
 

@@ -15,10 +15,6 @@ from imgbatch.codecs.tiff.file import decoding
 from imgbatch.errors import SampleError
 
 _DEFLATES_BEST_RATIO = 1032
-# The last imagecodecs for Python 3.11 decodes LZW and Group 4 at half the speed of the libtiff
-# inside it, and stops in the middle of some valid Group 4.
-_OLD_CODECS = imagecodecs.__version__ == "2026.3.6"
-_LIBTIFF_FINDS_QUICKLY = 256  # pages; it walks to each from the first
 
 
 def needs_libtiff(page: TiffPage, data: bytes) -> bool:
@@ -91,9 +87,6 @@ def read_samples(page: TiffPage, data: bytes, pixels: Pixels, blank: float) -> N
             _render(page, data, pixels)
         elif _is_one_run(page, data):
             _copy_run(page, data, pixels)
-        elif _is_better_in_libtiff(page, data):
-            plane = pixels[0] if pixels.shape[-1] > 1 else pixels[0, ..., 0]
-            imagecodecs.tiff_decode(data, page.index, out=plane.view(np.dtype(page.dtype)))
         elif decoders.decodes_in_place(page):
             decoders.decode_in_place(page, data, pixels)
         else:
@@ -151,23 +144,6 @@ def _assemble(page: TiffPage, data: bytes, pixels: Pixels, blank: float) -> None
         if segment.shape != area.shape or not np.can_cast(segment.dtype, area.dtype):
             raise decoders.incomplete()
         area[...] = segment
-
-
-def _is_better_in_libtiff(page: TiffPage, data: bytes) -> bool:
-    """Only plain pages, which libtiff neither converts nor fills in."""
-    if not _OLD_CODECS or page.compression not in (tags.LZW, tags.FAX_4):
-        return False
-    fax = page.compression == tags.FAX_4
-    return (
-        page.photometric in (tags.WHITE_IS_ZERO, tags.BLACK_IS_ZERO, tags.RGB)
-        and page.bitspersample in ((1,) if fax else (8, 16))
-        and page.sampleformat == page.imagedepth == page.shaped[0] == 1
-        and page.index < _LIBTIFF_FINDS_QUICKLY
-        and all(
-            offset and (fax or any(data[offset + size - 2 : offset + size]))
-            for offset, size in zip(page.dataoffsets, page.databytecounts, strict=False)
-        )
-    )
 
 
 def _render(page: TiffPage, data: bytes, pixels: Pixels) -> None:
