@@ -120,11 +120,10 @@ class ImageIndex:
         return []
 
     def _up_to_own_set(self, home: str) -> Iterator[str]:
-        """A file in `dogs/`, which has images of its own, is not about those in `cats/`."""
+        """A file in `dogs/`, which has its own `images/`, is not about those in `cats/`."""
         for top in upwards(home):
             yield top
-            names_a_set = words.common_words(basename(top)) and not words.mask_folder(top)
-            if names_a_set and (top, ()) in self._folders_under:
+            if top in self._sets:
                 return
 
     def _shortlists(self, top: str, home: str, title: str, stem: str) -> Iterator[list[str]]:
@@ -148,6 +147,13 @@ class ImageIndex:
         if found := self.beside(folder, stem):
             return found
         return self._by_bare_stem.get((folder, _bare(stem)), [])
+
+    @functools.cached_property
+    def _sets(self) -> set[str]:
+        """The folders with a name of their own that hold an `images/` or its like."""
+        folders = {each for folder in self._by_folder for each in upwards(folder)}
+        parents = {dirname(each) for each in folders if words.holds_images(basename(each))}
+        return {each for each in parents if words.common_words(basename(each))}
 
     @functools.cached_property
     def _by_bare_stem(self) -> dict[tuple[str, str], list[Match]]:

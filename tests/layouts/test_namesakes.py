@@ -61,6 +61,11 @@ def test_a_set_with_images_of_its_own_does_not_take_its_neighbours(name):
     assert run().left_behind == ["dogs/all.json"]
 
 
+def test_a_plot_beside_a_coco_file_does_not_hide_its_images():
+    put({"images/1.jpg": None, "export/plot.jpg": None, "export/all.json": coco("1.jpg")})
+    assert run().recognised == ["COCO: export/all.json (1 image)"]
+
+
 def test_an_absent_image_of_a_coco_file_is_an_orphan():
     put(dict.fromkeys(["images/day/1.jpg", "images/day/2.jpg"]))
     put({"all.json": coco("day/1.jpg", "night/2.jpg")})
