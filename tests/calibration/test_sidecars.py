@@ -176,8 +176,8 @@ def test_no_data_is_never_blended(imgbatch, format_name, within):
     profile = {"dtype": "uint8", **ON_THE_MAP}
     with rasterio.open("in/keyed.png", "w", "PNG", 64, 48, 1, nodata=7, **profile) as dataset:
         dataset.write(flat, 1)
-    save(gray, "in/masked.tif")
-    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False), rasterio.open("in/masked.tif", "r+") as each:
+    save(gray, "in/holed.tif")
+    with rasterio.Env(GDAL_TIFF_INTERNAL_MASK=False), rasterio.open("in/holed.tif", "r+") as each:
         each.write_mask(~HOLE)
     records = imgbatch(f"{HALVE} in out --json --format {format_name}").records
     assert len(records) == 8
