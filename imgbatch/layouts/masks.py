@@ -104,7 +104,7 @@ class Masks(Layout):
                 continue  # all of IN is like them
             index = self._index_without(entries)
             candidates = [_candidate(index, kind, entry) for entry in entries]
-            pairs = self._pairs(candidates)
+            pairs = [pair for pair in self._pairs(candidates) if not _are_two_images(*pair)]
             namesakes = [image for _, image in pairs]
             if not (self._evidence.are_unlike(pairs) and self._evidence.has_photo(namesakes)):
                 continue
@@ -215,6 +215,12 @@ def _may_be_classes(kind: Kind, mask: Entry, image: Entry) -> bool:
     own_folders = words.own_folders(image.name, mask.name)
     is_named = kind.prefix or kind.suffix or any(map(words.says_image, own_folders))
     return bool(own_folders) and not is_named
+
+
+def _are_two_images(mask: Entry, image: Entry) -> bool:
+    """As `rgb_1.png` and `photo_1.jpg` say that they are."""
+    own, other = (words.prefix_of(folder_and_stem(each.name)[1]) for each in (mask, image))
+    return own != other and words.says_image(own)
 
 
 def _candidate(index: ImageIndex, kind: Kind, mask: Entry) -> _Candidate:
