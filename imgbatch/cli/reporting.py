@@ -102,6 +102,8 @@ class Summary:
             yield f"{survey.removed:>9,}  earlier outputs removed: this run's replace them"
         if survey.of_other_options:
             yield f"{survey.of_other_options:>9,}  outputs of other options are still in OUT"
+        if survey.of_other_inputs:
+            yield f"{survey.of_other_inputs:>9,}  outputs of another IN are in OUT too"
         yield from _listed(survey.orphans, "orphan label", "no image", verbose)
         yield from _listed(survey.gone, "output", "input gone; not deleted", verbose)
 

@@ -1,6 +1,7 @@
 """After a run: remove the files that a fresh run would not write, and lines that say nothing."""
 
 import itertools
+import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -25,26 +26,52 @@ class Leftovers(NamedTuple):
     of_other_options: set[Address]  # which stay
 
 
+class AbsentWork(NamedTuple):
+    gone: dict[str, list[str]]  # with its input; the outputs stay, and are listed
+    retired: set[str]  # its outputs are to be removed
+    of_other_inputs: list[Address]  # images that another IN gave, which stay
+
+
 def absent_work(
     ledger: Ledger, request: Request, keys: Iterable[str] | None, is_surplus: Callable[[str], bool]
-) -> tuple[dict[str, list[str]], set[str]]:
-    """Earlier work from this IN that is not among `keys`.
-
-    It is either gone, with its input, and then its outputs stay and are listed; or it is retired.
-    """
-    gone, retired = {}, set()
+) -> AbsentWork:
+    """Earlier work that is not among `keys`."""
+    absent, gone = AbsentWork({}, set(), []), []
     for line, *_ in () if keys is None else ledger.journal.histories(but_for=keys):
         in_out = [file for file in line.files if file.root == 0]
         is_wanted = in_out and not matches(in_out[0].name, request.settings.exclude)
+        there = [file.address for file in in_out if ledger.holdings.entry(file.address)]
         if is_surplus(line.key):
-            retired.add(line.key)
+            absent.retired.add(line.key)
         elif line.origin not in ledger.origins:
-            continue
+            if line.fingerprint == request.fingerprint and line.records:
+                absent.of_other_inputs.extend(there[:1])
         elif line.key.startswith("/") and is_wanted:  # a document that IN no longer has
-            retired.add(line.key)
+            absent.retired.add(line.key)
         elif line.fingerprint == request.fingerprint and line.records:
-            gone[line.key] = [file.name for file in in_out if ledger.holdings.entry(file.address)]
-    return gone, retired
+            absent.gone[line.key] = [name for _, name in there]
+            gone += [line] if there else []
+    for key in _moved(gone, ledger.holdings, request):
+        del absent.gone[key]
+        absent.retired.add(key)
+    return absent
+
+
+def _moved(gone: list[Line], holdings: Holdings, request: Request) -> set[str]:
+    """Keys whose image has since been written again in another folder, such as another split's."""
+
+    def image_of(line: Line) -> tuple[str, int, int]:
+        image = line.files[0]
+        return posixpath.basename(image.name), image.size, image.checksum
+
+    if not (by_image := {image_of(line): line for line in gone}):
+        return set()
+    moved, now = set(), Holdings(request.outputs, holdings.inputs)
+    for line, *_ in Journal.of(request.outputs[0]).histories(but_for=(each.key for each in gone)):
+        earlier = by_image.get(image_of(line)) if line.files else None
+        if earlier and earlier.time < line.time and all(map(now.is_intact, line.files)):
+            moved.add(earlier.key)
+    return moved
 
 
 def tidy(ledger: Ledger, request: Request, retired: set[str], *, loose: bool) -> tuple[int, int]:

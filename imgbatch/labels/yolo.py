@@ -149,7 +149,10 @@ def _kind(numbers: list[float], dialect: Dialect) -> tuple[Kind, int]:
         if all(flag or x == y == 0 for x, y, flag in keypoints):
             raise SampleError("may be a polygon or a pose", "name the dataset's --yolo-config")
     if count < 6 or count % 2:
-        raise SampleError(f"{count} numbers after the class make no box, polygon or pose")
+        raise SampleError(
+            f"{count} numbers after the class make no box, polygon or pose",
+            "mend the row; or leave labels out with --images-only",
+        )
     return "polygon", count
 
 

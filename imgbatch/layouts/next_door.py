@@ -40,8 +40,12 @@ def _labels_beside(images: Path) -> list[Path]:
         return sorted(
             path
             for path in images.parent.iterdir()
-            if path != images
-            and words.mask_word(path.name)
-            and words.common_words(path.stem) in ((), words.common_words(images.name))
+            if path != images and words.mask_word(path.name) and _may_describe(path, images)
         )
     return []
+
+
+def _may_describe(labels: Path, images: Path) -> bool:
+    """`instances_val.json` may describe `images/` or `val/`, but not `train/`."""
+    own, theirs = words.common_words(labels.stem), words.common_words(images.name)
+    return own in ((), theirs) or (labels.suffix == ".json" and not theirs)

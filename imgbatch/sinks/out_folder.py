@@ -125,10 +125,12 @@ class OutFolder(Sink):
 
     def _finish(self) -> None:
         ledger, survey = self.ledger, self.source.survey
-        gone, retired = tidying.absent_work(
+        gone, retired, of_other_inputs = tidying.absent_work(
             ledger, self.request, self._known_keys(), self.is_surplus
         )
         survey.gone = sorted(name for names in gone.values() for name in names)
+        # One part of a split cannot tell another IN from its own, mounted elsewhere.
+        survey.of_other_inputs = 0 if self.settings.shard else len(of_other_inputs)
         if self.settings.dry_run:
             return
         self.committer.append(ledger.revived())

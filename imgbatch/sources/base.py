@@ -25,6 +25,7 @@ class Survey:
     gone: list[str] = dataclasses.field(default_factory=list)  # outputs whose input has gone
     removed: int = 0  # outputs of earlier runs that this one's replace
     of_other_options: int = 0  # outputs of earlier runs that stay
+    of_other_inputs: int = 0
 
     @property
     def others(self) -> int:

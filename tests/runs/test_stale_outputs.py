@@ -290,3 +290,31 @@ def test_captions_that_a_file_system_takes_for_one_collide(monkeypatch):
     monkeypatch.setattr(LocalStore, "folds_names", True)
     with pytest.raises(UsageError, match="takes their names for one"):
         run_here(CROP)
+
+
+def test_an_image_that_moves_to_another_split_leaves_the_first():
+    for seed, name in enumerate(["train/a", "train/b", "val/c"]):
+        save(photo(20, 20, seed), f"in/images/{name}.jpg")
+        put(f"in/labels/{name}.txt", b"0 0.5 0.5 0.2 0.2\n")
+    run_here("resize --size 8")
+    os.rename("in/images/train/a.jpg", "in/images/val/a.jpg")
+    os.rename("in/labels/train/a.txt", "in/labels/val/a.txt")
+    run_here("resize --size 8")
+    assert_as_if_fresh("resize --size 8")
+
+
+def test_a_namesake_is_not_taken_for_an_image_that_has_moved():
+    save(photo(20, 20, 0), "in/cats/0.bmp")
+    run_here("resize --size 8")
+    save(photo(20, 20, 1), "in/dogs/0.bmp")
+    shutil.copystat("in/cats/0.bmp", "in/dogs/0.bmp")
+    os.remove("in/cats/0.bmp")
+    run_here("resize --size 8")
+    assert tree("out").keys() == {"cats/0.bmp", "dogs/0.bmp"}
+
+
+def test_outputs_of_another_input_are_counted(imgbatch):
+    save(photo(20, 20), "in/a.jpg")
+    save(photo(20, 20), "other/b.jpg")
+    imgbatch("resize --size 8 in out")
+    assert "1  outputs of another IN" in imgbatch("resize --size 8 other out").stderr
