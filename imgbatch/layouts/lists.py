@@ -3,27 +3,35 @@
 import functools
 import posixpath
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.errors import UsageError
-from imgbatch.labels.bare_numbers import may_be_coordinates
+from imgbatch.labels.bare_numbers import any_may_be_coordinates
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.mentions import Mention, Mentions, readings
-from imgbatch.samples.document import Document, Results
+from imgbatch.samples.document import Document, Results, made_by
 from imgbatch.samples.handfuls import spread
+from imgbatch.samples.naming import ANY_SPLIT
 from imgbatch.storage.store import Entry
 
 _EXTENSION = "|".join(re.escape(each) for known in FORMATS.values() for each in known.extensions)
 # The first path of a line may hold spaces. A line with none has a stem, and perhaps some numbers.
-_FIRST_PATH = re.compile(rf"""([\s"]*)([^\t,"]*?(?:{_EXTENSION}))(?![^\s,;"])""", re.IGNORECASE)
+# Flickr8k numbers its captions: a.jpg#0.
+_FIRST_PATH = re.compile(
+    rf"""([\s"]*)([^\t,"]*?(?:{_EXTENSION}))(?=[\s,;"]|#\d\t|$)""", re.IGNORECASE
+)
 _LATER_PATH = re.compile(
-    rf"""(?<![^\s,;"])([^\s,;"]+(?:{_EXTENSION}))(?![^\s,;"])""", re.IGNORECASE
+    rf"""(?<![^\s,;"])([^\s,;"]+(?:{_EXTENSION}|\.txt|\.xml|\.json))(?![^\s,;"])""", re.IGNORECASE
 )
 _STEM = re.compile(r"(\s*)(\S.*?)((?:[\s,]+-?[\d.]+)*\s*)")
-_SETTING = re.compile(r"^(\s*(?:train|valid|test|names|labels)\s*=\s*)(.*\S)", re.MULTILINE)
+_SETTING = re.compile(rf"^(\s*(?:{ANY_SPLIT}|names|labels)\s*=\s*)(.*\S)", re.MULTILINE)
+_HEADING = re.compile(r"\w+[,\t]\w+")  # as in image,caption
+_COUNT = re.compile(r"0|[1-9]\d*")
+_ONLY_NUMBERS = re.compile(r"[\s,.-]*\d[\d\s,.-]*")
 _LINES_TRIED = 1000
 
 
@@ -62,22 +70,35 @@ class Lists(Layout):
 
     def _lists_images(self, entry: Entry) -> bool:
         """A split's name says much. Any other file must have a picture's name on every line."""
-        is_split = words.names_a_split(entry.name) and entry.name.lower().endswith(".txt")
+        is_text = entry.name.lower().endswith(".txt")  # a CSV file with a heading is a table
+        is_split = is_text and words.names_a_split(entry.name)
         data = self.dataset.read(entry) if is_split else self.dataset.guess_at(entry)
-        lines = spread([line for line in _text(data).splitlines() if line.strip()], _LINES_TRIED)
+        lines = [line for line in _text(data).splitlines() if line.strip()]
+        if is_text and lines and _HEADING.fullmatch(lines[0]):
+            del lines[0]
+        lines = spread(lines, _LINES_TRIED)
         if not (is_split or all(map(_FIRST_PATH.match, lines))):
             return False
-        return any(self._mentions.find(entry.name, _pieces(line)[1]) for line in lines)
+        paths = [_pieces(line)[1] for line in lines]
+        if not words.names_only_a_split(entry.name):  # train_log.txt counts epochs, not images
+            paths = [path for path in paths if not _COUNT.fullmatch(path)]
+        return any(self._mentions.find(entry.name, path) for path in paths)
 
     def _take(self, entry: Entry, rows: list[_Row]) -> None:
         dataset = self.dataset
-        if any(may_be_coordinates(" ".join(row.pieces[::2])) for row in rows):
+        if _may_hold_coordinates(rows) or any(self._pairs_with_outside(entry, r) for r in rows):
             return
         for row in rows:
             dataset.share_draws(each.image for each in row.mentions if each)
             if row.path and not row.image:
                 self._note_absent(entry, row.path)
         self._add(entry, functools.partial(self._rewritten, entry, rows), "lists of images")
+
+    def _pairs_with_outside(self, entry: Entry, row: _Row) -> bool:
+        """Its image would move, and that file would not."""
+        folder = posixpath.dirname(entry.name)
+        later = zip(row.pieces[3::2], row.mentions[1:], strict=True)
+        return any(self._mentions.outside(folder, path) for path, mention in later if not mention)
 
     def _note_absent(self, entry: Entry, path: str) -> None:
         shown = self.dataset.shown(entry)
@@ -130,7 +151,7 @@ class Lists(Layout):
             and format_of_name(path)
             and mention.name.startswith(home)
         ):
-            outputs = self.dataset.outputs_of(mention.image, mention.mask, results)
+            outputs = self.dataset.outputs_of(mention.image, mention.label, results)
             return ["./" + each.name.removeprefix(home) for each in outputs]
         return [each.name for each in self._mentions.outputs(mention, entry.name, path, results)]
 
@@ -140,6 +161,17 @@ def rows_of(mentions: Mentions, name: str, data: bytes) -> list[_Row]:
     return [_Row(each, [mentions.find(name, path) for path in each[1::2]]) for each in lines]
 
 
+def list_for_shards(name: str, data: bytes, results: Results) -> Iterator[bytes]:
+    """A YAML file's list of images, which are members of the tars beside it."""
+    folder, outputs = posixpath.dirname(name), defaultdict[str, list[str]](list)
+    for record, output in made_by(results.outcomes()):
+        outputs[record.input].append(output.name)
+    for path in paths_listed(data):
+        member = next(filter(outputs.__contains__, readings(folder, path)), "")
+        for each in outputs.get(member, ()):
+            yield _bytes(f"./{posixpath.relpath(each, folder or '.')}\n")
+
+
 def paths_listed(data: bytes) -> Iterator[str]:
     return (found[2] for found in map(_FIRST_PATH.match, _text(data).splitlines()) if found)
 
@@ -147,6 +179,14 @@ def paths_listed(data: bytes) -> Iterator[str]:
 def not_in_in(shown: str, path: str) -> UsageError:
     remedy = "mend the path, give the YAML file as IN, or add --images-only"
     return UsageError(f"{shown} leads to {path}, which is not in IN", remedy)
+
+
+def _may_hold_coordinates(rows: list[_Row]) -> bool:
+    """After a path, or on lines of their own below it."""
+    lines = ("".join(row.pieces) for row in rows if not row.image)
+    if any(row.path for row in rows) and any(map(_ONLY_NUMBERS.fullmatch, lines)):
+        return True
+    return any_may_be_coordinates([" ".join(row.pieces[::2]) for row in rows if row.mentions])
 
 
 def _pieces(line: str) -> list[str]:

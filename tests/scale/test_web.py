@@ -60,11 +60,11 @@ def test_a_run_leaves_the_query_nowhere(imgbatch, site):
 
 def test_listed_names_are_read_with_the_folders_query(site):
     site.files["/in/b #?.jpg"] = b"odd"
-    listing = f"{site.url}/in/a.jpg\nb #?.jpg\nc.jpg".encode()
-    entries = listed_entries(listing, site.store, null=False)
+    listing = [f"{site.url}/in/a.jpg", "b #?.jpg", "c.jpg"]
+    entries = listed_entries(listing, site.store)
     assert [entry.size for entry in entries if not entry.error] == [len(jpeg()), 3]
     with pytest.raises(UsageError, match=r"a\.jpg has a query of its own"):
-        listed_entries(f"{site.url}/in/a.jpg?{QUERY}".encode(), site.store, null=False)
+        listed_entries([f"{site.url}/in/a.jpg?{QUERY}"], site.store)
     with pytest.raises(UsageError, match="--files-from"):
         site.store.walk()
 
