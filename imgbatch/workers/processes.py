@@ -6,6 +6,7 @@ it may fork some ahead of need: they keep its imports, and load the rest while i
 """
 
 import contextlib
+import ctypes
 import functools
 import gc
 import importlib
@@ -27,8 +28,10 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 @functools.cache
 def shared_file() -> IO[bytes]:
     """An empty file that every worker has open, under the same descriptor."""
-    if hasattr(os, "memfd_create"):  # which needs no room in TMPDIR
-        return os.fdopen(os.memfd_create("imgbatch"), "r+b")
+    # This kind needs no room in TMPDIR. conda's Python lacks `os.memfd_create`.
+    if sys.platform == "linux" and (descriptor := ctypes.CDLL(None).memfd_create(b"gate", 0)) >= 0:
+        os.set_inheritable(descriptor, False)
+        return os.fdopen(descriptor, "r+b")
     return tempfile.TemporaryFile()
 
 
@@ -112,8 +115,6 @@ def reap(process: Process) -> None:
 def keep_freed_memory() -> None:
     """Getting an image's buffer back from the system costs a page fault every 4 kB."""
     if sys.platform == "linux":
-        import ctypes
-
         ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 32 << 20)
         ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 64 << 20)
 
