@@ -6,6 +6,7 @@ from imgbatch.samples.record import Record
 from imgbatch.steps.base import Step
 from imgbatch.steps.bucket import Bucket
 from imgbatch.steps.color_jitter import ColorJitter
+from imgbatch.steps.convert import Convert
 from imgbatch.steps.crop import Crop
 from imgbatch.steps.crop_objects import CropObjects
 from imgbatch.steps.flip import Flip
@@ -24,6 +25,7 @@ __version__ = "0.2.0.dev0"
 __all__ = [
     "Bucket",
     "ColorJitter",
+    "Convert",
     "Crop",
     "CropObjects",
     "DeviceError",

@@ -15,6 +15,7 @@ from imgbatch.engine.probing import Prober
 from imgbatch.engine.several import image_by_image
 from imgbatch.engine.staging import StagedSample, Stager
 from imgbatch.errors import SampleError
+from imgbatch.options.drop_rules import UNLABELLED
 from imgbatch.options.settings import Settings
 from imgbatch.samples.handfuls import handfuls
 from imgbatch.samples.naming import copy_tags
@@ -119,7 +120,7 @@ class Engine:
             ):
                 return question
             probed = self.prober.with_labels(probed)
-            if "unlabelled" in self._settings.drop:
+            if UNLABELLED in self._settings.drop and not sample.follows:
                 probed = without_unlabelled(probed, self._settings)
         except SampleError as error:
             return failure(sample, error)

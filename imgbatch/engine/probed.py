@@ -72,8 +72,5 @@ class Probed(NamedTuple):
             ),
             masks=[mask._replace(each_output=kept(mask.each_output)) for mask in self.masks],
             labels=kept(self.labels),
-            filtered=[
-                *self.filtered,
-                *(r._replace(output=None, notes=(rule,), dropped=0) for r in records),
-            ],
+            filtered=[*self.filtered, *(record.left_out((rule,)) for record in records)],
         )

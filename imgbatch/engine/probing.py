@@ -12,6 +12,7 @@ from imgbatch.engine.probed import Mask, Outline, Probed
 from imgbatch.errors import SampleError
 from imgbatch.labels.masks import open_mask
 from imgbatch.labels.output import Output
+from imgbatch.options import drop_rules
 from imgbatch.options.settings import Settings
 from imgbatch.plan.mode import SAMPLE_BYTES
 from imgbatch.plan.plan import Plan
@@ -45,6 +46,12 @@ class Prober:
     def probe(self, sample: Sample, reader: Reader, target: str | None) -> Probed:
         """As yet without masks and labels."""
         name = sample.draws_as or sample.name
+        if (
+            self._settings.drop
+            and not sample.follows
+            and (dropped := self._dropped(sample, reader))
+        ):
+            return dropped
         if self._planner.needs_objects:
             return self._probe_objects(sample, reader, target)
         if (outline := self._outlines.get((reader.header, target))) is None:
@@ -75,6 +82,15 @@ class Prober:
             output = Output(plan, name, tag, number, len(plans), self._settings, mask_files, near)
             labels.append(move_labels(others, output))
         return Probed(sample, probed.reader, probed.outline, masks, labels)
+
+    def _dropped(self, sample: Sample, reader: Reader) -> Probed | None:
+        """For its size. That comes before the plan, which may be unable to handle it."""
+        plan = Plan(reader.header.size, self._orientation(reader.header), (), ())
+        if not (rule := drop_rules.broken_by(plan.upright, self._settings.drop)):
+            return None
+        outline = Outline(None, [""], [plan], [False], 0, is_random=False)
+        whole = Probed(sample._replace(parts=sample.parts[:1]), reader, outline, [], [])
+        return whole.without([0], rule)
 
     def _probe_objects(self, sample: Sample, reader: Reader, target: str | None) -> Probed:
         """The crops leave their labels behind, and their tags are their whole names."""

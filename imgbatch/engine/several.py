@@ -30,7 +30,7 @@ def image_by_image(process: Process, samples: Iterable[Sample]) -> Iterator[Outc
 def _singles(sample: Sample) -> list[Sample]:
     """The first image takes the labels, except those that are named after another."""
     parts = sample.parts
-    if len(parts) < 2 or parts[1].role != "image":
+    if len(parts) < 2 or parts[1].role != "image" or sample.left_out:
         return [sample]
     first, *others = (part for part in parts if part.role == "image")
     maps = [part for part in parts if part.role == "map"]  # each image finds its own by name
@@ -40,7 +40,9 @@ def _singles(sample: Sample) -> list[Sample]:
     return [
         sample._replace(parts=(first, *rest)),
         *(
-            sample._replace(name=p.name, parts=(p, *own[p.name], *maps), draws_as=sample.name)
+            sample._replace(
+                name=p.name, parts=(p, *own[p.name], *maps), draws_as=sample.name, follows=True
+            )
             for p in others
         ),
     ]
@@ -61,11 +63,31 @@ def _together(singles: list[Sample], outcomes: list[Outcome]) -> Outcome:
         return bad[1]._replace(records=[record for each in failed for record in each.records])
     if asks := [address for outcome in outcomes for address in outcome.asks]:
         return Outcome((), asks=asks)
+    if any(record.status == "filtered" for record in first.records):
+        outcomes = [first, *(_following(*pair, *pairs[0]) for pair in pairs[1:])]
     return Outcome(
         [record for outcome in outcomes for record in outcome.records],
         [file for outcome in outcomes for file in outcome.files],
         [entry for outcome in outcomes for entry in outcome.entries],
     )
+
+
+def _following(single: Sample, outcome: Outcome, leader: Sample, led: Outcome) -> Outcome:
+    """Less the outputs that the first image does not give."""
+    wanted = {_tag(leader, record.output) for record in led.records if record.output}
+    notes = next(record.notes for record in led.records if record.status == "filtered")
+    records = [
+        record.left_out(notes)
+        if record.output and _tag(single, record.output) not in wanted
+        else record
+        for record in outcome.records
+    ]
+    files = [file for file in outcome.files if records[file.rank[0]].output]
+    return outcome._replace(records=records, files=files)
+
+
+def _tag(single: Sample, output: str) -> str:
+    return output.removeprefix(single.parts[0].stem).partition(".")[0]
 
 
 def _in_frame(single: Sample, outcome: Outcome, first: Outcome) -> Outcome:

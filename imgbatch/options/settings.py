@@ -2,7 +2,7 @@
 
 from imgbatch.codecs.formats import DEFAULT_QUALITY, DEFAULT_SUBSAMPLING, LAYOUTS
 from imgbatch.errors import UsageError
-from imgbatch.options import values
+from imgbatch.options import drop_rules, values
 from imgbatch.options.declaration import Declared, Option
 from imgbatch.options.values import IN_AND_OUT, SWITCH, choice, integer
 
@@ -18,12 +18,7 @@ class Input(Declared):
     exclude: Option[tuple[str, ...]] = Option(
         values.GLOB, (), "Leave out images whose path or name matches. Repeats.", repeats=True
     )
-    drop: Option[tuple[str, ...]] = Option(
-        choice("unlabelled", unlabeled="unlabelled"),
-        (),
-        "Leave out outputs with no shape and an empty mask.",
-        repeats=True,
-    )
+    drop: Option[tuple[str, ...]] = Option(drop_rules.RULE, (), drop_rules.HELP, repeats=True)
     auto_orient: Option[bool] = Option(SWITCH, True, "Ignore the EXIF orientation.")
     max_pixels: Option[int] = Option(
         values.PIXELS,
@@ -149,6 +144,7 @@ _NOT_DECISIVE = {
 
 class Settings(Input, Output, Chance, Labels, Running, Reporting):
     def __post_init__(self) -> None:
+        object.__setattr__(self, "drop", sorted(set(self.drop)))  # their order changes nothing
         self.refuse_without("null", "files_from")
         self.refuse_together("shard_size", "unpack")
         self.refuse_together("pack", "unpack")
@@ -167,9 +163,13 @@ class Settings(Input, Output, Chance, Labels, Running, Reporting):
             )
 
     @property
+    def drops_twins(self) -> bool:
+        return drop_rules.DUPLICATES in self.drop or drop_rules.NEAR_DUPLICATES in self.drop
+
+    @property
     def sifts_first(self) -> bool:
         """Whether IN is read once before the run, to tell which samples are left out."""
-        return bool(self.drop and self.shard_size)
+        return self.drops_twins or bool(self.drop and self.shard_size)
 
     def label_folders(self) -> list[tuple[str, str, str]]:
         """Each one's option, IN and OUT. Their roots count from 1."""

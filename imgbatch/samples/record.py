@@ -53,6 +53,9 @@ class Record(NamedTuple):
         rows = np.reshape(back, (2, 3))
         return np.asarray(array @ rows[:, :2].T + rows[:, 2], np.float64)
 
+    def left_out(self, notes: tuple[str, ...]) -> Record:
+        return self._replace(output=None, status="filtered", notes=notes, dropped=0)
+
     def skipped(self) -> Record:
         """As a later run reports it. A failure inside a finished tar is still a failure."""
         return self if self.status in ("failed", "filtered") else self._replace(status="skipped")

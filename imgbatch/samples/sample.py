@@ -54,6 +54,7 @@ class Sample(NamedTuple):
     granted: frozenset[Address] = frozenset()  # names that its plan chose, and that were free
     doubted: frozenset[Address] = frozenset()  # files that may be ours; their bytes will tell
     draws_as: str | None = None  # the name that decides its chance, if not its own
+    follows: bool = False  # a later image of a key in a tar, which goes where the first goes
     left_out: tuple[str, ...] = ()  # the notes of its record, if it is known to be filtered
 
     @property

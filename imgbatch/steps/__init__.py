@@ -3,6 +3,7 @@
 from imgbatch.steps.base import Step
 from imgbatch.steps.bucket import Bucket
 from imgbatch.steps.color_jitter import ColorJitter
+from imgbatch.steps.convert import Convert
 from imgbatch.steps.crop import Crop
 from imgbatch.steps.crop_objects import CropObjects
 from imgbatch.steps.flip import Flip
@@ -20,7 +21,7 @@ from imgbatch.steps.tile import Tile
 STEPS: dict[str, type[Step]] = {
     step.command: step
     for step in (
-        *(Resize, PadSquare, Pad, Crop, Letterbox, Bucket, Tile, CropObjects),
+        *(Resize, PadSquare, Pad, Crop, Letterbox, Bucket, Tile, CropObjects, Convert),
         *(RandomResizedCrop, JitterCrop, Flip, Rotate, ColorJitter, Normalize, Permute),
     )
 }
