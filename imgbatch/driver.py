@@ -1,17 +1,21 @@
 """The one way from any source, through the workers, to any sink."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Generator, Iterator
 from typing import Self
 
+from imgbatch.cleaning.findings import Findings
 from imgbatch.codecs.formats import FORMATS
 from imgbatch.errors import RunError, UsageError
+from imgbatch.options.drop_rules import NEAR_DUPLICATES
 from imgbatch.options.settings import Settings
 from imgbatch.request import Request, digest
 from imgbatch.samples.record import Record
 from imgbatch.sinks.base import Sink
 from imgbatch.sinks.choosing import choose_sink
 from imgbatch.sinks.preview import Preview
+from imgbatch.sources.base import Source
 from imgbatch.sources.choosing import open_source
 from imgbatch.steps.base import Step
 from imgbatch.steps.normalize import Normalize
@@ -28,7 +32,7 @@ class Run(Iterator[Record]):
         """Makes every refusal. With no `target`, the run is a check."""
         _refuse_floats_in_8_bits(steps, settings)
         with _explaining_the_system(), contextlib.ExitStack() as cleanup:
-            source = open_source(location, target, steps, settings)
+            source = open_source(location, target, steps, _for_reading(settings, target))
             kind = choose_sink(source, target, settings)
             for end in (source, kind):
                 settings.refuse(end.refuses, end.occasion)
@@ -42,11 +46,17 @@ class Run(Iterator[Record]):
             makes = target is not None and not settings.dry_run
             crew = Crew(request, source.jpeg_bytes if makes else None)
             cleanup.callback(crew.close)
-            sink.claim(cleanup)
+            with _sifted(request, source, crew):
+                sink.claim(cleanup)
             self._records = _records(sink, crew, preview, cleanup.pop_all())
         next(self._records)  # so that closing it cleans up, even before any work
-        self._crew = crew
+        self._crew, self._sink = crew, sink
         self.survey = source.survey
+
+    @property
+    def findings(self) -> Findings | None:
+        """Of a check, once all its records have been taken."""
+        return self._sink.findings
 
     @property
     def devices(self) -> list[str]:
@@ -77,14 +87,34 @@ class Run(Iterator[Record]):
         self.close()
 
 
+def _for_reading(settings: Settings, target: str | None) -> Settings:
+    """A check looks for near duplicates, so it needs a source that can be read twice."""
+    if target is not None:
+        return settings
+    return dataclasses.replace(settings, drop=(*settings.drop, NEAR_DUPLICATES))
+
+
+@contextlib.contextmanager
+def _sifted(request: Request, source: Source, crew: Crew) -> Iterator[None]:
+    """Mark what is left out; and, unless the run is then refused, keep what that took to learn."""
+    if not request.settings.sifts_first:
+        yield
+        return
+    from imgbatch.cleaning.sifting import Sifting
+
+    sifting = Sifting(request, source)
+    sifting.mark_source(crew)
+    yield
+    sifting.remember()
+
+
 def _records(
     sink: Sink, crew: Crew, preview: Preview, cleanup: contextlib.ExitStack
 ) -> Generator[Record | None, None, None]:
     settings, record, picks = sink.request.settings, None, sink.source.picks
     with _explaining_the_system(), cleanup:
         yield None
-        preview.draw(crew)
-        for record in cleanup.enter_context(contextlib.closing(sink.fill(crew))):
+        for record in cleanup.enter_context(contextlib.closing(sink.records(crew, preview))):
             yield record
             if picks:
                 picks.meet(record)

@@ -133,7 +133,10 @@ class Pipeline(Settings):
         self, images: Iterable[Location], names: Iterable[str] | None = None
     ) -> list[bytes]: ...
     def apply(self, images: Iterable[AnyImage], names: Iterable[str] | None = None) -> list[Any]:
-        """Like a call on each image, on threads. The list holds every copy and tile, in order."""
+        """Like a call on each image, on threads. The list holds every copy and tile, in order.
+
+        What `drop` leaves out for its size, or as blank, is missing from it.
+        """
         with DELAYING_FORKS:
             from imgbatch.in_memory.calls import many
 

@@ -20,7 +20,7 @@ _ORIENTATIONS = (
 
 class Census:
     def __init__(self) -> None:
-        self.bad = 0
+        self.bad: list[Record] = []
         self._formats: Counter[str] = Counter()
         self._modes: Counter[str] = Counter()
         self._orientations: Counter[str] = Counter()
@@ -30,7 +30,7 @@ class Census:
     def take(self, record: Record) -> None:
         width, height, orientation = record.input_width, record.input_height, record.orientation
         if not (width and height and orientation):
-            self.bad += 1
+            self.bad.append(record)
             return
         self._formats[f"{record.input_format}{', several frames' * (record.frames != 1)}"] += 1
         self._modes[str(record.input_mode)] += 1
@@ -38,23 +38,33 @@ class Census:
         self._sides[_SIDE_NAMES[bisect.bisect(_SIDES, min(width, height))]] += 1
         self._ratios[_RATIO_NAMES[bisect.bisect(_RATIOS, width / height)]] += 1
 
-    def verdict(self, others: int, orphans: int) -> str:
-        good = self._formats.total()
-        counts = [f"{counted(good + self.bad, 'image')}: {good:,} good, {self.bad:,} bad"]
+    def verdict(self, others: int, orphans: int, wrong_labels: int) -> str:
+        good, bad = self._formats.total(), len(self.bad)
+        counts = [f"{counted(good + bad, 'image')}: {good:,} good, {bad:,} bad"]
+        counts += [counted(wrong_labels, "wrong label")] * bool(wrong_labels)
         counts += [counted(orphans, "orphan label")] * bool(orphans)
         counts += [counted(others, "other file")] * bool(others)
         return "; ".join(counts)
 
-    def tables(self) -> Iterator[str]:
+    def as_json(self) -> dict[str, object]:
+        bad = [{"image": each.input, "tar": each.tar, "error": each.error} for each in self.bad]
         tables = {
+            title.lower().replace(" ", "_"): dict(rows) for title, rows in self._rows().items()
+        }
+        return {"images": self._formats.total() + len(bad), "bad": bad} | tables
+
+    def _rows(self) -> dict[str, list[tuple[str, int]]]:
+        return {
             "Format": self._formats.most_common(),
             "Mode": self._modes.most_common(),
             "Orientation": sorted(self._orientations.items()),
             "Shorter side": _trimmed(self._sides),
             "Aspect ratio": _trimmed(self._ratios),
         }
+
+    def tables(self) -> Iterator[str]:
         total = self._formats.total()
-        for title, rows in tables.items() if total else ():
+        for title, rows in self._rows().items() if total else ():
             yield title
             for name, count in rows:
                 yield f"  {name:<22}{count:>9,}  {'#' * -(-count * _BAR // total)}".rstrip()

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
+from imgbatch.cli.byte_count import ByteCount
 from imgbatch.cli.console import progress_bar, say
 from imgbatch.errors import RunError
 from imgbatch.samples.naming import split_extension
@@ -41,10 +42,17 @@ def follow(run: Run, how: Reporting, take: Callable[[Record], None]) -> None:
             if record.status == "failed":
                 say(f"failed: {name_of(record)}: {record.error}")
             elif how.verbose:
-                sizes = f"{record.input_width}x{record.input_height}"
-                sizes += f" -> {record.output_width}x{record.output_height}"
-                say("; ".join([f"{record.status}: {name_of(record)}: {sizes}", *record.notes]))
+                say(f"{record.status}: {name_of(record)}: {'; '.join(_details(record))}")
             take(record)
+
+
+def _details(record: Record) -> Iterator[str]:
+    if record.input_width:
+        before = f"{record.input_width}x{record.input_height}"
+        yield f"{before} -> {record.output_width}x{record.output_height}"
+    yield from record.notes
+    if record.twin:
+        yield f"{record.twin} is kept"
 
 
 def emit(line: str) -> None:
@@ -66,9 +74,11 @@ class Summary:
         self._notes: Counter[str] = Counter()
         self._sizes: Counter[tuple[int | None, int | None]] = Counter()
         self._dropped = 0
+        self._bytes = ByteCount()
 
     def take(self, record: Record) -> None:
         self.statuses[record.status] += 1
+        self._bytes.take(record)
         if record.status != "failed":
             for note in record.notes:
                 self._notes[note] += 1
@@ -91,7 +101,8 @@ class Summary:
             if any(name.startswith("cuda") for name in run.devices):
                 device += f"; {run.decoded_on_gpu:,} decoded on the GPU"
             yield f"{counts} in {seconds:.1f} s{speed}{device}"
-        yield from findings(run.survey, verbose)
+        yield from self._bytes.lines() if not self._dry_run else ()
+        yield from recognition(run.survey, verbose)
         if self._lists_sizes or (self._dry_run and len(self._sizes) <= _NAMED):
             yield from (f"{n:>9,}  {w}x{h}" for (w, h), n in self._sizes.most_common())
         yield from (f"{count:>9,}  {note}" for note, count in self._notes.most_common())
@@ -106,7 +117,7 @@ class Summary:
         yield from _listed(survey.gone, "output", "input gone; not deleted", verbose)
 
 
-def findings(survey: Survey, verbose: bool) -> Iterator[str]:
+def recognition(survey: Survey, verbose: bool) -> Iterator[str]:
     """What IN's files were taken for."""
     if found := survey.recognised:
         shown = found if verbose else found[:_RECOGNISED]

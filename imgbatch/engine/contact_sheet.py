@@ -4,7 +4,7 @@ import colorsys
 import dataclasses
 import io
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
@@ -21,17 +21,22 @@ from imgbatch.samples.sample import Outcome, Sample
 from imgbatch.steps.base import Step
 
 _CELL, _MARGIN, _CAPTION = 224, 8, 18
-_MOST_OUTPUTS = 3
+_MOST_OUTPUTS, _MOST_COLUMNS = 3, 6
 _PAPER, _INK, _CHECKS = (244, 244, 246), (30, 30, 34), (205, 205, 210)
 _HUES = [colorsys.hsv_to_rgb(i * 0.618 % 1, 0.9, 255) for i in range(256)]
 _COLOURS = np.array(_HUES, np.uint8)
 Cell = tuple[Image.Image | None, str]
+_GAP: Cell = None, ""
 
 
 def draw_sheet(
-    samples: Sequence[Sample], steps: Sequence[Step], settings: Settings, backend: Backend
+    samples: Sequence[Sample],
+    groups: Sequence[Sequence[Sample]],
+    steps: Sequence[Step],
+    settings: Settings,
+    backend: Backend,
 ) -> bytes:
-    """One column a sample."""
+    """One column a sample, and under them the groups of duplicates, each side by side."""
     kept = ("auto_orient", "max_pixels", "layout", "label_frame", "as_is", "images_only")
     before = Engine((), Settings(**{name: getattr(settings, name) for name in kept}), backend)
     after, layout = (
@@ -42,12 +47,33 @@ def draw_sheet(
         _cells(_as_it_is(sample), before, layout, sample.name) + _cells(sample, after, layout, "")
         for sample in map(_first_image, samples)
     ]
+    rows = [list(row) for row in itertools.zip_longest(*columns, fillvalue=_GAP)]
+    drawn = (
+        [cell for sample in group for cell in _cells(_as_it_is(sample), before, layout, sample.key)]
+        for group in groups
+    )
+    return _sheet([*rows, *_rows_of_groups(drawn)])
+
+
+def _rows_of_groups(groups: Iterable[list[Cell]]) -> Iterator[list[Cell]]:
+    """Small groups share a row, with a gap between them."""
+    row: list[Cell] = []
+    for cells in groups:
+        if row and len(row) + 1 + len(cells) > _MOST_COLUMNS:
+            yield row
+            row = []
+        row += [_GAP, *cells] if row else cells
+    if row:
+        yield row
+
+
+def _sheet(rows: list[list[Cell]]) -> bytes:
     pitch_x, pitch_y = _CELL + _MARGIN, _CELL + _CAPTION + _MARGIN
-    size = len(columns) * pitch_x + _MARGIN, max(map(len, columns)) * pitch_y + _MARGIN
+    size = max(map(len, rows)) * pitch_x + _MARGIN, len(rows) * pitch_y + _MARGIN
     sheet = Image.new("RGB", size, _PAPER)
     draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(12)
-    for column, cells in enumerate(columns):
-        for row, (image, caption) in enumerate(cells):
+    for row, cells in enumerate(rows):
+        for column, (image, caption) in enumerate(cells):
             left, top = _MARGIN + column * pitch_x, _MARGIN + row * pitch_y
             if image:
                 sheet.paste(
@@ -71,13 +97,15 @@ def _first_image(sample: Sample) -> Sample:
 def _as_it_is(sample: Sample) -> Sample:
     """With the image in its own format."""
     image, *others = sample.parts
-    return sample._replace(parts=(image._replace(tail=split_extension(image.name)[1]), *others))
+    image = image._replace(tail=split_extension(image.name)[1])
+    return sample._replace(parts=(image, *others), left_out=())
 
 
 def _cells(sample: Sample, engine: Engine, layout: str | None, title: str) -> list[Cell]:
-    probed, [outcome] = engine.open(sample), engine.process([sample])
+    probed, [outcome] = engine.rehearse(sample), engine.process([sample])
     if isinstance(probed, Outcome) or outcome.error:
-        return [(None, f"{title} {outcome.records[0].status}")]
+        record = outcome.records[0]
+        return [(None, " ".join([title, record.status, *record.notes]))]
     count = len(probed.outline.plans)
 
     def read(picture: int, number: int) -> Picture:

@@ -54,7 +54,7 @@ class Encoder:
                 )
                 record = probed.record(number, "written", picture.notes + notes)
             take(file_of(image, tags[number], number, data))
-            records.append(record)
+            records.append(record._replace(output_bytes=len(data)))
         for mask, outputs in zip(probed.masks, staged.masks, strict=True):
             for number, each in enumerate(outputs):
                 data = _encoded_mask(mask.part, each, results)

@@ -6,16 +6,18 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from imgbatch.backends.base import Backend, Results
+from imgbatch.codecs.picture import Picture
 from imgbatch.engine.companions import file_of, naming
-from imgbatch.engine.dropping import without_unlabelled
+from imgbatch.engine.dropping import without_blank, without_unlabelled
 from imgbatch.engine.encoding import Encoder, PutAside, rehearsed
+from imgbatch.engine.inspecting import inspect
 from imgbatch.engine.memory_gate import LARGE_BYTES, MemoryGate
 from imgbatch.engine.probed import Probed
 from imgbatch.engine.probing import Prober
 from imgbatch.engine.several import image_by_image
 from imgbatch.engine.staging import StagedSample, Stager
 from imgbatch.errors import SampleError
-from imgbatch.options.drop_rules import UNLABELLED
+from imgbatch.options.drop_rules import BLANK, NOTHING_TO_CUT, UNLABELLED
 from imgbatch.options.settings import Settings
 from imgbatch.samples.handfuls import handfuls
 from imgbatch.samples.naming import copy_tags
@@ -65,11 +67,19 @@ class Engine:
                 return _asking(sample, staged.probed.outline.tags) or outcome
             return outcome
 
-        return image_by_image(lambda singles: self.run(probed(singles), encoded), samples)
+        def made(singles: Iterable[Sample]) -> Iterator[Outcome]:
+            if not self._settings.dry_run:
+                return self.run(probed(singles), encoded)
+            planned = (self.rehearse(sample, asking=asking) for sample in singles)
+            return (rehearsed(each) if isinstance(each, Probed) else each for each in planned)
 
-    def check(self, samples: Iterable[Sample]) -> Iterator[Outcome]:
-        """Decode everything, and make nothing."""
-        return image_by_image(lambda singles: map(self._checked, singles), samples)
+        return image_by_image(made, samples)
+
+    def inspect(self, samples: Iterable[Sample], *, in_full: bool) -> Iterator[Outcome]:
+        """Make nothing. Unless `in_full`, decode only if a rule of `--drop` needs the pixels."""
+        return image_by_image(
+            lambda singles: (self._inspected(sample, in_full) for sample in singles), samples
+        )
 
     def run(
         self, samples: Iterable[Probed | Outcome], finish: Callable[[StagedSample, Results], T]
@@ -104,8 +114,7 @@ class Engine:
             unread = not sample.parts or sample.parts[0].data is None
             return failure(sample, sample.error, transient=unread)
         if sample.left_out:
-            notes = sample.left_out
-            return Outcome([Record(sample.name, None, "filtered", notes=notes, tar=sample.tar)])
+            return _filtered(sample, *sample.left_out)
         if not sample.has_image:
             tags = list(enumerate(self._foreseen_tags))
             return Outcome(
@@ -124,33 +133,53 @@ class Engine:
                 probed = without_unlabelled(probed, self._settings)
         except SampleError as error:
             return failure(sample, error)
-        if probed.outline.plans:
-            return rehearsed(probed) if self._settings.dry_run and encodes else probed
-        nothing = Record(
-            sample.name, None, "filtered", notes=("nothing to cut out",), tar=sample.tar
-        )
-        return Outcome(probed.filtered or [nothing])
+        return probed if probed.outline.plans else _empty(probed)
+
+    def rehearse(self, sample: Sample, *, asking: bool = False) -> Probed | Outcome:
+        """Like `open`, but less the blank outputs too, which takes a decoding."""
+        probed = self.open(sample, asking=asking)
+        if isinstance(probed, Outcome) or not self._drops_blank(probed):
+            return probed
+        return self._with_pixels(probed, lambda left, _: left)
 
     def _staged(self, probed: Probed) -> StagedSample | Outcome:
         try:
-            return self._stager.stage(probed)
+            if not self._drops_blank(probed):
+                return self._stager.stage(probed)
+            picture = probed.reader.decode(self._backend.allocate)
+            probed = without_blank(probed, picture)
+            return self._stager.stage(probed, picture) if probed.outline.plans else _empty(probed)
         except (SampleError, MemoryError) as error:
             return _failed(probed, error)
 
-    def _checked(self, sample: Sample) -> Outcome:
+    def _inspected(self, sample: Sample, in_full: bool) -> Outcome:
+        def outcome(probed: Probed, picture: Picture) -> Outcome:
+            for mask in probed.masks:
+                with naming(mask.part):
+                    mask.reader.decode(self._backend.allocate)
+            inspection = inspect(probed, picture, self.prober, in_full=in_full)
+            return _passed(probed)._replace(inspection=inspection)
+
         if isinstance(probed := self.open(sample, encodes=False), Outcome):
             return probed._replace(files=())
+        if in_full or self._settings.drops_twins or self._drops_blank(probed):
+            return self._with_pixels(probed, outcome)
+        return _passed(probed)
+
+    def _with_pixels(self, probed: Probed, use: Callable[[Probed, Picture], T]) -> T | Outcome:
+        """Outside the backend's queue. `use` gets the outputs that are left, if any."""
         try:
             with self._room_for(probed) if self._is_large(probed) else contextlib.nullcontext():
-                probed.reader.decode(self._backend.allocate)
-                for mask in probed.masks:
-                    with naming(mask.part):
-                        mask.reader.decode(self._backend.allocate)
+                picture = probed.reader.decode(self._backend.allocate)
+                left = without_blank(probed, picture) if self._drops_blank(probed) else probed
+                return use(left, picture) if left.outline.plans else _empty(left)
         except (SampleError, MemoryError) as error:
             return _failed(probed, error)
         finally:
             self._backend.release()
-        return Outcome([probed.record(0, "unchanged")._replace(output=None)])
+
+    def _drops_blank(self, probed: Probed) -> bool:
+        return BLANK in self._settings.drop and not probed.sample.follows
 
     def _is_large(self, probed: Probed) -> bool:
         if probed.outline.memory < LARGE_BYTES:
@@ -161,6 +190,20 @@ class Engine:
         if self._gate is None:
             return contextlib.nullcontext()
         return self._gate.holding(probed.outline.memory + probed.sample.size)
+
+
+def _filtered(sample: Sample, reason: str, twin: str | None = None) -> Outcome:
+    size = sample.parts[0].size if sample.has_image else None
+    record = Record(sample.name, None, "filtered", tar=sample.tar, twin=twin, input_bytes=size)
+    return Outcome([record.left_out((reason,))])
+
+
+def _empty(probed: Probed) -> Outcome:
+    return Outcome(probed.filtered) if probed.filtered else _filtered(probed.sample, NOTHING_TO_CUT)
+
+
+def _passed(probed: Probed) -> Outcome:
+    return Outcome([probed.record(0, "unchanged")._replace(output=None)])
 
 
 def _asking(sample: Sample, tags: list[str]) -> Outcome | None:

@@ -17,14 +17,14 @@ _EVERYWHERE = (-np.inf, -np.inf, np.inf, np.inf)
 class Objects:
     def __init__(self, parts: Sequence[Part], unmoved: Output) -> None:
         """`unmoved` has a plan of no operations."""
-        self._files: list[tuple[Part, list[Found]]] = []  # one for each mover
+        self.files: list[tuple[Part, list[Found]]] = []  # one for each mover
         for part in parts:
             before = len(unmoved.movers)
             move_labels([part], unmoved)
-            self._files += [(part, mover.found) for mover in unmoved.movers[before:]]
+            self.files += [(part, mover.found) for mover in unmoved.movers[before:]]
         self._reaches = [
             np.array([each.reach or _EVERYWHERE for each in found]).reshape(-1, 4)
-            for _, found in self._files
+            for _, found in self.files
         ]
 
     def near(self, box: Box) -> list[set[int]]:
@@ -41,6 +41,6 @@ class Objects:
                 for each in found
                 if each.box and each.label is not None
             ]
-            for part, found in self._files
+            for part, found in self.files
         )
         return max(each_file, key=len, default=[])

@@ -57,6 +57,7 @@ class Probed(NamedTuple):
             frames=header.frames,
             dropped=self.labels[number].dropped if self.labels else 0,
             tar=self.sample.tar,
+            input_bytes=image.size,
         )
 
     def without(self, numbers: Container[int], rule: str) -> "Probed":

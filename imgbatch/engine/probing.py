@@ -71,7 +71,7 @@ class Prober:
         masks = [self._mask(part, sample, plans) for part in others if part.role == "mask"]
         # With many outputs, such as tiles, it pays to know which objects each can show.
         objects = (
-            self._objects(sample, probed.reader) if len(plans) > self._settings.copies else None
+            self.objects(sample, probed.reader) if len(plans) > self._settings.copies else None
         )
         mask_files, labels = _mask_files(sample), []
         for number, (tag, plan) in enumerate(zip(tags, plans, strict=True)):
@@ -94,7 +94,7 @@ class Prober:
 
     def _probe_objects(self, sample: Sample, reader: Reader, target: str | None) -> Probed:
         """The crops leave their labels behind, and their tags are their whole names."""
-        objects, image = self._objects(sample, reader).to_crop(), sample.parts[0]
+        objects, image = self.objects(sample, reader).to_crop(), sample.parts[0]
         outline, classes = self._outline(
             reader.header, target, sample.draws_as or sample.name, objects
         )
@@ -105,7 +105,7 @@ class Prober:
         alone = sample._replace(parts=(image._replace(stem=""),))
         return Probed(alone, reader, outline._replace(tags=tags), [], [])
 
-    def _objects(self, sample: Sample, reader: Reader) -> Objects:
+    def objects(self, sample: Sample, reader: Reader) -> Objects:
         image, *others = sample.parts
         plan = Plan(reader.header.size, self._orientation(reader.header), (), ())
         return Objects(

@@ -4,6 +4,7 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
+from imgbatch.engine.inspecting import of_several
 from imgbatch.samples.naming import split_extension
 from imgbatch.samples.sample import Outcome, Part, Sample, failure
 
@@ -65,10 +66,12 @@ def _together(singles: list[Sample], outcomes: list[Outcome]) -> Outcome:
         return Outcome((), asks=asks)
     if any(record.status == "filtered" for record in first.records):
         outcomes = [first, *(_following(*pair, *pairs[0]) for pair in pairs[1:])]
+    inspections = [outcome.inspection for outcome in outcomes if outcome.inspection]
     return Outcome(
         [record for outcome in outcomes for record in outcome.records],
         [file for outcome in outcomes for file in outcome.files],
         [entry for outcome in outcomes for entry in outcome.entries],
+        inspection=of_several(inspections) if first.inspection else None,
     )
 
 

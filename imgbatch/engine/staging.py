@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from imgbatch.backends.base import Backend, CompressedJpeg, Work
 from imgbatch.codecs.formats import FORMATS
-from imgbatch.codecs.picture import Reader
+from imgbatch.codecs.picture import Picture, Reader
 from imgbatch.engine import calibrated, device_jpeg, guessing
 from imgbatch.engine.companions import naming, stage_masks
 from imgbatch.engine.memory_gate import WORKER_SHARE_BYTES
 from imgbatch.engine.pictures import Staged, stage_image
 from imgbatch.engine.probed import Probed
 from imgbatch.engine.sharing import Operations
+from imgbatch.options.drop_rules import BLANK
 from imgbatch.options.settings import Settings
 from imgbatch.plan.reduction import largest_reduction, reduced
 
@@ -35,14 +36,14 @@ class Stager:
         self._settings = settings
         self._backend = backend
 
-    def stage(self, probed: Probed) -> StagedSample:
+    def stage(self, probed: Probed, decoded: Picture | None = None) -> StagedSample:
         outline = probed.outline
         copied = probed.reader.copy() if any(outline.unchanged) else None
         kept = [copied if same else None for same in outline.unchanged]
         changed = [p.from_stored for p, data in zip(outline.plans, kept, strict=True) if not data]
-        as_class_map, made = self._image(probed, changed) if changed else (None, [])
+        as_class_map, made = self._image(probed, changed, decoded) if changed else (None, [])
         staged = iter(made)
-        proofs = [] if changed or self._settings.fast else self._proof(probed.reader)
+        proofs = [] if changed or decoded or self._settings.fast else self._proof(probed.reader)
         masks = []
         for mask in probed.masks:
             with naming(mask.part):
@@ -62,20 +63,20 @@ class Stager:
     def host_memory(self, probed: Probed) -> int:
         """Of a JPEG that a GPU decodes, only the results take any; unless it may be handed back."""
         plans, memory = probed.outline.plans, probed.outline.memory
-        if not self._backend.decodes_jpeg or probed.masks or memory >= WORKER_SHARE_BYTES:
+        is_on_host = probed.masks or BLANK in self._settings.drop
+        if not self._backend.decodes_jpeg or is_on_host or memory >= WORKER_SHARE_BYTES:
             return memory
         if self._for_device(probed.reader, [plan.from_stored for plan in plans]) is None:
             return memory
         return 2 * sum(plan.size.pixels for plan in plans) * probed.reader.header.mode.channels
 
     def _image(
-        self, probed: Probed, each_output: list[Operations]
+        self, probed: Probed, each_output: list[Operations], picture: Picture | None
     ) -> tuple[Probed | None, list[Staged]]:
         """If it proves to be a class map, the sample comes back as that makes it."""
         reader, target = probed.reader, probed.outline.target
-        picture = None
         if guessing.is_in_question(probed):
-            picture = reader.decode(self._backend.allocate)
+            picture = picture or reader.decode(self._backend.allocate)
             if guessing.holds_classes(picture, probed, self._settings):
                 return guessing.stage_class_map(picture, probed, each_output, self._settings)
         if picture is None and (source := self._for_device(reader, each_output)):

@@ -38,6 +38,8 @@ def one(
     splits = any(step.splits and not isinstance(step, ObjectStep) for step in steps)
     if splits or settings.copies > 1:
         raise UsageError("this pipeline makes several images of one", "use apply or to_arrays")
+    if settings.drop:
+        raise UsageError("--drop would leave a call with nothing to give", "use apply, or run")
     item = _item(image, name, None)
     if mask is not None or boxes is not None:
         item = item._replace(mask=None if mask is None else as_input(mask), boxes=boxes)

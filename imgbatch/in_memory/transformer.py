@@ -21,6 +21,7 @@ from imgbatch.errors import SampleError, UsageError
 from imgbatch.in_memory.boxes import move_boxes
 from imgbatch.in_memory.inputs import EncodedFile, Input, open_pixels
 from imgbatch.in_memory.masks import mask_result, with_mask
+from imgbatch.options.drop_rules import DUPLICATES, NEAR_DUPLICATES, UNLABELLED
 from imgbatch.options.settings import Settings
 from imgbatch.samples.naming import image_extension, split_extension
 from imgbatch.samples.sample import Clues, Outcome, Part, Sample, failure
@@ -47,8 +48,8 @@ class Transformer:
     def __init__(self, steps: Sequence[Step], settings: Settings, backend: Backend) -> None:
         if any(isinstance(step, ObjectStep) for step in steps):
             raise UsageError("images in memory have no labelled objects to crop", "use run")
-        if settings.drop:
-            raise UsageError("--drop cannot leave out images in memory", "use run")
+        for rule in {UNLABELLED, DUPLICATES, NEAR_DUPLICATES}.intersection(settings.drop):
+            raise UsageError(f"--drop {rule} needs a dataset, not images in memory", "use run")
         self.settings = settings
         self._engine = Engine(steps, settings, backend)
         self._encoder = Encoder(settings)
@@ -59,15 +60,15 @@ class Transformer:
 
         def probed() -> Iterator[Probed | Outcome]:
             for item in items:
-                if isinstance(each := self._probed(item, as_arrays), Probed):
-                    waiting.append(item)
-                yield each
+                waiting.append(item)
+                yield self._probed(item, as_arrays)
 
         def finish(staged: StagedSample, results: Results) -> list[Any]:
-            return self._finished(waiting.popleft(), staged, results, as_arrays)
+            return self._finished(waiting[0], staged, results, as_arrays)
 
         made = []
         for each in self._engine.run(probed(), finish):
+            waiting.popleft()
             if not isinstance(each, Outcome):
                 made += each
             elif error := each.error:

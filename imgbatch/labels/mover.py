@@ -30,6 +30,7 @@ class Found(NamedTuple):
     label: str | None  # its class; None if it is no single object, such as a crowd
     box: Box | None  # None if it has no shape that is left
     reach: Box | None  # with its keypoints and parts
+    outlines: Sequence[list[Point]] = ()
 
 
 class Clipped(NamedTuple):
@@ -95,7 +96,7 @@ class Mover:
             outlines = [mark.points for mark in self.marks[start:end]]
             points = [point for outline in outlines for point in outline]
             found.append(
-                Found(label, bounds(outlines[0]), bounds(points))
+                Found(label, bounds(outlines[0]), bounds(points), outlines)
                 if points
                 else Found(label, None, None)
             )

@@ -7,6 +7,7 @@ from imgbatch.errors import UsageError
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.copies import is_class_list
+from imgbatch.layouts.dataset import Dataset
 from imgbatch.layouts.lists import rows_of
 from imgbatch.layouts.mentions import Mentions
 from imgbatch.layouts.pairing import folder_and_stem
@@ -24,11 +25,19 @@ Names = dict[str, str]  # by a class's number
 class Classes(Layout):
     """It comes last, and leaves of the dataset only its images and their shapes."""
 
+    def __init__(self, dataset: Dataset) -> None:
+        super().__init__(dataset)
+        self._by_folder: dict[tuple[int, str], tuple[Names, str]] = {}
+
+    def names_for(self, label: Part) -> Names:
+        if label.role == "yolo":
+            return self._yolo_names(label.root, posixpath.dirname(label.name))[0]
+        return self.dataset.categories[label.about] if label.role == "coco" else {}
+
     def take_named(self) -> None:
         dataset = self.dataset
         if not dataset.crops_objects:
             return
-        self._by_folder: dict[tuple[int, str], tuple[Names, str]] = {}
         for image, parts in dataset.labels.items():
             dataset.labels[image] = [
                 self._named(part) for part in parts if part.role in _WITH_SHAPES
@@ -37,7 +46,7 @@ class Classes(Layout):
             remedy = "give a dataset with YOLO, COCO, VOC or labelme labels"
             raise UsageError(f"found no objects to crop in {dataset.stores[0].location}", remedy)
         dataset.documents.clear()
-        listed = self._listed_splits()
+        listed = self.listed_splits()
         for image, split in listed.items():
             dataset.stems[image] = posixpath.join(split, folder_and_stem(image)[1])
         # The frames of two films may have one name, and would meet in a class's folder.
@@ -55,7 +64,7 @@ class Classes(Layout):
             ]
             dataset.stems[image] = posixpath.join(listed.get(image, folder), "_".join([*own, stem]))
 
-    def _listed_splits(self) -> dict[str, str]:
+    def listed_splits(self) -> dict[str, str]:
         """Of the images whose split is told by a list, as VOC's is, and not by their folder."""
         dataset, mentions, splits = self.dataset, Mentions(self.dataset), dict[str, str]()
         lists = [

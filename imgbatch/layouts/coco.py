@@ -76,6 +76,7 @@ class Coco(Layout):
         if file.lacks_swaps:
             refuse_mirror(dataset.steps, shown)
         document = f"{address[0]}/{address[1]}"
+        dataset.categories[document] = file.classes
         classes = file.classes if dataset.crops_objects else None
         salt = (document + (digest(classes) if classes else "")).encode()
         for image, data in paired.items():

@@ -50,6 +50,7 @@ class Dataset:
         self.documents: list[Document] = []
         self._recognised: dict[str, list[str]] = {}
         self.orphans: list[str] = []
+        self.categories: dict[str, dict[str, str]] = {}  # of each COCO document, by id
         self.keypoints: object = (None, None, False)
         self.clues: Clues | None = None
         self.list_files: set[str] = set()  # that a YAML file names

@@ -12,6 +12,7 @@ BLANK, UNLABELLED, DUPLICATES, NEAR_DUPLICATES = _PLAIN = (
     "duplicates",
     "near-duplicates",
 )
+NOTHING_TO_CUT = "nothing to cut out"  # the one reason for no output that is no rule
 _SMALLER_THAN, _ASPECT_OVER = "smaller-than", "aspect-over"
 _FORMS = (f"{_SMALLER_THAN}=WxH", f"{_ASPECT_OVER}=R", *_PLAIN)
 _NAME = values.choice(_SMALLER_THAN, _ASPECT_OVER, *_PLAIN, unlabeled=UNLABELLED)

@@ -36,6 +36,9 @@ class Record(NamedTuple):
     frames: int | None = None
     dropped: int = 0  # labelled shapes that left the picture
     tar: str | None = None  # that holds the input or, when packing, the output
+    twin: str | None = None  # of a duplicate: the input that was kept, after any tar's name
+    input_bytes: int | None = None  # of the image's file
+    output_bytes: int | None = None
 
     def to_input(self, points: ArrayLike) -> NDArray[float64]:
         """Map the output's (x, y) points, along the last axis, to the upright input's."""
@@ -54,7 +57,9 @@ class Record(NamedTuple):
         return np.asarray(array @ rows[:, :2].T + rows[:, 2], np.float64)
 
     def left_out(self, notes: tuple[str, ...]) -> Record:
-        return self._replace(output=None, status="filtered", notes=notes, dropped=0)
+        return self._replace(
+            output=None, status="filtered", notes=notes, dropped=0, output_bytes=None
+        )
 
     def skipped(self) -> Record:
         """As a later run reports it. A failure inside a finished tar is still a failure."""

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
+from imgbatch.cleaning.inspection import Inspection
 from imgbatch.errors import ImgbatchError, SampleError
 from imgbatch.samples.record import Record
 from imgbatch.storage.span import Span
@@ -55,7 +56,7 @@ class Sample(NamedTuple):
     doubted: frozenset[Address] = frozenset()  # files that may be ours; their bytes will tell
     draws_as: str | None = None  # the name that decides its chance, if not its own
     follows: bool = False  # a later image of a key in a tar, which goes where the first goes
-    left_out: tuple[str, ...] = ()  # the notes of its record, if it is known to be filtered
+    left_out: tuple[str, ...] = ()  # why it is known to be filtered, and then any twin
 
     @property
     def key(self) -> str:
@@ -80,7 +81,7 @@ class Sample(NamedTuple):
             (p.root, p.stem + tag + p.tail)
             for tag in tags
             for p in self.parts
-            if p.stem or p.role == "image"
+            if (p.stem or p.role == "image") and not self.left_out
         ]
 
 
@@ -98,6 +99,7 @@ class Outcome(NamedTuple):
     transient: bool = False  # it failed, but not for what the sample holds
     asks: Sequence[Address] = ()  # names that must be granted before the sample can be written
     error: SampleError | None = None
+    inspection: Inspection | None = None
 
 
 def failure(sample: Sample, cause: object, *, transient: bool = False) -> Outcome:

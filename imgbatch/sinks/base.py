@@ -4,11 +4,13 @@ import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 
+from imgbatch.cleaning.findings import Findings
 from imgbatch.options.settings import Settings
 from imgbatch.request import Request
 from imgbatch.samples.naming import is_in_share, split_key
 from imgbatch.samples.record import Record
 from imgbatch.samples.sample import Sample
+from imgbatch.sinks.preview import Preview
 from imgbatch.sources.base import Source
 from imgbatch.storage.store import Store
 from imgbatch.workers.crew import Crew
@@ -20,6 +22,7 @@ Records = Generator[Record, None, None]
 class Sink(ABC):
     refuses: tuple[str, ...] = ()  # options
     occasion = ""  # on which it refuses them
+    findings: Findings | None = None  # of a check, once it has come to its end
 
     def __init__(self, request: Request, source: Source, target: str) -> None:
         self.request = request
@@ -39,6 +42,11 @@ class Sink(ABC):
     def fill(self, crew: Crew) -> Records:
         """Do the work. In a dry run, the workers make no pictures, and nothing may be written."""
 
+    def records(self, crew: Crew, preview: Preview) -> Records:
+        """The preview comes first, so that it can be looked at while the run goes on."""
+        preview.draw(crew, [])
+        yield from self.fill(crew)
+
     def takes(self, sample: Sample) -> bool:
         """By `--shard`. Members of tars go by their key, so that namesakes meet in one share."""
         name = split_key(sample.name)[0] if self.source.containers else sample.name
@@ -51,10 +59,20 @@ class Sink(ABC):
 class Nowhere(Sink):
     """For `check`."""
 
+    def records(self, crew: Crew, preview: Preview) -> Records:
+        """The preview comes last, when the duplicates are known."""
+        yield from self.fill(crew)
+        if self.settings.preview:
+            preview.draw(crew, self._audit.groups_to_draw())
+
     def fill(self, crew: Crew) -> Records:
-        count = self.source.survey.total
-        for _, outcome in crew.outcomes(Worker.check, self.share(), count):
+        from imgbatch.cleaning.audit import Audit  # any other run needs no NumPy in this process
+
+        self._audit, count = Audit(self.source), self.source.survey.total
+        for sample, outcome in crew.outcomes(Worker.check, self.share(), count):
+            self._audit.take(sample, outcome)
             yield from outcome.records
+        self.findings = self._audit.conclude(crew)
 
     def claim(self, cleanup: contextlib.ExitStack) -> None:
         if self.settings.shard and self.source.listed is not None:

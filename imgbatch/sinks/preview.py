@@ -2,6 +2,7 @@
 
 from imgbatch.errors import RunError, SampleError, UsageError
 from imgbatch.options.settings import Settings
+from imgbatch.samples.sample import Sample
 from imgbatch.sinks.lone_file import LoneFile
 from imgbatch.sources.base import Source
 from imgbatch.storage.locations import read_file, shown
@@ -25,10 +26,10 @@ class Preview:
                     f"{shown(location)} exists", "name another --preview, or add --overwrite"
                 )
 
-    def draw(self, crew: Crew) -> None:
+    def draw(self, crew: Crew, groups: list[list[Sample]]) -> None:
         if self._file is None or not (samples := self._source.glimpse(_SHOWN)):
             return
-        [(_, sheet)] = crew.results(Worker.preview, [samples])
+        [(_, sheet)] = crew.results(Worker.preview, [(samples, groups)])
         try:
             if isinstance(sheet, WorkerLost):
                 raise sheet

@@ -11,7 +11,7 @@ from imgbatch.request import digest
 from imgbatch.samples.document import Document
 from imgbatch.samples.handfuls import spread
 from imgbatch.samples.mapped import Mapped
-from imgbatch.samples.sample import Sample
+from imgbatch.samples.sample import Part, Sample
 from imgbatch.sources.picks import Picks
 from imgbatch.storage.containers import Kind
 from imgbatch.storage.store import Store
@@ -107,6 +107,14 @@ class Source(ABC):
     def label_keys(self) -> Collection[str]:
         """Those that its labels would have, if they were taken for images."""
         return ()
+
+    def class_names(self, label: Part) -> Mapping[str, str]:
+        """By their numbers in a label file, if the dataset lists them."""
+        return {}
+
+    def listed_splits(self) -> Mapping[str, str]:
+        """Of the images whose split is told by a list, and not by their folder."""
+        return {}
 
     def leave_out(self, by_tar: Mapping[str | None, Notes]) -> None:
         """These samples still come, so that they are recorded, but they give no output."""

@@ -1,14 +1,16 @@
 """Images that are files of their own, with the labels that layouts find for them."""
 
 import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from imgbatch.codecs.formats import FORMATS, format_of_name
+from imgbatch.layouts.classes import Classes
 from imgbatch.layouts.listing import Listing
 from imgbatch.layouts.recognising import recognise
 from imgbatch.options.settings import Settings
 from imgbatch.samples.mapped import Mapped
 from imgbatch.samples.naming import is_wanted
+from imgbatch.samples.sample import Part
 from imgbatch.sources.base import Source
 from imgbatch.steps.base import Step
 from imgbatch.storage.archive import ArchiveStore
@@ -25,6 +27,7 @@ class Files(Source):
         self._listing = listing
         self._dataset = dataset = recognise(listing, steps, settings)
         super().__init__(dataset.stores)
+        self._classes = Classes(dataset)
         images = [image for image in dataset.chosen() if is_wanted(image.name, settings)]
         self.listed = Mapped(dataset.sample, images)
         self.is_folder = not listing.is_named
@@ -45,3 +48,9 @@ class Files(Source):
 
     def label_keys(self) -> Collection[str]:
         return self._dataset.claimed
+
+    def class_names(self, label: Part) -> Mapping[str, str]:
+        return self._classes.names_for(label)
+
+    def listed_splits(self) -> Mapping[str, str]:
+        return self._classes.listed_splits()

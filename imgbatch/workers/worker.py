@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from imgbatch.codecs.signatures import LARGE_BYTES, START_BYTES, format_of_content
+from imgbatch.errors import SampleError
 from imgbatch.journal.committing import Committer
 from imgbatch.request import Request
 from imgbatch.samples.handfuls import handfuls
@@ -56,13 +57,30 @@ class Worker:
         return list(self._engine.process(self._loaded(samples)))
 
     def check(self, samples: list[Sample]) -> list[Outcome]:
-        return list(self._engine.check(self._loaded(samples)))
+        return list(self._engine.inspect(self._loaded(samples), in_full=True))
 
-    def preview(self, samples: list[Sample]) -> bytes:
+    def sift(self, samples: list[Sample]) -> list[Outcome]:
+        """Whether each gives an output, and any signature that a rule needs."""
+        return list(self._engine.inspect(self._loaded(samples), in_full=False))
+
+    def compare(self, samples: list[Sample]) -> int | str:
+        """Which of the others the first is a copy of, or -1; or else why that cannot be told."""
+        from imgbatch.engine.comparing import first_alike
+
+        try:
+            return first_alike(self._loaded(samples), self.request.settings)
+        except SampleError as error:
+            return str(error)
+        except MemoryError:
+            return "out of memory; try fewer --jobs"
+
+    def preview(self, shown: tuple[list[Sample], list[list[Sample]]]) -> bytes:
+        """Of some samples, and of groups of duplicates."""
         from imgbatch.engine.contact_sheet import draw_sheet
 
         steps, settings = self.request.steps, self.request.settings
-        return draw_sheet(list(self._loaded(samples)), steps, settings, self._backend)
+        samples, *groups = (list(self._loaded(each)) for each in (shown[0], *shown[1]))
+        return draw_sheet(samples, groups, steps, settings, self._backend)
 
     def _loaded(self, samples: list[Sample]) -> Iterator[Sample]:
         remote = next((store for store in self.request.inputs if store.remote), None)

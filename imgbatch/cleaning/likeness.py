@@ -1,0 +1,116 @@
+"""Whether one picture is another, resized or re-encoded.
+
+Resampling and compression leave small errors along every edge. Another digit, or another colour,
+leaves a large one in one place. So the two are compared pixel by pixel, and no place may differ by
+much more than edges do in general. Every limit is in 8-bit levels.
+"""
+
+import math
+
+import numpy as np
+from PIL import Image, ImageChops
+
+from imgbatch.codecs.picture import Pixels
+
+Sides = tuple[int, int]
+_BOX = Image.Resampling.BOX
+# None stands for OpenCV's default: bilinear, with no antialiasing.
+_FILTERS = (*sorted(set(Image.Resampling) - {Image.Resampling.HAMMING}), None)
+_LEAST_SIDE = 16  # under it, too many pictures look alike
+_FULL_CONTRAST = 32  # the limits shrink for a picture with less
+_EDGE = 32  # a larger step from one pixel to the next counts as no more of an edge
+_ROUNDING = 0.5
+# The most that one place may differ: as a multiple of the error along edges, and outright.
+_PHOTO, _DRAWING = (10, 22), (6, 16)
+# A page, a screenshot or a product on white has so much area that is flat, or of one level.
+_DRAWING_IS_FLAT, _DRAWING_IS_PAPER, _PAPER_LEVELS = 0.65, 0.5, 5
+_LEGIBLE_SHRINK = 2.2  # beyond it, the small print of a drawing can change unseen
+# By the side of a block: the most that its mean may differ, in brightness and in colour.
+_BLOCK_LIMITS = {2: (math.inf, 32), 8: (8, 11), 32: (4.5, 4)}
+
+
+def distance(one: Image.Image, other: Image.Image) -> float:
+    """Up to 1 for a copy, and less for a better one. Both are upright; alpha is not all opaque."""
+    large, small = sorted((one, other), key=lambda image: -image.width * image.height)
+    size = min(large.width, small.width), min(large.height, small.height)
+    if min(size) < _LEAST_SIDE or large.has_transparency_data != small.has_transparency_data:
+        return math.inf
+    if large.has_transparency_data:
+        return max(map(distance, _on_black_and_alpha(large), _on_black_and_alpha(small)))
+    small = small.resize(size, Image.Resampling.BICUBIC)
+    expected = _planes(large if large.size == size else _resized_like(large, small))
+    difference = _planes(small) - expected
+    steps = _steps_to_neighbours(expected[0])
+    edges = np.minimum(np.abs(steps).max(axis=0), _EDGE)
+    is_drawing = np.mean(edges <= 1) >= _DRAWING_IS_FLAT or _is_on_paper(large)
+    if is_drawing and max(large.width / size[0], large.height / size[1]) > _LEGIBLE_SHRINK:
+        return math.inf
+    error = difference[0].ravel()
+    error = np.abs(error if large.size == size else _unexplained(error, steps))
+    along_edges = np.average(error, weights=edges) if edges.any() else 0
+    multiple, most = _DRAWING if is_drawing else _PHOTO
+    worst = max(error.max() / min(multiple * (along_edges + _ROUNDING), most), _areas(difference))
+    contrast = np.clip(np.ptp(expected, axis=(1, 2)).max(), _ROUNDING, _FULL_CONTRAST)
+    return float(worst * _FULL_CONTRAST / contrast)
+
+
+def _on_black_and_alpha(image: Image.Image) -> tuple[Image.Image, Image.Image]:
+    *colours, alpha = image.convert("RGBA").convert("RGBa").split()
+    return Image.merge("RGB", colours), alpha
+
+
+def _resized_like(large: Image.Image, small: Image.Image) -> Image.Image:
+    """With the filter that comes closest, so that its errors need not be allowed for."""
+    gray, wanted = large.convert("L"), small.convert("L")
+
+    def error(filter: Image.Resampling | None) -> float:
+        counts = ImageChops.difference(_resized(gray, small.size, filter), wanted).histogram()
+        return float(np.dot(counts, np.arange(256) ** 2))
+
+    return _resized(large, small.size, min(_FILTERS, key=error))
+
+
+def _resized(image: Image.Image, size: Sides, filter: Image.Resampling | None) -> Image.Image:
+    if filter is not None:
+        return image.resize(size, filter)
+    return image.transform(
+        size, Image.Transform.EXTENT, (0, 0, *image.size), Image.Resampling.BILINEAR
+    )
+
+
+def _planes(image: Image.Image) -> Pixels:
+    """Y, Cb and Cr at half the size, where most of JPEG's noise has cancelled out."""
+    half = image.resize((image.width // 2, image.height // 2), Image.Resampling.BILINEAR)
+    return np.array([np.asarray(band) for band in half.convert("YCbCr").split()], np.float32)
+
+
+def _steps_to_neighbours(plane: Pixels) -> Pixels:
+    """One row for each of the four neighbours."""
+    padded = np.pad(plane, 1, "edge")
+    around = padded[1:-1, :-2], padded[1:-1, 2:], padded[:-2, 1:-1], padded[2:, 1:-1]
+    return np.reshape([neighbour - plane for neighbour in around], (4, -1))
+
+
+def _is_on_paper(image: Image.Image) -> bool:
+    counts = np.convolve(image.convert("L").histogram(), np.ones(_PAPER_LEVELS))
+    return bool(counts.max() >= _DRAWING_IS_PAPER * image.width * image.height)
+
+
+def _unexplained(error: Pixels, steps: Pixels) -> Pixels:
+    """Less what a sharper or softer filter, and a shift by part of a pixel, account for."""
+    damping = 100 * np.eye(len(steps))  # a flat picture determines no weights
+    weights = np.linalg.solve(steps @ steps.T + damping, steps @ error)
+    unexplained: Pixels = error - weights.astype(np.float32) @ steps
+    return unexplained
+
+
+def _areas(difference: Pixels) -> float:
+    """How far the worst block's mean differs, as a share of its limit."""
+    _, height, width = difference.shape
+    shares = []
+    for side, (brightness, colour) in _BLOCK_LIMITS.items():
+        blocks = max(1, width // side), max(1, height // side)
+        for plane, limit in zip(difference, (brightness, colour, colour), strict=True):
+            means = np.asarray(Image.fromarray(plane).resize(blocks, _BOX))
+            shares.append(np.abs(means).max() / limit)
+    return float(max(shares))

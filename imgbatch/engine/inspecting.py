@@ -1,0 +1,64 @@
+"""Reduce a decoded sample to what `check` and the search for twins need of it."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+
+from imgbatch.cleaning import measuring
+from imgbatch.cleaning.blankness import is_blank
+from imgbatch.cleaning.inspection import DIGEST_BYTES, Inspection, Moments, Shapes, Signature
+from imgbatch.codecs.picture import Picture
+from imgbatch.engine.probed import Probed
+from imgbatch.engine.probing import Prober
+from imgbatch.samples.sample import Sample
+
+
+def inspect(probed: Probed, picture: Picture, prober: Prober, *, in_full: bool) -> Inspection:
+    shown = measuring.as_shown(picture, probed.outline.plans[0].orientation)
+    cells, moments = measuring.cells_and_moments(shown)
+    sketch = measuring.sketch_of(shown, cells) if measuring.has_sketch(shown) else b""
+    signature = Signature(picture.size.pixels, measuring.digest_of(shown), sketch)
+    if not in_full:
+        return Inspection(signature)
+    has_labels = len(probed.sample.parts) > 1
+    return Inspection(
+        signature,
+        moments=_of_colours(moments, shown, picture),
+        is_blank=is_blank(picture),
+        shapes=_shapes(probed, prober) if has_labels else (),
+        category=_category(probed.sample),
+    )
+
+
+def of_several(inspections: Sequence[Inspection]) -> Inspection:
+    """A key with several images is the twin only of one that has all the same."""
+    first, digests = inspections[0], b"".join(each.signature.digest for each in inspections)
+    digest = hashlib.sha256(digests).digest()[:DIGEST_BYTES]
+    return first._replace(signature=Signature(first.signature.pixels, digest))
+
+
+def _of_colours(moments: Moments, shown: Picture, stored: Picture) -> Moments:
+    """Without alpha, and with three channels for a grey picture that is stored in colour."""
+    count = shown.mode.channels - shown.mode.has_alpha
+    repeats = 3 if count == 1 and stored.mode.color == "rgb" else 1
+    counts, sums, squares = moments
+    return Moments(counts[:count] * repeats, sums[:count] * repeats, squares[:count] * repeats)
+
+
+def _shapes(probed: Probed, prober: Prober) -> list[Shapes]:
+    shapes = []
+    for part, found in prober.objects(probed.sample, probed.reader).files:
+        drawn = [repr((each.label, each.outlines)) for each in found if each.outlines]
+        classes = [each.label for each in found if each.label is not None]
+        shapes.append(Shapes(part.name, classes, repeated=len(drawn) - len(set(drawn))))
+    return shapes
+
+
+def _category(sample: Sample) -> str:
+    """As WebDataset's .cls or a row's `label` states it."""
+    for part in sample.parts:
+        if part.name.endswith(".cls") and isinstance(part.data, bytes):
+            return part.data.decode("utf-8-sig", "replace").strip()
+        if part.role == "row" and (label := json.loads(part.content).get("label")) is not None:
+            return str(label)
+    return ""
