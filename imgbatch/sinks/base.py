@@ -68,7 +68,8 @@ class Nowhere(Sink):
     def fill(self, crew: Crew) -> Records:
         from imgbatch.cleaning.audit import Audit  # any other run needs no NumPy in this process
 
-        self._audit, count = Audit(self.source), self.source.survey.total
+        self._audit = Audit(self.source)
+        count = None if self.source.listed is None else self.source.survey.total
         for sample, outcome in crew.outcomes(Worker.check, self.share(), count):
             self._audit.take(sample, outcome)
             yield from outcome.records
