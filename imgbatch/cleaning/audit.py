@@ -34,11 +34,17 @@ class Audit:
         self._channels = Channels()
         self._objects: Counter[str] = Counter()
         self._groups: list[list[int]] = []
+        self._tar: str | None = None  # that is being read
+        self._names_in_tar: set[str] = set()
 
     def take(self, sample: Sample, outcome: Outcome) -> None:
+        is_namesake = self._has_met(sample)
         if (inspection := outcome.inspection) is None:
             return
-        self._catalogue.add([sample.name], sample.tar, inspection.signature.packed())
+        signature = inspection.signature
+        if is_namesake:  # it could not be fetched for a comparison
+            signature = signature._replace(sketch=b"")
+        self._catalogue.add([sample.name], sample.tar, signature.packed())
         self._splits.append(self._split(sample))
         self._classes.append(sys.intern(inspection.category or _class_folder(sample)))
         if inspection.moments:
@@ -74,6 +80,14 @@ class Audit:
         with contextlib.closing(Shelf(self._source, self._catalogue, wanted)) as shelf:
             return [[shelf[number] for number in numbers] for numbers in groups]
 
+    def _has_met(self, sample: Sample) -> bool:
+        """A tar may hold two pictures under one name."""
+        if sample.tar is None or sample.tar != self._tar:
+            self._tar, self._names_in_tar = sample.tar, set()
+        has_met = sample.name in self._names_in_tar
+        self._names_in_tar.add(sample.name)
+        return has_met
+
     def _described(self, numbers: list[int]) -> Group:
         return Group(
             images=list(map(self._catalogue.key, numbers)),
@@ -92,7 +106,7 @@ class Audit:
     def _checked_classes(self, sample: Sample, shapes: Shapes) -> list[str]:
         """Each object's, by name."""
         part = next(part for part in sample.parts if part.name == shapes.file)
-        names, wrong = self._source.class_names(part), self._findings.wrong_labels
+        names, wrong = self._source.class_names(sample.tar, part), self._findings.wrong_labels
         for unknown in sorted(set(shapes.classes) - names.keys()) if names else ():
             problem = f"class {unknown} is not among the {len(names):,} that are listed"
             wrong.append(WrongLabel(sample.key, part.name, problem, fatal=True))

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from imgbatch import __version__
 from imgbatch.cleaning.catalogue import Catalogue
 from imgbatch.cleaning.grouping import Question
 from imgbatch.cleaning.shelf import Shelf
@@ -52,7 +53,7 @@ class CrewJudge:
 
     def _key(self, question: Question) -> int:
         digests = self._catalogue.signatures["digest"][[question.number, *question.kept]]
-        hashed = hashlib.blake2b(digests.tobytes(), digest_size=8)
+        hashed = hashlib.blake2b(__version__.encode() + digests.tobytes(), digest_size=8)
         return int.from_bytes(hashed.digest(), signed=True)
 
     def _samples(self, question: Question) -> list[Sample]:

@@ -9,19 +9,22 @@ from imgbatch.errors import RunError
 from imgbatch.samples.sample import Sample
 from imgbatch.sources.base import Source
 
+_Key = tuple[str | None, str]  # a container and a name in it
+
 
 class Shelf:
-    """The bytes that a stream brings wait in a temporary file."""
+    """The bytes that a stream brings wait in a temporary file. Of namesakes, it has the first."""
 
     def __init__(self, source: Source, catalogue: Catalogue, numbers: Collection[int]) -> None:
         self._catalogue = catalogue
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._samples: dict[int, Sample] = {}
-        self._places: dict[int, tuple[int, int]] = {}  # in the file
-        wanted = {(catalogue.tars[number], catalogue.names[number]): number for number in numbers}
+        self._samples: dict[_Key, Sample] = {}
+        self._places: dict[_Key, tuple[int, int]] = {}  # in the file
+        wanted = set(map(self._key, numbers))
         for sample in _holding(source, {tar for tar, _ in wanted}):
-            if (number := wanted.pop((sample.tar, sample.name), None)) is not None:
-                self._put(number, sample)
+            if (key := (sample.tar, sample.name)) in wanted and sample.has_image:
+                wanted.remove(key)
+                self._put(key, sample)
             if not wanted:
                 break
 
@@ -30,22 +33,23 @@ class Shelf:
 
     def __getitem__(self, number: int) -> Sample:
         """With no part but its image."""
-        if (sample := self._samples.get(number)) is None:
+        if (sample := self._samples.get(key := self._key(number))) is None:
             raise RunError(f"{self._catalogue.key(number)} cannot be read again", "run again")
-        if number not in self._places:
+        if key not in self._places:
             return sample
-        start, size = self._places[number]
+        start, size = self._places[key]
         self._file.seek(start)
         return sample._replace(parts=(sample.parts[0]._replace(data=self._file.read(size)),))
 
-    def _put(self, number: int, sample: Sample) -> None:
-        if not sample.has_image:
-            return
+    def _key(self, number: int) -> _Key:
+        return self._catalogue.tars[number], self._catalogue.names[number]
+
+    def _put(self, key: _Key, sample: Sample) -> None:
         image = sample.parts[0]
         if isinstance(image.data, bytes):
-            self._places[number] = self._file.tell(), self._file.write(image.data)
+            self._places[key] = self._file.tell(), self._file.write(image.data)
             image = image._replace(data=None)
-        self._samples[number] = Sample(sample.name, (image,), tar=sample.tar)
+        self._samples[key] = Sample(sample.name, (image,), tar=sample.tar)
 
 
 def _holding(source: Source, tars: Collection[str | None]) -> Iterable[Sample]:

@@ -52,10 +52,8 @@ class Sifting:
         notebook = Notebook.of(self._out)
         self._read(notebook, crew)
         self._spare_namesakes()
-        catalogue, by_tar = (
-            self._catalogue,
-            defaultdict[str | None, dict[str, tuple[str, ...]]](dict),
-        )
+        catalogue = self._catalogue
+        by_tar: dict[str | None, dict[str, tuple[str, ...]]] = defaultdict(dict)
         for number, why in (*self._without_output(), *self._duplicates(notebook, crew)):
             by_tar[catalogue.tars[number]][catalogue.names[number]] = why
         self._source.leave_out(by_tar)

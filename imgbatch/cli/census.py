@@ -21,6 +21,7 @@ _ORIENTATIONS = (
 class Census:
     def __init__(self) -> None:
         self.bad: list[Record] = []
+        self._filtered: Counter[str] = Counter()  # by rule
         self._formats: Counter[str] = Counter()
         self._modes: Counter[str] = Counter()
         self._orientations: Counter[str] = Counter()
@@ -28,6 +29,9 @@ class Census:
         self._ratios = Counter(dict.fromkeys(_RATIO_NAMES, 0))
 
     def take(self, record: Record) -> None:
+        if record.status == "filtered":
+            self._filtered[record.notes[0]] += 1
+            return
         width, height, orientation = record.input_width, record.input_height, record.orientation
         if not (width and height and orientation):
             self.bad.append(record)
@@ -41,6 +45,7 @@ class Census:
     def verdict(self, others: int, orphans: int, wrong_labels: int) -> str:
         good, bad = self._formats.total(), len(self.bad)
         counts = [f"{counted(good + bad, 'image')}: {good:,} good, {bad:,} bad"]
+        counts += [f"{count:,} filtered ({rule})" for rule, count in self._filtered.most_common()]
         counts += [counted(wrong_labels, "wrong label")] * bool(wrong_labels)
         counts += [counted(orphans, "orphan label")] * bool(orphans)
         counts += [counted(others, "other file")] * bool(others)
@@ -51,7 +56,8 @@ class Census:
         tables = {
             title.lower().replace(" ", "_"): dict(rows) for title, rows in self._rows().items()
         }
-        return {"images": self._formats.total() + len(bad), "bad": bad} | tables
+        images = self._formats.total() + len(bad)
+        return {"images": images, "bad": bad, "filtered": dict(self._filtered)} | tables
 
     def _rows(self) -> dict[str, list[tuple[str, int]]]:
         return {

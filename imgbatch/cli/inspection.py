@@ -17,7 +17,7 @@ from imgbatch.pipeline import Pipeline
 
 _NOT_FOR_A_CHECK = {
     *("device", "batch_size", "fast", "save_attrs", "dry_run", "mask_fill"),
-    *("min_visibility", "flip_idx", "drop"),
+    *("min_visibility", "flip_idx"),
 }
 
 

@@ -96,7 +96,8 @@ class Summary:
             yield f"dry run, nothing written. A real run would give: {counts}"
         else:
             worked = self.statuses.total() - self.statuses["skipped"]
-            speed = f" ({worked / seconds:,.0f} images/s)" if worked else ""
+            has_worked = worked > self.statuses["filtered"]  # which a rerun reports again
+            speed = f" ({worked / seconds:,.0f} images/s)" if has_worked else ""
             device = f" on {', '.join(run.devices)}" if run.devices else ""
             if any(name.startswith("cuda") for name in run.devices):
                 device += f"; {run.decoded_on_gpu:,} decoded on the GPU"

@@ -44,6 +44,7 @@ _MOST_PIXELS = 16384 * 16384  # libavif's own limit
 class AvifReader(Reader):
     def __init__(self, data: bytes, options: ReadOptions) -> None:
         self._keep_metadata = options.keep_metadata
+        self._data = data
         self._container = Container(data, "AVIF")
         if self._container.pixel_count() > _MOST_PIXELS:
             raise too_many("pixels", _MOST_PIXELS)
@@ -61,6 +62,9 @@ class AvifReader(Reader):
         count = 1 if first_only else self.header.frames
         picture = self._container.decode_whole(partial(self._decode, allocate, count))
         return self._noting_lost_frames(picture)
+
+    def copy(self) -> bytes | None:
+        return self._data if self._container.is_bare() else None
 
     def _decode(self, allocate: Allocate, count: int, data: bytes) -> Picture:
         image, codes = _open(data), self._container.color_codes()

@@ -29,6 +29,12 @@ _WIDTH, _HEIGHT = slice(4, 8), slice(8, 12)  # in ispe
 # In version 0, and in later ones.
 _EDIT_DURATION = (slice(8, 12), slice(8, 16))
 _TRACK_DURATION = (slice(20, 24), slice(28, 36))
+_ITEMS, _ITEM_KIND = 6, slice(8, 12)  # in iinf, and in each of its entries
+# The boxes, items, references and properties that say nothing but how to show the picture.
+_BARE = {
+    b"ftyp", b"meta", b"mdat", b"hdlr", b"pitm", b"iloc", b"iinf", b"iref", b"iprp", b"av01",
+    b"grid", b"dimg", b"auxl", b"prem", b"ispe", b"pixi", b"av1C", b"colr", b"auxC", b"pasp",
+}  # fmt: skip
 
 
 class Box(NamedTuple):
@@ -58,6 +64,7 @@ class Container:
         self._track = self._find(first.get(b"moov", _NO_BOX), b"trak")
         meta = first.get(b"meta", _NO_BOX)
         meta = meta._replace(start=meta.start + _FIELDS)
+        self._top, self._meta = boxes, meta
         primary = int.from_bytes(self._body(self._find(meta, b"pitm"))[_FIELDS:])
         links = list(self._item_properties(self._find(meta, b"iprp")))
         self._all = [each for _, each in links]
@@ -82,6 +89,16 @@ class Container:
         if not np.array_equal(picture.pixels, other.pixels):
             raise truncated(self._title)
         return picture
+
+    def is_bare(self) -> bool:
+        """Whether the file is an AV1 still, with no metadata, thumbnail or trailing bytes."""
+        items, references = self._find(self._meta, b"iinf"), self._find(self._meta, b"iref")
+        entries = self._children(items._replace(start=items.start + _ITEMS))
+        kinds = [self._body(entry)[_ITEM_KIND] for entry in entries]
+        links = self._children(references._replace(start=references.start + _FIELDS))
+        boxes = (*self._top, *self._children(self._meta), *links, *self._all)
+        is_whole = bool(kinds) and self._top[-1].end == len(self._data)
+        return is_whole and _BARE.issuperset([*kinds, *(box.kind for box in boxes)])
 
     def orientation(self) -> int:
         orientation = 1

@@ -160,7 +160,8 @@ class Engine:
             inspection = inspect(probed, picture, self.prober, in_full=in_full)
             return _passed(probed)._replace(inspection=inspection)
 
-        if isinstance(probed := self.open(sample, encodes=False), Outcome):
+        # A picture that cannot be written must not be the twin that is kept.
+        if isinstance(probed := self.open(sample, encodes=not in_full), Outcome):
             return probed._replace(files=())
         if in_full or self._settings.drops_twins or self._drops_blank(probed):
             return self._with_pixels(probed, outcome)

@@ -21,7 +21,7 @@ from imgbatch.samples.sample import Part, Sample
 from imgbatch.steps.base import LabelledObject
 from imgbatch.steps.planner import Planner
 
-_COPIED_FORMATS = ("jpeg", "png", "webp")
+_COPIED_FORMATS = ("jpeg", "png", "webp", "avif")
 _MOST_PLANS_KEPT = 8192
 
 

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Sequence
 
+from imgbatch.layouts.classes import Classes
 from imgbatch.layouts.copies import AsIs, Copies, is_class_list
 from imgbatch.layouts.darknet import judge_texts
 from imgbatch.layouts.dataset import Dataset
@@ -39,6 +40,7 @@ class BesideTars:
             listing._replace(entries=loose, around=()), steps, settings
         )
         self.context = Context(settings)
+        self.classes = Classes(dataset)
         AsIs(dataset).take_named()
         roles = {part.role for sample in first for part in sample.parts}
         if not settings.images_only:

@@ -127,7 +127,7 @@ class Running(Declared):
 
 class Reporting(Declared):
     save_attrs: Option[bool] = Option(SWITCH, False, "Write every record to OUT/attrs.jsonl.")
-    dry_run: Option[bool] = Option(SWITCH, False, "Plan from the headers, and write nothing.")
+    dry_run: Option[bool] = Option(SWITCH, False, "Say what a run would do, and write nothing.")
     preview: Option[str | None] = Option(
         values.PATH, None, "Draw a few samples, before and after, to this PNG."
     )

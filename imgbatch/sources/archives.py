@@ -2,7 +2,7 @@
 
 import gzip
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from imgbatch.codecs.formats import format_of_name
@@ -15,7 +15,7 @@ from imgbatch.options.settings import LABEL_OPTIONS, Settings
 from imgbatch.request import digest
 from imgbatch.samples.document import Document, Results
 from imgbatch.samples.naming import split_key
-from imgbatch.samples.sample import Address, Sample
+from imgbatch.samples.sample import Address, Part, Sample
 from imgbatch.samples.series import series_of
 from imgbatch.sources.base import Container
 from imgbatch.sources.files import Files
@@ -93,6 +93,13 @@ class Archives(Shards):
 
     def identities(self) -> set[int]:
         return super().identities().union(*(archive.identities() for archive in self._archives))
+
+    def class_names(self, tar: str | None, label: Part) -> Mapping[str, str]:
+        position = [each.name for each in self.containers].index(tar or "")
+        return self._archives[position].class_names(tar, label)
+
+    def listed_splits(self) -> Mapping[str, str]:
+        return dict(pair for each in self._archives for pair in each.listed_splits().items())
 
 
 def open_archives(

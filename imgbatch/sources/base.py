@@ -108,7 +108,7 @@ class Source(ABC):
         """Those that its labels would have, if they were taken for images."""
         return ()
 
-    def class_names(self, label: Part) -> Mapping[str, str]:
+    def class_names(self, tar: str | None, label: Part) -> Mapping[str, str]:
         """By their numbers in a label file, if the dataset lists them."""
         return {}
 

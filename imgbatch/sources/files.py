@@ -49,7 +49,7 @@ class Files(Source):
     def label_keys(self) -> Collection[str]:
         return self._dataset.claimed
 
-    def class_names(self, label: Part) -> Mapping[str, str]:
+    def class_names(self, tar: str | None, label: Part) -> Mapping[str, str]:
         return self._classes.names_for(label)
 
     def listed_splits(self) -> Mapping[str, str]:

@@ -7,7 +7,7 @@ import itertools
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -23,7 +23,7 @@ from imgbatch.layouts.unpacked_table import METADATA, make_table
 from imgbatch.options.settings import LABEL_OPTIONS, Settings
 from imgbatch.request import digest
 from imgbatch.samples.document import Document
-from imgbatch.samples.sample import Sample
+from imgbatch.samples.sample import Part, Sample
 from imgbatch.samples.series import series_of
 from imgbatch.sources.base import Container
 from imgbatch.sources.shards import Shards
@@ -103,6 +103,10 @@ class Parquets(Shards):
         self.survey.left_behind = [*dataset.images, *dataset.others]
         if not settings.given("include", "exclude", "files_from", "shard"):
             self.survey.total = self.row_count
+        self._classes = functools.cache(lambda name: by_name[name].columns.classes())
+
+    def class_names(self, tar: str | None, label: Part) -> Mapping[str, str]:
+        return self._classes(tar)
 
 
 def _opened(listing: Listing, settings: Settings, entry: Entry) -> _File:

@@ -5,7 +5,7 @@ import itertools
 import os
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import IO
 
 from imgbatch.errors import SampleError
@@ -13,7 +13,7 @@ from imgbatch.layouts.beside_tars import BesideTars
 from imgbatch.layouts.listing import Listing, may_hold_images
 from imgbatch.layouts.webdataset import Context, role_of, samples_of
 from imgbatch.options.settings import LABEL_OPTIONS, Settings
-from imgbatch.samples.sample import Sample
+from imgbatch.samples.sample import Part, Sample
 from imgbatch.sources.base import Container
 from imgbatch.sources.shards import Shards
 from imgbatch.steps.base import Step
@@ -52,6 +52,10 @@ class Tars(Shards):
         super().__init__(listing, containers, settings)
         self.documents = beside.documents
         self.survey.recognised, self.survey.left_behind = beside.recognised, beside.left_behind
+        self._classes = beside.classes
+
+    def class_names(self, tar: str | None, label: Part) -> Mapping[str, str]:
+        return self._classes.names_for(label)
 
 
 @dataclasses.dataclass
