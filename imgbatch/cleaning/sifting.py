@@ -6,6 +6,7 @@ Every `--shard` makes the whole pass, and so all agree on which of a group is ke
 import array
 import contextlib
 import hashlib
+import itertools
 import logging
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
@@ -54,7 +55,8 @@ class Sifting:
         self._spare_namesakes()
         catalogue = self._catalogue
         by_tar: dict[str | None, dict[str, tuple[str, ...]]] = defaultdict(dict)
-        for number, why in (*self._without_output(), *self._duplicates(notebook, crew)):
+        duplicates = self._duplicates(notebook, crew) if self._settings.drops_twins else ()
+        for number, why in itertools.chain(self._without_output(), duplicates):
             by_tar[catalogue.tars[number]][catalogue.names[number]] = why
         self._source.leave_out(by_tar)
 

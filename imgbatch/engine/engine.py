@@ -163,8 +163,10 @@ class Engine:
         # A picture that cannot be written must not be the twin that is kept.
         if isinstance(probed := self.open(sample, encodes=not in_full), Outcome):
             return probed._replace(files=())
-        if in_full or self._settings.drops_twins or self._drops_blank(probed):
+        if in_full or self._settings.drops_twins:
             return self._with_pixels(probed, outcome)
+        if self._drops_blank(probed):
+            return self._with_pixels(probed, lambda left, _: _passed(left))
         return _passed(probed)
 
     def _with_pixels(self, probed: Probed, use: Callable[[Probed, Picture], T]) -> T | Outcome:

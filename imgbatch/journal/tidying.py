@@ -97,7 +97,8 @@ def _leftovers(
         is_other = line.fingerprint != request.fingerprint
         left = {f.address for f in files if holdings.is_intact(f) and not current.holds(f.address)}
         if is_ours and is_redone and (request.settings.overwrite or not is_other):
-            spared = {address for address in left if _is_label_still_in_input(address, request)}
+            passed_over = () if newest and not newest.files else left  # or else it was dropped
+            spared = {each for each in passed_over if _is_label_still_in_input(each, request)}
             found.stale.update(left - spared)
             found.of_other_options.update(spared)
         elif is_other:

@@ -73,6 +73,10 @@ class Columns(NamedTuple):
         pictures = {column.name for column in self.pictures}
         return [name for name in self.schema.names if name not in pictures]
 
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.boxes or self.dialect or any(each.holds_masks for each in self.pictures))
+
     def classes(self) -> dict[str, str]:
         """The names of the boxes' classes, by their numbers."""
         features = features_of(self.schema)

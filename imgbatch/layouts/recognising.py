@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from imgbatch.errors import UsageError
 from imgbatch.layouts.captions import Captions
 from imgbatch.layouts.classes import Classes
 from imgbatch.layouts.coco import Coco
@@ -18,6 +17,7 @@ from imgbatch.layouts.table_rows import TableRows
 from imgbatch.layouts.tables import Tables
 from imgbatch.layouts.yolo import Yolo
 from imgbatch.layouts.yolo_configs import YoloConfigs
+from imgbatch.options.drop_rules import no_labels
 from imgbatch.options.settings import Settings
 from imgbatch.samples.naming import LOSSY, is_lossy
 from imgbatch.samples.sample import Clues
@@ -41,8 +41,7 @@ def recognise(listing: Listing, steps: Sequence[Step], settings: Settings) -> Da
         {part.role for parts in dataset.labels.values() for part in parts} if settings.drop else ()
     )
     if "unlabelled" in settings.drop and {"sidecar", "fields", "row", "map"}.issuperset(roles):
-        cause = f"found no labels in {listing.store.location}, so every image is unlabelled"
-        raise UsageError(cause, "leave out --drop unlabelled")
+        raise no_labels(listing.store.location)
     if not settings.images_only:
         warn_of_labels_next_door(dataset)
         dataset.clues = Clues(has_photos_apart=_has_photos(dataset))

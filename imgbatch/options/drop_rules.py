@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from imgbatch.errors import UsageError
 from imgbatch.options import values
 from imgbatch.options.declaration import Parser
 from imgbatch.plan.geometry import Size
@@ -47,3 +48,8 @@ def broken_by(upright: Size, rules: tuple[str, ...]) -> str | None:
         elif name == _ASPECT_OVER and max(width, height) / min(width, height) > float(limit):
             return rule
     return None
+
+
+def no_labels(location: str) -> UsageError:
+    cause = f"found no labels in {location}, so every image is unlabelled"
+    return UsageError(cause, f"leave out --drop {UNLABELLED}")

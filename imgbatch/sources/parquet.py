@@ -20,6 +20,7 @@ from imgbatch.layouts.dataset import Dataset
 from imgbatch.layouts.listing import Listing
 from imgbatch.layouts.rows import Destination, Form, Rows, key_of, name_of_row
 from imgbatch.layouts.unpacked_table import METADATA, make_table
+from imgbatch.options.drop_rules import UNLABELLED, no_labels
 from imgbatch.options.settings import LABEL_OPTIONS, Settings
 from imgbatch.request import digest
 from imgbatch.samples.document import Document
@@ -79,6 +80,8 @@ class Parquets(Shards):
         files = list(listing.store.each(functools.partial(_opened, listing, settings), entries))
         _find_columns(files, Dataset(listing._replace(entries=[]), steps, settings))
         files = [file for file in files if file.error or file.columns.pictures]
+        if UNLABELLED in settings.drop and files and not any(f.columns.has_labels for f in files):
+            raise no_labels(listing.store.location)
         by_name = {file.span.name: file for file in files}
         loose = [entry for entry in listing.entries if entry.name not in by_name]
         dataset = Dataset(listing._replace(entries=loose, around=()), steps, settings)

@@ -12,7 +12,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from imgbatch import UsageError
-from tests.cleaning.making import dropped, write_parquet
+from tests.cleaning.making import SOURCES, dropped, write_parquet
 from tests.layouts.making import ROW, class_map, coco, put, text
 from tests.scale.archives import encoded, make_tar, names_in
 from tests.support import photo, run_here, tree
@@ -127,7 +127,7 @@ def test_unlabelled_is_no_shape_and_an_empty_mask():
 
 
 def objects(name):
-    boxes = [] if name == "b" else [[10.0, 5.0, 60.0, 40.0]]
+    boxes = [] if name == "b" else [[60.0, 25.0, 20.0, 10.0]]
     return {"objects": {"bbox": boxes, "category": [0] * len(boxes)}}
 
 
@@ -148,7 +148,7 @@ def test_unlabelled_samples_of_tars():
     assert list(tree("out")) == ["00000.tar"]
 
 
-def test_unlabelled_is_refused_where_it_would_drop_everything():
-    put({"cats/a.jpg": None, "cats/a.txt": "a cat"})
+@pytest.mark.parametrize("kind", ["folder", "zip", "parquet"])
+def test_unlabelled_is_refused_where_it_would_drop_everything(kind):
     with pytest.raises(UsageError, match="found no labels"):
-        run_here("convert", drop="unlabelled")
+        run_here("convert", SOURCES[kind](), drop="unlabelled")

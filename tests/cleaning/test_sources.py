@@ -46,7 +46,7 @@ def about(*groups):
 def test_every_rule_holds_and_takes_the_caption(make):
     records = run_here("resize --shorter 40", make(), drop=RULES)
     assert dropped(records) == DROPPED
-    assert [stem(record.input) for record in records if record.output] == KEPT
+    assert sorted(stem(record.input) for record in records if record.output) == KEPT
     assert [[text for each in captions_in_each() for text in each]] == about(KEPT)
 
 
