@@ -3,10 +3,10 @@
 import numpy as np
 from PIL import Image
 
+from imgbatch.cleaning.measuring import is_lossy
 from imgbatch.codecs import convert
 from imgbatch.codecs.picture import Picture, Pixels
 
-_LOSSY = ("jpeg", "webp", "avif", "heif")
 _GLANCED = 16  # pixels a side, which settle nearly every picture
 _BLOCK = 8
 # In 8-bit levels. Noise is the mean step from one pixel to the next.
@@ -30,22 +30,21 @@ def is_blank(picture: Picture) -> bool:
     green = glance[..., picture.mode.channels // 3]
     if np.ptp(green) > _WIDEST_SPREAD:
         return False
-    is_lossy = picture.source_format in _LOSSY and not picture.lossless
-    return all(_is_even(channel, is_lossy) for channel in np.moveaxis(pixels, -1, 0))
+    return all(_is_even(channel, is_lossy(picture)) for channel in np.moveaxis(pixels, -1, 0))
 
 
 def _is_constant(pixels: Pixels) -> bool:
     return np.array_equal(pixels, np.broadcast_to(pixels[0, 0, 0], pixels.shape), equal_nan=True)
 
 
-def _is_even(planes: Pixels, is_lossy: bool) -> bool:
+def _is_even(planes: Pixels, is_rounded: bool) -> bool:
     """Whether noise explains all of one channel's differences."""
     rows = planes.reshape(-1, planes.shape[-1])
     if not (spread := int(np.ptp(rows))):
         return True
     some = rows[:: -(-len(rows) // _GLANCED)].astype(np.int16)
     noise = np.abs(np.diff(some)).sum() / some.size
-    if noise > _MOST_NOISE or (noise < _LEAST_NOISE and not is_lossy):
+    if noise > _MOST_NOISE or (noise < _LEAST_NOISE and not is_rounded):
         return False  # with no noise, one level is a difference: a class map has little more
     if spread > _PIXEL_SPREAD + _PIXEL_SPREAD_A_NOISE * noise:
         return False

@@ -48,11 +48,18 @@ def _near_twins(signatures: Pixels, ranked: Pixels, judge: Judge) -> dict[int, i
         questions = []
         for number in numbers:
             kept = dict.fromkeys(twins.get(other, other) for other in neighbours[number])
-            questions.append(Question(number, list(kept)[:_MOST_TRIED]))
+            if possible := [other for other in kept if _may_be_copy(signatures, number, other)]:
+                questions.append(Question(number, possible[:_MOST_TRIED]))
         for question, twin in zip(questions, judge.answers(questions), strict=True):
             if twin is not None:
                 twins[question.number] = twin
     return twins
+
+
+def _may_be_copy(signatures: Pixels, one: int, other: int) -> bool:
+    """With no resizing and no lossy coding to explain it, any difference is a real one."""
+    pixels, is_lossless = signatures["pixels"], signatures["is_lossless"]
+    return not (pixels[one] == pixels[other] and is_lossless[one] and is_lossless[other])
 
 
 def _rounds(neighbours: dict[int, list[int]], ranked: Pixels) -> list[list[int]]:

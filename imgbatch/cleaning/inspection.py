@@ -7,11 +7,12 @@ from typing import NamedTuple
 DIGEST_BYTES = 16
 SKETCH_LENGTH = 32
 SKETCH_UNIT = 64  # to an 8-bit level
-_PACKED = struct.Struct(f"<q{DIGEST_BYTES}s?{2 * SKETCH_LENGTH}s")
+_PACKED = struct.Struct(f"<q{DIGEST_BYTES}s??{2 * SKETCH_LENGTH}s")
 # The same, for NumPy.
 SIGNATURE_FIELDS = [
     ("pixels", "<i8"),
     ("digest", f"S{DIGEST_BYTES}"),
+    ("is_lossless", "?"),
     ("has_sketch", "?"),
     ("sketch", "<i2", (SKETCH_LENGTH,)),
 ]
@@ -23,9 +24,12 @@ class Signature(NamedTuple):
     pixels: int = 0  # none if it takes no part
     digest: bytes = b""  # of the pixels as they are shown
     sketch: bytes = b""  # none if only the very same pixels are its twin
+    is_lossless: bool = False
 
     def packed(self) -> bytes:
-        return _PACKED.pack(self.pixels, self.digest, bool(self.sketch), self.sketch)
+        return _PACKED.pack(
+            self.pixels, self.digest, self.is_lossless, bool(self.sketch), self.sketch
+        )
 
 
 class Moments(NamedTuple):

@@ -18,6 +18,7 @@ from imgbatch.plan.lowering import Content
 from imgbatch.plan.mode import INTEGER_RANGE
 from imgbatch.plan.operations import turn_upright
 
+_LOSSY = ("jpeg", "webp", "avif", "heif")
 _SIDE = 8  # in cells
 _TO_YCBCR = (0.299, 0.587, 0.114), (-0.1687, -0.3313, 0.5), (0.5, -0.4187, -0.0813)
 _CHROMA_WAVES = 3
@@ -39,6 +40,10 @@ def as_shown(picture: Picture, orientation: int) -> Picture:
         turn = turn_upright(Size(pixels.shape[2], pixels.shape[1]), orientation)
         pixels = CpuBackend().run(work_for(pixels, (turn,), Content(mode, None), ALONE))
     return picture._replace(pixels=pixels, mode=mode)
+
+
+def is_lossy(picture: Picture) -> bool:
+    return picture.source_format in _LOSSY and not picture.lossless
 
 
 def _is_gray(pixels: Pixels) -> bool:

@@ -52,7 +52,7 @@ class Notebook:
                     names = arrays["names"].tobytes().decode(errors="surrogatepass").split("\0")
                     units, signatures = arrays["units"], arrays["signatures"]
                     verdicts = dict(arrays["verdicts"].tolist())
-                    if len(names) == len(units):
+                    if len(names) == len(units) and signatures.dtype == SIGNATURE:
                         return Notebook(units, names, signatures, arrays["reasons"], verdicts)
         except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             log.info(f"{_NAME} is made anew: {error}")

@@ -17,7 +17,8 @@ def inspect(probed: Probed, picture: Picture, prober: Prober, *, in_full: bool) 
     shown = measuring.as_shown(picture, probed.outline.plans[0].orientation)
     cells, moments = measuring.cells_and_moments(shown)
     sketch = measuring.sketch_of(shown, cells) if measuring.has_sketch(shown) else b""
-    signature = Signature(picture.size.pixels, measuring.digest_of(shown), sketch)
+    digest, is_lossless = measuring.digest_of(shown), not measuring.is_lossy(picture)
+    signature = Signature(picture.size.pixels, digest, sketch, is_lossless)
     if not in_full:
         return Inspection(signature)
     has_labels = len(probed.sample.parts) > 1

@@ -105,6 +105,21 @@ class Pictures:
                 os.link(path, folder / f"{number:06}{path.suffix}")
         return folder
 
+    def distinct(self, count):
+        """`count` web photos that all differ: the originals, and then turned or recoloured."""
+        folder, originals = self._scratch / f"distinct-{count}", self.originals("web")
+        folder.mkdir(exist_ok=True)
+        variants = itertools.product(itertools.permutations(range(3)), (None, *Image.Transpose))
+        changes = itertools.product(list(variants)[1:], originals)
+        made = list(originals[:count])
+        for (order, turn), path in itertools.islice(changes, count - len(made)):
+            with Image.open(path) as photo:
+                bands = photo.convert("RGB").split()
+            moved = Image.merge("RGB", [bands[channel] for channel in order])
+            made.append(folder / f"{len(made):06}.jpg")
+            (moved if turn is None else moved.transpose(turn)).save(made[-1], quality=95)
+        return made
+
     def _gather(self, kind, folder):
         suffixes = _SUFFIXES[kind]
         if not (given := self._given.get(kind)):

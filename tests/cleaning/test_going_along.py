@@ -128,7 +128,7 @@ def test_unlabelled_is_no_shape_and_an_empty_mask():
 
 def objects(name):
     boxes = [] if name == "b" else [[60.0, 25.0, 20.0, 10.0]]
-    return {"objects": {"bbox": boxes, "category": [0] * len(boxes)}}
+    return {"objects": {"bbox": boxes, "area": [200.0] * len(boxes)}}
 
 
 def test_unlabelled_rows_of_parquet():

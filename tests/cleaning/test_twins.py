@@ -88,13 +88,22 @@ def test_a_planted_copy_is_found(kind, draw):
     assert sorted(pair) == ["a.png", f"b{suffix}"]
 
 
+def priced(digit):
+    draw = ImageDraw.Draw(image := scene())
+    draw.rectangle((100, 100, 140, 122), "white")
+    draw.text((115, 103), digit, "black", ImageFont.load_default(12))
+    return image
+
+
 def patched(image):
-    image.paste(noise(6, 6), (100, 100))
+    image.paste("black", (100, 100, 106, 106))
     return image
 
 
 DIFFERENT = {
     "one digit": (page(), page("1,230.00")),
+    "a comma": (page(), page("1.280.00")),
+    "a digit on a photo": (priced("8"), priced("3")),
     "a tick": (page(), page(ticked=True)),
     "a logo's colour": (product("red"), product("green")),
     "a small object": (scene(), patched(scene())),
@@ -117,7 +126,7 @@ def test_a_picture_that_differs_is_kept(difference, scale, quality):
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
 def test_data_that_differs_by_one_level_is_kept(dtype):
-    values = np.asarray(photo(120, 90).convert("L")).astype(dtype) // 64
+    values = np.asarray(photo(120, 90).convert("L")).astype(dtype) // 8
     other = values.copy()
     other[40, 50] += 1
     assert twins(a=Image.fromarray(values), b=Image.fromarray(other)) == {}
@@ -167,7 +176,7 @@ def test_the_search_finds_what_comparing_all_pairs_does_in_any_order(seed):
     labels = random.integers(0, 400, count := 1000)
     centres = random.normal(0, 10, (400, SKETCH_LENGTH))
     signatures = np.zeros(count, SIGNATURE)
-    signatures["sketch"] = (centres[labels] + random.normal(0, 0.1, (count, 1))) * SKETCH_UNIT
+    signatures["sketch"] = (centres[labels] + random.normal(0, 0.1, (count, SKETCH_LENGTH))) * SKETCH_UNIT
     signatures["pixels"], signatures["has_sketch"] = random.integers(1, 4, count), True
     signatures["digest"] = names = [f"{number:04}" for number in range(count)]
     best_first = sorted(range(count), key=lambda n: (labels[n], -signatures["pixels"][n], n))

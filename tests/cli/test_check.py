@@ -165,7 +165,7 @@ def test_objects_and_wrong_labels_of_coco(imgbatch):
 def test_objects_of_parquet_have_their_classes_names(imgbatch):
     category = {"feature": {"names": ["cat", "dog"], "_type": "ClassLabel"}, "_type": "List"}
     described = {"info": {"features": {"objects": {"category": category}}}}
-    objects = {"bbox": [[60.0, 25.0, 20.0, 10.0]], "category": [1]}
+    objects = {"bbox": [[60.0, 25.0, 20.0, 10.0]], "area": [200.0], "category": [1]}
     row = {"image": {"bytes": encoded(photo(100, 50)), "path": "a.jpg"}, "objects": objects}
     write_parquet("in/train.parquet", [row], {"huggingface": json.dumps(described)})
     assert findings_of().objects == {"dog": 1}
