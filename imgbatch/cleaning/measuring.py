@@ -109,10 +109,12 @@ def _projection() -> Pixels:
     waves = np.cos(np.pi / _SIDE * np.outer(np.arange(_SIDE), np.arange(_SIDE) + 0.5))
     waves /= np.linalg.norm(waves, axis=1, keepdims=True) * math.sqrt(_SIDE)
     lowest = sorted(itertools.product(range(_SIDE), repeat=2), key=lambda f: math.hypot(*f))
-    counts = SKETCH_LENGTH - 2 * _CHROMA_WAVES, _CHROMA_WAVES, _CHROMA_WAVES
+    luma, *chromas = _TO_YCBCR
+    terms = [(weights, lowest[0]) for weights in chromas]  # those that vary most come first
+    terms += [(luma, wave) for wave in lowest[: SKETCH_LENGTH - 2 * _CHROMA_WAVES]]
+    terms += [(weights, wave) for weights in chromas for wave in lowest[1:_CHROMA_WAVES]]
     rows = [
         np.multiply.outer(np.outer(waves[down], waves[across]), weights).ravel()
-        for weights, count in zip(_TO_YCBCR, counts, strict=True)
-        for down, across in lowest[:count]
+        for weights, (down, across) in terms
     ]
     return np.array(np.rint(np.array(rows) * 2**_FRACTION_BITS), np.int64)

@@ -9,7 +9,8 @@ from imgbatch.codecs.picture import Pixels
 _REACH = 2.5 * SKETCH_UNIT
 _NEAREST = 8
 _SLACK = 1.0  # the search may settle for a neighbour twice as far as the true one
-_QUERIES = 1 << 16  # at a time
+_SEARCHED = 10  # of a sketch's first numbers; with all, the search takes ten times as long
+_QUERIES = 1 << 13  # at a time
 
 
 def earlier_neighbours(sketches: Pixels, chosen: Pixels) -> dict[int, list[int]]:
@@ -27,21 +28,21 @@ def earlier_neighbours(sketches: Pixels, chosen: Pixels) -> dict[int, list[int]]
 
 def _pairs(sketches: Pixels, chosen: Pixels) -> tuple[Pixels, Pixels]:
     """Positions in `chosen`: the later of each pair and the earlier, by that and by distance."""
-    points = np.empty((len(chosen), sketches.shape[1]), np.float32)
-    blocks = [slice(start, start + _QUERIES) for start in range(0, len(chosen), _QUERIES)]
-    for block in blocks:
-        points[block] = sketches[chosen[block]]
+    points = sketches[chosen, :_SEARCHED].astype(np.float32)
     # A tree cannot split equal points, and would compare each with all the others.
     points[:, -1] += np.linspace(0, 1, len(points), dtype=np.float32)
     tree, found = KDTree(points), []
-    for block in blocks:
-        distances, others = tree.query(
-            points[block], _NEAREST + 1, eps=_SLACK, distance_upper_bound=_REACH
+    for start in range(0, len(points), _QUERIES):
+        distances, nearest = tree.query(
+            points[start : start + _QUERIES], _NEAREST + 1, eps=_SLACK, distance_upper_bound=_REACH
         )
-        own = np.arange(len(others), dtype=others.dtype)[:, None] + block.start
-        is_pair = np.isfinite(distances) & (others != own)
+        rows, columns = np.nonzero(np.isfinite(distances))
+        own, others = (rows + start).astype(nearest.dtype), nearest[rows, columns]
+        apart = np.subtract(sketches[chosen[own]], sketches[chosen[others]], dtype=np.int64)
+        squares = np.square(apart).sum(axis=1)
+        is_pair = (squares <= _REACH**2) & (others != own)
         ends = np.maximum(own, others)[is_pair], np.minimum(own, others)[is_pair]
-        found.append((*ends, distances[is_pair]))
-    later, earlier, distances = map(np.concatenate, zip(*found, strict=True))
-    order = np.lexsort((earlier, distances, later))
+        found.append((*ends, squares[is_pair]))
+    later, earlier, squares = map(np.concatenate, zip(*found, strict=True))
+    order = np.lexsort((earlier, squares, later))
     return later[order], earlier[order]

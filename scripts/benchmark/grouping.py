@@ -22,6 +22,7 @@ from imgbatch.codecs.reading import open_image
 
 _BLOCK, _COPIES = 5000, 500  # the first of each block have their copies at its end
 _COPY_DISTANCE = 0.4 * SKETCH_UNIT
+_MEANS = 3  # a sketch opens with the mean of each channel
 _MOST_PHOTOS = 1000
 
 
@@ -45,12 +46,12 @@ def _sketch(path):
 
 
 def _catalogue(real, count):
-    """Each sketch has the brightness and the contrast of some photo, with a pattern of its own."""
+    """Each sketch has the colour and the contrast of some photo, with a pattern of its own."""
     random, catalogue = np.random.default_rng(0), Catalogue()
     for start in range(0, count, _BLOCK):
         sketches = real[random.integers(len(real), size=_BLOCK)].astype(float)
-        sketches[:, 0] += random.normal(0, 4 * SKETCH_UNIT, _BLOCK)
-        sketches[:, 1:] *= random.normal(size=(_BLOCK, SKETCH_LENGTH - 1))
+        sketches[:, :_MEANS] += random.normal(0, 2 * SKETCH_UNIT, (_BLOCK, _MEANS))
+        sketches[:, _MEANS:] *= random.normal(size=(_BLOCK, SKETCH_LENGTH - _MEANS))
         errors = random.normal(0, _COPY_DISTANCE / SKETCH_LENGTH**0.5, (_COPIES, SKETCH_LENGTH))
         sketches[-_COPIES:] = sketches[:_COPIES] + errors
         signatures = np.zeros(_BLOCK, SIGNATURE)
