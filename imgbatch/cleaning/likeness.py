@@ -72,13 +72,17 @@ def _on_black_and_alpha(image: Image.Image) -> tuple[Image.Image, Image.Image]:
 
 
 def _differs_at_a_glance(one: Image.Image, other: Image.Image) -> bool:
-    grids = (image.convert("L").resize(_GLANCE, Image.Resampling.BOX) for image in (one, other))
-    return bool(np.abs(np.subtract(*grids, dtype=np.int16)).max() > _GLANCE_LIMIT)
+    grid, other_grid = (_gray(each.resize(_GLANCE, Image.Resampling.BOX)) for each in (one, other))
+    return bool(np.abs(grid - other_grid).max() > _GLANCE_LIMIT)
+
+
+def _gray(image: Image.Image) -> Pixels:
+    return np.asarray(image.convert("L"), np.int16)
 
 
 def _resized_like(large: Image.Image, small: Image.Image) -> Image.Image:
     """With the filter that comes closest, so that its errors need not be allowed for."""
-    gray, wanted = large.convert("L"), np.asarray(small.convert("L"), np.int16)
+    gray, wanted = large.convert("L"), _gray(small)
     # The filters are tried on the rows that have most detail.
     rows, scale = min(_ROWS_TRIED, small.height), large.height / small.height
     detail = np.abs(np.diff(wanted)).sum(axis=1)
@@ -120,7 +124,7 @@ def _is_on_paper(image: Image.Image) -> bool:
 
 def _print_differs(large: Image.Image, resized: Image.Image, small: Image.Image) -> bool:
     """Whether any 2x2 pixels differ much, where `large` has marks on a plain ground."""
-    error = np.subtract(small.convert("L"), resized.convert("L"), dtype=np.int16)
+    error = _gray(small) - _gray(resized)
     sums = np.abs(error[1:, 1:] + error[:-1, 1:] + error[1:, :-1] + error[:-1, :-1])
     places = np.argwhere(sums > 4 * _FINE_LIMIT)
     worst = places[np.argsort(-sums[*places.T], kind="stable")[:_FINE_PLACES], ::-1] + 1

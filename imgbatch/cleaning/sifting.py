@@ -19,6 +19,7 @@ from imgbatch.cleaning.grouping import find_twins
 from imgbatch.cleaning.inspection import Signature
 from imgbatch.cleaning.judging import CrewJudge
 from imgbatch.cleaning.notebook import Notebook, Page
+from imgbatch.errors import RunError
 from imgbatch.options.drop_rules import DUPLICATES, NEAR_DUPLICATES, NOTHING_TO_CUT
 from imgbatch.request import Request, digest
 from imgbatch.samples.sample import Outcome, Sample
@@ -86,11 +87,18 @@ class Sifting:
         for sample, outcome in crew.outcomes(Worker.sift, unknown(), self._source.survey.total):
             unit = waiting.popleft()
             if outcome.transient:
+                self._refuse_disagreement(sample, outcome)
                 self._unsure_units.add(unit)
             if page := self._page(sample, outcome):
                 self._add(unit, sample.tar, page)
                 self._has_news = True
                 log.info(f"looking for what to drop: {counted(len(self._catalogue), 'image')}")
+
+    def _refuse_disagreement(self, sample: Sample, outcome: Outcome) -> None:
+        """A share that could read it would cut the shards elsewhere, and samples would be lost."""
+        if self._settings.shard and self._settings.shard_size and sample.parts:
+            cause = f"{sample.key}: {outcome.error}; every --shard must see the same samples"
+            raise RunError(cause, "run again, or leave it out with --exclude")
 
     def _each_unit(self) -> Iterator[tuple[int, str | None, Iterable[Sample]]]:
         """A stream's members have no times of their own, so it is known or unknown as a whole."""

@@ -96,8 +96,9 @@ class Container:
         entries = self._children(items._replace(start=items.start + _ITEMS))
         kinds = [self._body(entry)[_ITEM_KIND] for entry in entries]
         links = self._children(references._replace(start=references.start + _FIELDS))
-        boxes = (*self._top, *self._children(self._meta), *links, *self._all)
-        is_whole = bool(kinds) and self._top[-1].end == len(self._data)
+        kinds += [each.kind for each in self._all]
+        boxes = [*self._top, *self._children(self._meta), *links]
+        is_whole = b"av01" in kinds and self._top[-1].end == len(self._data)
         return is_whole and _BARE.issuperset([*kinds, *(box.kind for box in boxes)])
 
     def orientation(self) -> int:

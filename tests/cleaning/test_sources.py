@@ -1,12 +1,15 @@
 """Every rule on every source, however the work is divided."""
 
+import errno
 import os
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
+from imgbatch import RunError
 from imgbatch.engine import engine
+from imgbatch.workers.worker import Worker
 from tests.cleaning.making import (
     DROPPED,
     FLAGS,
@@ -83,6 +86,19 @@ def test_shares_together_write_what_one_run_does(make, packing):
     shares = [run_here("convert", source, drop=RULES, shard=(n, 3), **packing) for n in range(3)]
     assert dropped(record for share in shares for record in share) == DROPPED
     assert tree("out") == tree("whole")
+
+
+def test_a_share_that_cannot_read_a_sample_cuts_no_shards(monkeypatch):
+    def failing(worker, part):
+        if part.name == "c.jpg":
+            raise OSError(errno.EIO, "Input/output error")
+        return read(worker, part)
+
+    read = Worker._read
+    monkeypatch.setattr(Worker, "_read", failing)
+    with pytest.raises(RunError, match=r"c\.jpg: cannot be read"):
+        run_here("convert", as_folder(), drop=RULES, shard_size=2, shard=(1, 2))
+    assert not Path("out").exists()
 
 
 @each_source

@@ -176,7 +176,9 @@ def test_the_search_finds_what_comparing_all_pairs_does_in_any_order(seed):
     labels = random.integers(0, 400, count := 1000)
     centres = random.normal(0, 10, (400, SKETCH_LENGTH))
     signatures = np.zeros(count, SIGNATURE)
-    signatures["sketch"] = (centres[labels] + random.normal(0, 0.1, (count, SKETCH_LENGTH))) * SKETCH_UNIT
+    signatures["sketch"] = (
+        centres[labels] + random.normal(0, 0.1, (count, SKETCH_LENGTH))
+    ) * SKETCH_UNIT
     signatures["pixels"], signatures["has_sketch"] = random.integers(1, 4, count), True
     signatures["digest"] = names = [f"{number:04}" for number in range(count)]
     best_first = sorted(range(count), key=lambda n: (labels[n], -signatures["pixels"][n], n))

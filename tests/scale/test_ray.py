@@ -12,8 +12,10 @@ from types import SimpleNamespace
 import pytest
 
 from scripts.benchmark.s3 import serving
+from tests.cleaning import making as scraped
 from tests.scale.archives import RESIZE, captioned, make_tar, members_of, tar_bytes
 from tests.scale.background import children_of, ending, running, wait_for
+from tests.scale.parquets import make_containers
 from tests.scale.store import client_for, objects
 from tests.support import make_photos, tree
 
@@ -68,6 +70,15 @@ def outputs():
     return list(Path("out").glob("[!.]*"))
 
 
+@pytest.mark.parametrize("make", [scraped.as_folder, scraped.as_tars])
+def test_a_cluster_drops_what_one_machine_does(imgbatch, cluster, make):
+    line = f"convert {scraped.FLAGS} --json {make()}"
+    imgbatch(f"{line} local")
+    records = imgbatch(f"{line} out --ray {cluster.address}").records
+    assert scraped.dropped(records) == scraped.DROPPED
+    assert tree("out") == tree("local")
+
+
 @pytest.mark.parametrize("words", ["", "--shard-size 20"])
 def test_a_killed_workers_chunk_is_retried(imgbatch, cluster, words):
     make_photos("in", 160)
@@ -78,7 +89,7 @@ def test_a_killed_workers_chunk_is_retried(imgbatch, cluster, words):
         wait_for(outputs)
         os.kill(wait_for(lambda: busy_workers(cluster))[0], signal.SIGKILL)
         status, messages = ending(process)
-    [summary] = messages.splitlines()
+    summary, _ = messages.splitlines()
     assert status == 0
     assert summary.startswith("160 written")
     assert summary.endswith("on cpu on Ray")
@@ -100,6 +111,23 @@ def test_an_interrupted_run_stops_its_tasks_and_is_finished_without_ray(imgbatch
     assert not list(Path("out").glob(".imgbatch-tmp-*"))
     assert "skipped" in imgbatch(line).stderr
     assert sum(len(members_of(path)) for path in outputs()) == 120
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "in.zip",
+        "rows",
+        "--unpack rows",
+        "--shard-size 4 rows",
+        "--shard-size 2 --pack parquet in.zip",
+    ],
+)
+def test_zips_and_parquet_give_a_local_runs_bytes(imgbatch, cluster, words):
+    make_containers(".")
+    imgbatch(f"{RESIZE} -j 0 {words} local")
+    imgbatch(f"{RESIZE} --ray {cluster.address} {words} out")
+    assert tree("out") == tree("local")
 
 
 def test_store_to_store(imgbatch, cluster):

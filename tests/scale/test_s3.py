@@ -8,10 +8,12 @@ import pytest
 
 from imgbatch.codecs.signatures import LARGE_BYTES
 from scripts.benchmark.s3 import BUCKET, serving
+from tests.cleaning import making as scraped
 from tests.layouts import making
 from tests.layouts.test_in_tars import DATASET
 from tests.scale.archives import RESIZE, captioned, failures, jpeg, put, statuses, tar_bytes
 from tests.scale.background import ending, running, side_by_side, wait_for
+from tests.scale.parquets import make_containers
 from tests.scale.store import client_for, etags, objects
 from tests.support import make_photos, run_imgbatch, tree
 
@@ -35,9 +37,9 @@ def s3(server, imgbatch, monkeypatch):
         monkeypatch.setenv(name, value)
     client = client_for(environment)
 
-    def requests_of(line):
+    def requests_of(line, expected=frozenset({"skipped"})):
         start = len((home / "log").read_text())
-        assert statuses(imgbatch(f"{line} --json")) == {"skipped"}
+        assert statuses(imgbatch(f"{line} --json")) == expected
         return (home / "log").read_text()[start:].splitlines()
 
     return SimpleNamespace(
@@ -58,6 +60,16 @@ def test_a_store_gets_a_local_runs_bytes_and_resumes_from_listings(imgbatch, s3)
     requests = s3.requests_of(line)
     assert not [request for request in requests if ".jpg" in request]
     assert len(requests) < len(expected) / 5
+
+
+def test_duplicates_are_dropped_in_a_store_and_a_rerun_fetches_no_image(imgbatch, s3):
+    for name, data in scraped.members():
+        s3.put(f"scraped/{name}", data)
+    line = f"convert {scraped.FLAGS} --json s3://bench/scraped s3://bench/clean"
+    assert scraped.dropped(imgbatch(line).records) == scraped.DROPPED
+    assert objects(s3.client, "clean") == dict(scraped.members(scraped.KEPT))
+    requests = s3.requests_of(line, {"skipped", "filtered"})
+    assert not [request for request in requests if ".jpg" in request]
 
 
 def test_a_large_object_that_is_no_image_is_not_fetched(imgbatch, s3, server):
@@ -125,6 +137,26 @@ def test_shards_at_once_leave_whole_attributes_in_a_store(imgbatch, s3):
     line = f"{RESIZE} -j 1 --save-attrs in s3://bench/sharded"
     side_by_side(f"{line} --shard {index}/3" for index in range(3))
     assert objects(s3.client, "sharded") == tree("local")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "{}/in.zip",
+        "{}/rows",
+        "--unpack {}/rows",
+        "--shard-size 4 {}/rows",
+        "--pack parquet {}/in.zip",
+    ],
+)
+def test_zips_and_parquet_in_a_store_give_a_local_runs_bytes(imgbatch, s3, tmp_path, words):
+    make_containers("set")
+    for name, data in tree("set").items():
+        s3.put(f"set/{name}", data)
+    imgbatch(f"{RESIZE} -j 0 {words.format('set')} local")
+    imgbatch(line := f"{RESIZE} -j 1 {words.format('s3://bench/set')} s3://bench/{tmp_path.name}")
+    assert objects(s3.client, tmp_path.name) == tree("local")
+    assert statuses(imgbatch(f"{line} --json")) == {"skipped"}
 
 
 def test_one_object_to_one_object(imgbatch, s3):
