@@ -29,7 +29,7 @@ _PHOTO, _DRAWING = (10, 22), (8, 18)
 _DRAWING_IS_FLAT, _DRAWING_IS_PAPER, _PAPER_LEVELS = 0.65, 0.5, 5
 _LEGIBLE_SHRINK = 2.2  # beyond it, the small print of a drawing can change unseen
 # Beyond this shrink, halving again would hide a changed digit, so print is also judged in full.
-_FINE_SHRINK, _FINE_LIMIT, _FINE_PLACES, _FINE_REACH = 1.5, 23, 16, 5
+_FINE_SHRINK, _FINE_LIMIT, _FINE_PLACES, _FINE_REACH = 1.5, 19, 16, 5
 _SHIFT_BLOCK, _SHIFT_LIMIT = 4, 2  # the deviation of such blocks' means, which a shift raises
 # By the side of a block: the most that its mean may differ, in brightness and in colour.
 _BLOCK_LIMITS = {2: (math.inf, 32), 8: (8, 11), 32: (4.5, 4)}
