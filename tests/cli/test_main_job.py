@@ -68,11 +68,15 @@ def test_records_say_where_the_pixels_went(imgbatch):
     assert list(map(json.loads, saved)) == result.records
 
 
+def as_planned(records):
+    return [record | {"output_bytes": None} for record in records]
+
+
 def test_a_dry_run_plans_and_writes_nothing(imgbatch):
     make_photos("in", 3)
     planned = imgbatch("resize --shorter 20 --dry-run --json --save-attrs in out").records
     assert not Path("out").exists()
-    assert planned == imgbatch("resize --shorter 20 --json in out").records
+    assert planned == as_planned(imgbatch("resize --shorter 20 --json in out").records)
 
 
 def test_jobs_batch_size_and_device_change_no_byte(imgbatch, device):
@@ -120,7 +124,8 @@ def test_conversions_are_counted_in_the_summary(imgbatch):
 def test_fast_keeps_the_geometry_and_stays_close(imgbatch, orientation, step):
     save(photo(80, 50).resize((2003, 1757)), "in/a.jpg", orientation, quality=95)
     exact = imgbatch(f"{step} --format png --json in exact").records
-    assert imgbatch(f"{step} --format png --json --fast in fast").records == exact
+    fast = imgbatch(f"{step} --format png --json --fast in fast").records
+    assert as_planned(fast) == as_planned(exact)
     error = np.mean((pixels("fast/a.png").astype(float) - pixels("exact/a.png")) ** 2)
     assert 0 < error < 255**2 / 10**4  # above 40 dB
 

@@ -173,7 +173,8 @@ def test_an_out_of_the_first_release_is_resumed_and_only_what_has_changed_is_red
     assert records == {"a.jpg": "written", "b.jpg": "skipped", "c.png": "written"}
     assert set(Image.open("out/a_mask.png").tobytes()) == {0, 9}
     kept = [line for line in before["attrs.jsonl"].splitlines() if b"a_mask" not in line]
-    assert tree("out")["attrs.jsonl"].splitlines() == kept
+    for old, new in zip(kept, tree("out")["attrs.jsonl"].splitlines(), strict=True):
+        assert new.startswith(old.removesuffix(b"}"))  # fields have been added since
     assert_as_if_fresh(step, save_attrs=True)
     assert statuses(run_here(step)) == {"skipped": 3}
     before = tree("out-tars")
