@@ -175,7 +175,9 @@ def test_an_out_of_the_first_release_is_resumed_and_only_what_has_changed_is_red
     kept = [line for line in before["attrs.jsonl"].splitlines() if b"a_mask" not in line]
     for old, new in zip(kept, tree("out")["attrs.jsonl"].splitlines(), strict=True):
         assert new.startswith(old.removesuffix(b"}"))  # fields have been added since
-    assert_as_if_fresh(step, save_attrs=True)
+    run_here(step, target="fresh", save_attrs=True)
+    # A record of that release does not know its bytes.
+    assert tree("out") | {"attrs.jsonl": None} == tree("fresh") | {"attrs.jsonl": None}
     assert statuses(run_here(step)) == {"skipped": 3}
     before = tree("out-tars")
     assert statuses(run_here(step, "tars", "out-tars")) == {"skipped": 2}
