@@ -3,7 +3,7 @@
 import functools
 import re
 
-from imgbatch.samples.naming import ANY_SPLIT, SPLITS, split_of
+from imgbatch.samples.naming import ANY_SPLIT, SPLITS, split_extension, split_of
 
 _COLOUR = r"rgb|colou?r"
 _IMAGE = rf"(jpe?g|png)?images?|imgs?|leftimg8bit|{_COLOUR}|photos?|pictures?|inputs?|sat"
@@ -11,7 +11,7 @@ _DEPTH = r"depths?|depthmaps?|disp|disparity"
 _MASK = (
     r"masks?|masked|segs?|segmentations?|segmentation(class|object)(aug|npy|png|raw)?|semseg"
     r"|annotations?|annots?|anns?|labels?|label(train)?ids|gts?|gtfine|gtcoarse|groundtruth|truth"
-    rf"|trimaps?|mattes?|panoptic|semantic|instances?|stuffthingmaps|parts|{_DEPTH}"
+    rf"|trimaps?|mattes?|alphas?|panoptic|semantic|instances?|stuffthingmaps|parts|{_DEPTH}"
 )
 _FILLER = r"dir|ground|xmls?|jsons?|txts?|captions?|texts?|yolo|voc|coco|imagesets|main|splits?"
 _WORD = re.compile(r"[^\W_]+")
@@ -20,6 +20,7 @@ _NUMBER = re.compile(r"\d+")
 _GLUED = re.compile(rf"(?P<split>{ANY_SPLIT})?(?P<role>{_IMAGE}|{_MASK})(?P<number>\d*)")
 _IS_IMAGE, _IS_MASK, _IS_DEPTH = (re.compile(kind).fullmatch for kind in (_IMAGE, _MASK, _DEPTH))
 _IS_ROLE = re.compile(f"{_IMAGE}|{_MASK}|{_FILLER}").fullmatch
+_IS_OF_A_SPLIT = re.compile(rf"(?:{ANY_SPLIT}|mini|aug|ids?|list|set|names|files|\d)+").fullmatch
 _IS_COLOUR = re.compile(_COLOUR, re.IGNORECASE).fullmatch
 _IMAGE_SUFFIX = re.compile(rf"[-_. ](?:{_IMAGE}|{ANY_SPLIT})$", re.IGNORECASE)
 _MASK_SUFFIX = re.compile(rf"[-_. ](?:{_MASK})(?:$|[-_. \d].*)", re.IGNORECASE)
@@ -28,7 +29,7 @@ _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _PREFIX = re.compile(rf"(?:{_IMAGE}|{_MASK})(?:[-_. ]|(?=\d)|$)", re.IGNORECASE)
 # Every word for a mask holds one of these, and looking for them in all names at once is quick.
 MASK_HINTS = (
-    *("mask", "seg", "ann", "label", "gt", "truth", "trimap", "matte"),
+    *("mask", "seg", "ann", "label", "gt", "truth", "trimap", "matte", "alpha"),
     *("panoptic", "semantic", "instance", "stuff", "parts", "depth", "disp"),
 )
 
@@ -99,6 +100,11 @@ def mask_folder(path: str) -> str:
     return ""
 
 
+def own_folders(name: str, other: str) -> set[str]:
+    """Those in the path of one file that are not in the other's."""
+    return set(name.split("/")[:-1]) - set(other.split("/"))
+
+
 def holds_images(path: str) -> bool:
     return any("image" in word and _IS_IMAGE(word) for word in words_of(path))
 
@@ -109,6 +115,12 @@ def says_image(name: str) -> bool:
 
 def names_a_split(name: str) -> bool:
     return bool(re.search("|".join(SPLITS), name.rpartition("/")[2], re.IGNORECASE))
+
+
+def names_only_a_split(name: str) -> bool:
+    """As `trainval.txt` and `val_ids.txt` do, and `train_log.txt` does not."""
+    stem = split_extension(name)[0].rpartition("/")[2]
+    return all(map(_IS_OF_A_SPLIT, common_words(stem)))
 
 
 def says_depth(name: str) -> bool:
