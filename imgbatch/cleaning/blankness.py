@@ -1,12 +1,11 @@
 """Tell a picture of one colour, give or take noise, from one that shows something."""
 
 import numpy as np
-from PIL import Image
 
-from imgbatch.cleaning.measuring import is_lossy
 from imgbatch.codecs import convert
 from imgbatch.codecs.picture import Picture, Pixels
 
+_LOSSY = ("jpeg", "webp", "avif", "heif")
 _GLANCED = 16  # pixels a side, which settle nearly every picture
 _BLOCK = 8
 # In 8-bit levels. Noise is the mean step from one pixel to the next.
@@ -33,6 +32,10 @@ def is_blank(picture: Picture) -> bool:
     return all(_is_even(channel, is_lossy(picture)) for channel in np.moveaxis(pixels, -1, 0))
 
 
+def is_lossy(picture: Picture) -> bool:
+    return picture.source_format in _LOSSY and not picture.lossless
+
+
 def _is_constant(pixels: Pixels) -> bool:
     return np.array_equal(pixels, np.broadcast_to(pixels[0, 0, 0], pixels.shape), equal_nan=True)
 
@@ -48,6 +51,11 @@ def _is_even(planes: Pixels, is_rounded: bool) -> bool:
         return False  # with no noise, one level is a difference: a class map has little more
     if spread > _PIXEL_SPREAD + _PIXEL_SPREAD_A_NOISE * noise:
         return False
-    blocks = max(1, rows.shape[1] // _BLOCK), max(1, len(rows) // _BLOCK)
-    means = np.asarray(Image.fromarray(rows).resize(blocks, Image.Resampling.BOX))
+    means = _means_of_runs(_means_of_runs(rows).T)
     return bool(np.ptp(means) <= _BLOCK_SPREAD + _BLOCK_SPREAD_A_NOISE * noise)
+
+
+def _means_of_runs(rows: Pixels) -> Pixels:
+    """Of about `_BLOCK` rows each."""
+    runs = np.array_split(rows, max(1, len(rows) // _BLOCK))
+    return np.array([run.mean(axis=0, dtype=np.float32) for run in runs])

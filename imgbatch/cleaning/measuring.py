@@ -1,14 +1,14 @@
 """What one decoded picture is reduced to: a digest, a sketch and the moments of its channels."""
 
 import functools
-import hashlib
 import itertools
 import math
 
 import numpy as np
+import xxhash
 
 from imgbatch.backends.cpu.backend import CpuBackend
-from imgbatch.cleaning.inspection import DIGEST_BYTES, SKETCH_LENGTH, SKETCH_UNIT, Moments
+from imgbatch.cleaning.inspection import SKETCH_LENGTH, SKETCH_UNIT, Moments
 from imgbatch.codecs import convert
 from imgbatch.codecs.picture import Picture, Pixels, direct_mode
 from imgbatch.engine.sharing import ALONE, work_for
@@ -18,7 +18,6 @@ from imgbatch.plan.lowering import Content
 from imgbatch.plan.mode import INTEGER_RANGE
 from imgbatch.plan.operations import turn_upright
 
-_LOSSY = ("jpeg", "webp", "avif", "heif")
 _SIDE = 8  # in cells
 _TO_YCBCR = (0.299, 0.587, 0.114), (-0.1687, -0.3313, 0.5), (0.5, -0.4187, -0.0813)
 _CHROMA_WAVES = 3
@@ -42,10 +41,6 @@ def as_shown(picture: Picture, orientation: int) -> Picture:
     return picture._replace(pixels=pixels, mode=mode)
 
 
-def is_lossy(picture: Picture) -> bool:
-    return picture.source_format in _LOSSY and not picture.lossless
-
-
 def _is_gray(pixels: Pixels) -> bool:
     red, green, blue = (pixels[..., channel] for channel in range(3))
     return np.array_equal(red, green) and np.array_equal(green, blue)
@@ -53,9 +48,9 @@ def _is_gray(pixels: Pixels) -> bool:
 
 def digest_of(shown: Picture) -> bytes:
     pixels = shown.pixels
-    hashed = hashlib.sha256(f"{pixels.shape} {pixels.dtype.str} {shown.depth}".encode())
+    hashed = xxhash.xxh3_128(f"{pixels.shape} {pixels.dtype.str} {shown.depth}".encode())
     hashed.update(pixels.data)
-    return hashed.digest()[:DIGEST_BYTES]
+    return hashed.digest()
 
 
 def cells_and_moments(shown: Picture) -> tuple[Pixels, Moments]:

@@ -4,8 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 
-from imgbatch.cleaning import measuring
-from imgbatch.cleaning.blankness import is_blank
+from imgbatch.cleaning.blankness import is_blank, is_lossy
 from imgbatch.cleaning.inspection import DIGEST_BYTES, Inspection, Moments, Shapes, Signature
 from imgbatch.codecs.picture import Picture
 from imgbatch.engine.probed import Probed
@@ -14,10 +13,12 @@ from imgbatch.samples.sample import Sample
 
 
 def inspect(probed: Probed, picture: Picture, prober: Prober, *, in_full: bool) -> Inspection:
+    from imgbatch.cleaning import measuring  # which other runs need not load
+
     shown = measuring.as_shown(picture, probed.outline.plans[0].orientation)
     cells, moments = measuring.cells_and_moments(shown)
     sketch = measuring.sketch_of(shown, cells) if measuring.has_sketch(shown) else b""
-    digest, is_lossless = measuring.digest_of(shown), not measuring.is_lossy(picture)
+    digest, is_lossless = measuring.digest_of(shown), not is_lossy(picture)
     signature = Signature(picture.size.pixels, digest, sketch, is_lossless)
     if not in_full:
         return Inspection(signature)
