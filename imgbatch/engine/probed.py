@@ -57,6 +57,7 @@ class Probed(NamedTuple):
             frames=header.frames,
             dropped=self.labels[number].dropped if self.labels else 0,
             tar=self.sample.tar,
+            input_bytes=image.size,
         )
 
     def without(self, numbers: Container[int], rule: str) -> "Probed":
@@ -72,8 +73,5 @@ class Probed(NamedTuple):
             ),
             masks=[mask._replace(each_output=kept(mask.each_output)) for mask in self.masks],
             labels=kept(self.labels),
-            filtered=[
-                *self.filtered,
-                *(r._replace(output=None, notes=(rule,), dropped=0) for r in records),
-            ],
+            filtered=[*self.filtered, *(record.left_out((rule,)) for record in records)],
         )

@@ -12,6 +12,7 @@ from imgbatch.engine.probed import Mask, Outline, Probed
 from imgbatch.errors import SampleError
 from imgbatch.labels.masks import open_mask
 from imgbatch.labels.output import Output
+from imgbatch.options import drop_rules
 from imgbatch.options.settings import Settings
 from imgbatch.plan.mode import SAMPLE_BYTES
 from imgbatch.plan.plan import Plan
@@ -20,7 +21,7 @@ from imgbatch.samples.sample import Part, Sample
 from imgbatch.steps.base import LabelledObject
 from imgbatch.steps.planner import Planner
 
-_COPIED_FORMATS = ("jpeg", "png", "webp")
+_COPIED_FORMATS = ("jpeg", "png", "webp", "avif")
 _MOST_PLANS_KEPT = 8192
 
 
@@ -45,6 +46,12 @@ class Prober:
     def probe(self, sample: Sample, reader: Reader, target: str | None) -> Probed:
         """As yet without masks and labels."""
         name = sample.draws_as or sample.name
+        if (
+            self._settings.drop
+            and not sample.follows
+            and (dropped := self._dropped(sample, reader))
+        ):
+            return dropped
         if self._planner.needs_objects:
             return self._probe_objects(sample, reader, target)
         if (outline := self._outlines.get((reader.header, target))) is None:
@@ -64,7 +71,7 @@ class Prober:
         masks = [self._mask(part, sample, plans) for part in others if part.role == "mask"]
         # With many outputs, such as tiles, it pays to know which objects each can show.
         objects = (
-            self._objects(sample, probed.reader) if len(plans) > self._settings.copies else None
+            self.objects(sample, probed.reader) if len(plans) > self._settings.copies else None
         )
         mask_files, labels = _mask_files(sample), []
         for number, (tag, plan) in enumerate(zip(tags, plans, strict=True)):
@@ -76,9 +83,18 @@ class Prober:
             labels.append(move_labels(others, output))
         return Probed(sample, probed.reader, probed.outline, masks, labels)
 
+    def _dropped(self, sample: Sample, reader: Reader) -> Probed | None:
+        """For its size. That comes before the plan, which may be unable to handle it."""
+        plan = Plan(reader.header.size, self._orientation(reader.header), (), ())
+        if not (rule := drop_rules.broken_by(plan.upright, self._settings.drop)):
+            return None
+        outline = Outline(None, [""], [plan], [False], 0, is_random=False)
+        whole = Probed(sample._replace(parts=sample.parts[:1]), reader, outline, [], [])
+        return whole.without([0], rule)
+
     def _probe_objects(self, sample: Sample, reader: Reader, target: str | None) -> Probed:
         """The crops leave their labels behind, and their tags are their whole names."""
-        objects, image = self._objects(sample, reader).to_crop(), sample.parts[0]
+        objects, image = self.objects(sample, reader).to_crop(), sample.parts[0]
         outline, classes = self._outline(
             reader.header, target, sample.draws_as or sample.name, objects
         )
@@ -89,7 +105,7 @@ class Prober:
         alone = sample._replace(parts=(image._replace(stem=""),))
         return Probed(alone, reader, outline._replace(tags=tags), [], [])
 
-    def _objects(self, sample: Sample, reader: Reader) -> Objects:
+    def objects(self, sample: Sample, reader: Reader) -> Objects:
         image, *others = sample.parts
         plan = Plan(reader.header.size, self._orientation(reader.header), (), ())
         return Objects(

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -16,9 +16,11 @@ from imgbatch.layouts.copies import AsIs, Copies
 from imgbatch.layouts.dataset import Dataset
 from imgbatch.layouts.listing import Listing
 from imgbatch.layouts.rows import Form
+from imgbatch.options.drop_rules import UNLABELLED, no_labels
 from imgbatch.options.settings import LABEL_OPTIONS, Settings
 from imgbatch.request import digest
 from imgbatch.samples.document import Document
+from imgbatch.samples.sample import Part
 from imgbatch.sources.base import Container
 from imgbatch.sources.row_destinations import direct_rows
 from imgbatch.sources.row_file import RowFile, by_series, open_file
@@ -49,6 +51,8 @@ class Parquets(Shards):
         )
         _find_columns(files, Dataset(listing._replace(entries=[]), steps, settings))
         files = [file for file in files if file.error or file.columns.pictures]
+        if UNLABELLED in settings.drop and files and not any(f.columns.has_labels for f in files):
+            raise no_labels(listing.store.location)
         by_name = {file.span.name: file for file in files}
         loose = [entry for entry in listing.entries if entry.name not in by_name]
         dataset = Dataset(listing._replace(entries=loose, around=()), steps, settings)
@@ -73,6 +77,10 @@ class Parquets(Shards):
         self.survey.left_behind = [*dataset.images, *dataset.others]
         if not settings.given("include", "exclude", "files_from", "shard"):
             self.survey.total = self.row_count
+        self._classes = functools.cache(lambda name: by_name[name].columns.classes())
+
+    def class_names(self, tar: str | None, label: Part) -> Mapping[str, str]:
+        return self._classes(tar)
 
 
 def _container(entry: Entry, file: RowFile) -> Container:

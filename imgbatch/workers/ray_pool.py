@@ -21,6 +21,7 @@ from imgbatch.workers.worker import Worker
 
 _CONNECT_SECONDS = 10
 _CANCEL_SECONDS = 5
+_WRITING_NOTHING = Worker.convert, Worker.check, Worker.sift, Worker.compare, Worker.preview
 
 
 @functools.lru_cache(maxsize=1)
@@ -44,7 +45,7 @@ def _refuse_unshared_out(request: Request) -> None:
 def _run(pickled: bytes, task: Task, payload: Any) -> Any:
     try:
         worker = _worker(pickled)
-        if task not in (Worker.convert, Worker.check, Worker.preview):
+        if task not in _WRITING_NOTHING:
             _refuse_unshared_out(worker.request)
         return worker.do(task, payload)
     except ImgbatchError as error:

@@ -173,12 +173,16 @@ def test_an_out_of_the_first_release_is_resumed_and_only_what_has_changed_is_red
     assert records == {"a.jpg": "written", "b.jpg": "skipped", "c.png": "written"}
     assert set(Image.open("out/a_mask.png").tobytes()) == {0, 9}
     kept = [line for line in before["attrs.jsonl"].splitlines() if b"a_mask" not in line]
-    assert tree("out")["attrs.jsonl"].splitlines() == kept
-    assert_as_if_fresh(step, save_attrs=True)
+    for old, new in zip(kept, tree("out")["attrs.jsonl"].splitlines(), strict=True):
+        assert new.startswith(old.removesuffix(b"}"))  # fields have been added since
+    run_here(step, target="fresh", save_attrs=True)
+    # A record of that release does not know its bytes.
+    assert tree("out") | {"attrs.jsonl": None} == tree("fresh") | {"attrs.jsonl": None}
     assert statuses(run_here(step)) == {"skipped": 3}
     before = tree("out-tars")
     assert statuses(run_here(step, "tars", "out-tars")) == {"skipped": 2}
-    assert tree("out-tars") == before
+    assert tree("out-tars")["0.tar"] == before["0.tar"]
+    assert len(tree("out-tars")["attrs.jsonl"].splitlines()) == 2
 
 
 def test_a_later_release_redoes_what_it_changes_and_an_earlier_redoes_all(monkeypatch):

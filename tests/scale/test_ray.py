@@ -12,6 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from scripts.benchmark.s3 import serving
+from tests.cleaning import making as scraped
 from tests.scale.archives import RESIZE, captioned, make_tar, members_of, tar_bytes
 from tests.scale.background import children_of, ending, running, wait_for
 from tests.scale.parquets import make_containers
@@ -69,6 +70,15 @@ def outputs():
     return list(Path("out").glob("[!.]*"))
 
 
+@pytest.mark.parametrize("make", [scraped.as_folder, scraped.as_tars])
+def test_a_cluster_drops_what_one_machine_does(imgbatch, cluster, make):
+    line = f"convert {scraped.FLAGS} --json {make()}"
+    imgbatch(f"{line} local")
+    records = imgbatch(f"{line} out --ray {cluster.address}").records
+    assert scraped.dropped(records) == scraped.DROPPED
+    assert tree("out") == tree("local")
+
+
 @pytest.mark.parametrize("words", ["", "--shard-size 20"])
 def test_a_killed_workers_chunk_is_retried(imgbatch, cluster, words):
     make_photos("in", 160)
@@ -79,7 +89,7 @@ def test_a_killed_workers_chunk_is_retried(imgbatch, cluster, words):
         wait_for(outputs)
         os.kill(wait_for(lambda: busy_workers(cluster))[0], signal.SIGKILL)
         status, messages = ending(process)
-    [summary] = messages.splitlines()
+    summary, _ = messages.splitlines()
     assert status == 0
     assert summary.startswith("160 written")
     assert summary.endswith("on cpu on Ray")

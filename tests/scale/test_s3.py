@@ -8,6 +8,7 @@ import pytest
 
 from imgbatch.codecs.signatures import LARGE_BYTES
 from scripts.benchmark.s3 import BUCKET, serving
+from tests.cleaning import making as scraped
 from tests.layouts import making
 from tests.layouts.test_in_tars import DATASET
 from tests.scale.archives import RESIZE, captioned, failures, jpeg, put, statuses, tar_bytes
@@ -36,9 +37,9 @@ def s3(server, imgbatch, monkeypatch):
         monkeypatch.setenv(name, value)
     client = client_for(environment)
 
-    def requests_of(line):
+    def requests_of(line, expected=frozenset({"skipped"})):
         start = len((home / "log").read_text())
-        assert statuses(imgbatch(f"{line} --json")) == {"skipped"}
+        assert statuses(imgbatch(f"{line} --json")) == expected
         return (home / "log").read_text()[start:].splitlines()
 
     return SimpleNamespace(
@@ -59,6 +60,16 @@ def test_a_store_gets_a_local_runs_bytes_and_resumes_from_listings(imgbatch, s3)
     requests = s3.requests_of(line)
     assert not [request for request in requests if ".jpg" in request]
     assert len(requests) < len(expected) / 5
+
+
+def test_duplicates_are_dropped_in_a_store_and_a_rerun_fetches_no_image(imgbatch, s3):
+    for name, data in scraped.members():
+        s3.put(f"scraped/{name}", data)
+    line = f"convert {scraped.FLAGS} --json s3://bench/scraped s3://bench/clean"
+    assert scraped.dropped(imgbatch(line).records) == scraped.DROPPED
+    assert objects(s3.client, "clean") == dict(scraped.members(scraped.KEPT))
+    requests = s3.requests_of(line, {"skipped", "filtered"})
+    assert not [request for request in requests if ".jpg" in request]
 
 
 def test_a_large_object_that_is_no_image_is_not_fetched(imgbatch, s3, server):
