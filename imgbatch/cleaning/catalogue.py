@@ -35,9 +35,9 @@ class Catalogue:
         return name if tar is None else f"{tar}/{name}"
 
     def best_first(self) -> Pixels:
-        """The numbers of those that take part: by most pixels, and then by name."""
-        pixels = self.signatures["pixels"]
+        """The numbers of those that take part: by most pixels, by having labels, and by name."""
+        pixels, has_labels = self.signatures["pixels"], self.signatures["has_labels"]
         numbers = sorted(np.flatnonzero(pixels).tolist(), key=lambda n: self.tars[n] or "")
         numbers.sort(key=self.names.__getitem__)
         by_name = np.array(numbers, np.intp)
-        return by_name[np.argsort(-pixels[by_name], kind="stable")]
+        return by_name[np.lexsort((~has_labels[by_name], -pixels[by_name]))]

@@ -7,12 +7,13 @@ from typing import NamedTuple
 DIGEST_BYTES = 16
 SKETCH_LENGTH = 32
 SKETCH_UNIT = 64  # to an 8-bit level
-_PACKED = struct.Struct(f"<q{DIGEST_BYTES}s??{2 * SKETCH_LENGTH}s")
+_PACKED = struct.Struct(f"<q{DIGEST_BYTES}s???{2 * SKETCH_LENGTH}s")
 # The same, for NumPy.
 SIGNATURE_FIELDS = [
     ("pixels", "<i8"),
     ("digest", f"S{DIGEST_BYTES}"),
     ("is_lossless", "?"),
+    ("has_labels", "?"),
     ("has_sketch", "?"),
     ("sketch", "<i2", (SKETCH_LENGTH,)),
 ]
@@ -25,11 +26,11 @@ class Signature(NamedTuple):
     digest: bytes = b""  # of the pixels as they are shown
     sketch: bytes = b""  # none if only the very same pixels are its twin
     is_lossless: bool = False
+    has_labels: bool = False  # or a caption
 
     def packed(self) -> bytes:
-        return _PACKED.pack(
-            self.pixels, self.digest, self.is_lossless, bool(self.sketch), self.sketch
-        )
+        flags = self.is_lossless, self.has_labels, bool(self.sketch)
+        return _PACKED.pack(self.pixels, self.digest, *flags, self.sketch)
 
 
 class Moments(NamedTuple):

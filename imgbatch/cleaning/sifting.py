@@ -158,7 +158,13 @@ class Sifting:
             twins = find_twins(catalogue, judge if NEAR_DUPLICATES in rules else None)
         self._verdicts = judge.verdicts
         self._has_news |= judge.verdicts != notebook.verdicts
-        digests = catalogue.signatures["digest"]
+        digests, has_labels = catalogue.signatures["digest"], catalogue.signatures["has_labels"]
+        if lost := [n for n, twin in twins.items() if has_labels[n] and not has_labels[twin]]:
+            log.warning(
+                f"dropping {counted(len(lost), 'labelled image')} for a larger twin with no label, "
+                f"such as {catalogue.key(lost[0])} for {catalogue.key(twins[lost[0]])}; "
+                "to keep the labelled one, --exclude its twin"
+            )
         for number, twin in twins.items():
             is_same = DUPLICATES in rules and digests[number] == digests[twin]
             yield number, (DUPLICATES if is_same else NEAR_DUPLICATES, catalogue.key(twin))

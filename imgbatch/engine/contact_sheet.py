@@ -44,7 +44,8 @@ def draw_sheet(
         settings.layout,
     )
     columns = [
-        _cells(_as_it_is(sample), before, layout, sample.name) + _cells(sample, after, layout, "")
+        _cells(_as_it_is(sample), before, layout, sample.name)
+        + ([] if groups else _cells(sample, after, layout, ""))  # it would look like a twin
         for sample in map(_first_image, samples)
     ]
     rows = [list(row) for row in itertools.zip_longest(*columns, fillvalue=_GAP)]

@@ -19,15 +19,14 @@ def inspect(probed: Probed, picture: Picture, prober: Prober, *, in_full: bool) 
     cells, moments = measuring.cells_and_moments(shown)
     sketch = measuring.sketch_of(shown, cells) if measuring.has_sketch(shown) else b""
     digest, is_lossless = measuring.digest_of(shown), not is_lossy(picture)
-    signature = Signature(picture.size.pixels, digest, sketch, is_lossless)
+    signature = Signature(picture.size.pixels, digest, sketch, is_lossless, _has_labels(probed))
     if not in_full:
         return Inspection(signature)
-    has_labels = len(probed.sample.parts) > 1
     return Inspection(
         signature,
         moments=_of_colours(moments, shown, picture),
         is_blank=is_blank(picture),
-        shapes=_shapes(probed, prober) if has_labels else (),
+        shapes=_shapes(probed, prober) if len(probed.sample.parts) > 1 else (),
         category=_category(probed.sample),
     )
 
@@ -36,7 +35,14 @@ def of_several(inspections: Sequence[Inspection]) -> Inspection:
     """A key with several images is the twin only of one that has all the same."""
     first, digests = inspections[0], b"".join(each.signature.digest for each in inspections)
     digest = hashlib.sha256(digests).digest()[:DIGEST_BYTES]
-    return first._replace(signature=Signature(first.signature.pixels, digest))
+    signature = first.signature._replace(digest=digest, sketch=b"", is_lossless=False)
+    return first._replace(signature=signature)
+
+
+def _has_labels(probed: Probed) -> bool:
+    """An image with no shapes may still have a COCO entry, or an empty file."""
+    others = (part for part in probed.sample.parts[1:] if part.role != "coco")
+    return any(part.size for part in others) or any(each.marks for each in probed.labels or ())
 
 
 def _of_colours(moments: Moments, shown: Picture, stored: Picture) -> Moments:

@@ -26,6 +26,9 @@ def move_boxes(
 
 
 def _checked(boxes: ArrayLike) -> NDArray[Any]:
+    stated = getattr(getattr(boxes, "format", None), "name", "XYXY")  # by torchvision's tensors
+    if stated != "XYXY":
+        raise SampleError(f"has boxes in the format {stated}", _FORM)
     try:
         array = np.asarray(boxes)
     except ValueError:

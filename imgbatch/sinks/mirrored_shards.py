@@ -1,6 +1,7 @@
 """A shard for each of IN's."""
 
 import functools
+import logging
 import re
 from collections.abc import Collection, Sequence
 
@@ -8,10 +9,14 @@ from imgbatch.errors import UsageError
 from imgbatch.journal.names import Names
 from imgbatch.samples.document import Document
 from imgbatch.samples.naming import is_in_share
+from imgbatch.samples.series import series_of
+from imgbatch.sinks.base import Records
 from imgbatch.sinks.packing import Shard
 from imgbatch.sinks.shards import PlannedShards
 from imgbatch.sources.base import Container
+from imgbatch.workers.crew import Crew
 
+log = logging.getLogger(__name__)
 _EXTENSION = re.compile(r"\.(parquet|tar|tar\.gz|tgz)$", re.IGNORECASE)
 
 
@@ -47,3 +52,13 @@ class MirroredShards(PlannedShards):
         return Shard(
             name, open_packer, source.samples, stamp, source.size, source.documents, is_copy=True
         )
+
+    def work(self, crew: Crew) -> Records:
+        filled = set()
+        for record in super().work(crew):
+            if record.output and record.tar:
+                filled.add(record.tar)
+            yield record
+        if self.kind == "parquet" and filled and not self.settings.shard:
+            for series in sorted({*map(series_of, self._containers)} - {*map(series_of, filled)}):
+                log.warning(f"no image is left in {series}*, and datasets loads no empty split")

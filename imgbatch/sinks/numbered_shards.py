@@ -33,7 +33,8 @@ class PackedShards(PlannedShards):
         size = self.settings.shard_size or _USUAL_SIZE
         all_series = _apart(range(len(listed)), lambda at: self._series_of(listed[at]), self.kind)
         for series, positions in all_series.items():
-            refuse_shared_keys(Mapped(listed.__getitem__, positions), self.request)
+            if self.kind == "tar":
+                refuse_shared_keys(Mapped(listed.__getitem__, positions), self.request)
             for number, cut in _cut(positions, size, lambda at: not listed[at].left_out):
                 found[shard_name(series, number, self.kind)] = list(cut)
         return found

@@ -121,8 +121,12 @@ def test_a_tar_whose_files_lie_apart(imgbatch):
     imgbatch(f"{MOVE} a.tar out --unpack")
     assert list(tree("out")) == ["a.pgw", "a.png", "b.pgw", "b.png"]
     assert_in_place("in/a.png", "out/a.png")
-    shutil.copy("a.tar", "b.tar")  # several are read as streams
-    assert "a.pgw" in imgbatch(f"{MOVE} {{a,b}}.tar shards", status=1).stderr
+    shutil.copy("a.tar", "b.tar")
+    imgbatch(f"{MOVE} {{a,b}}.tar shards")
+    for name in "ab":
+        with tarfile.open(f"shards/{name}.tar") as tar:
+            tar.extractall(f"from-{name}", filter="data")
+        assert tree(f"from-{name}") == tree("out")
 
 
 def test_masks_in_a_folder_of_their_own_and_a_renamed_class_map(imgbatch):

@@ -15,7 +15,7 @@ from imgbatch import UsageError
 from tests.cleaning.making import SOURCES, dropped, write_parquet
 from tests.layouts.making import ROW, class_map, coco, put, text
 from tests.scale.archives import encoded, make_tar, names_in
-from tests.support import photo, run_here, tree
+from tests.support import photo, run_here, save, tree
 
 # Each way of dropping `b`: before the run, from its header, and from its pixels.
 WAYS = {
@@ -150,5 +150,19 @@ def test_unlabelled_samples_of_tars():
 
 @pytest.mark.parametrize("kind", ["folder", "zip", "parquet"])
 def test_unlabelled_is_refused_where_it_would_drop_everything(kind):
-    with pytest.raises(UsageError, match="found no labels"):
+    with pytest.raises(UsageError, match="found no shapes or masks"):
         run_here("convert", SOURCES[kind](), drop="unlabelled")
+
+
+@pytest.mark.parametrize(
+    ("label", "text"), [("images/b.txt", "a caption"), ("labels/b.txt", "0 0.5 0.5 0.2 0.2\n")]
+)
+def test_of_equal_twins_the_labelled_one_is_kept(imgbatch, label, text):
+    for name in ("b (1)", "b"):
+        save(photo(64, 48), f"in/images/{name}.png")
+    put(f"in/{label}", text.encode())
+    imgbatch("convert --drop duplicates in out")
+    assert tree("out").keys() == {"images/b.png", label}
+    save(photo(64, 48).resize((96, 72)), "in/images/large.png")
+    said = imgbatch("convert --drop near-duplicates in other").stderr
+    assert "dropping 1 labelled image for a larger twin" in said

@@ -65,10 +65,10 @@ def test_check_names_duplicates_leaks_and_blank_and_tiny_images(imgbatch):
     assert [group["exact"] for group in report["duplicates"]] == [False, True, True]
     assert report["leaks"] == report["duplicates"][:2]
     assert (report["blank"], report["tiny"]) == (["val/cat/blank.png"], ["val/cat/tiny.png"])
-    # Under the row of samples and the row of results, the first group opens a row.
+    # Under the row of samples, the first group opens a row.
     sheet, thumbnail = Image.open("preview.png"), photo(160, 120).resize((224, 168))
     for left in (8, 240):
-        cell = pixels(sheet.crop((left, 536, left + 224, 704))).astype(int)
+        cell = pixels(sheet.crop((left, 286, left + 224, 454))).astype(int)
         assert np.abs(cell - pixels(thumbnail)).mean() < 5
 
 

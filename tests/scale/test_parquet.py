@@ -323,3 +323,19 @@ def test_what_cannot_work_is_refused(rows, features, options, said):
     with pytest.raises(UsageError, match=said):
         run_here(RESIZE, **options)
     assert os.listdir() == ["in"]
+
+
+def test_splits_are_neither_mixed_nor_emptied_in_silence(imgbatch):
+    make_parquet("in/train-00000-of-00001.parquet", [{"image": cell(PHOTO, "a.png")}])
+    make_parquet("in/test-00000-of-00001.parquet", [{"image": cell(encoded(photo(9, 9), "PNG"))}])
+    assert "different splits" in imgbatch("convert in one.parquet", status=2).stderr
+    assert "no image is left in test-*" in imgbatch("convert --drop smaller-than=20 in out").stderr
+    assert "no image is left" not in imgbatch("convert in whole").stderr
+
+
+@pytest.mark.parametrize("out", ["--pack parquet in out", "in out/00000.parquet"])
+def test_images_with_one_stem_are_rows_of_their_own(imgbatch, out):
+    put("in/a.jpg", jpeg())
+    put("in/a.png", PHOTO)
+    imgbatch(f"convert {out}")
+    assert [each["path"] for each in column_of("out/00000.parquet", "image")] == ["a.jpg", "a.png"]

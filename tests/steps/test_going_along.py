@@ -4,6 +4,7 @@ import io
 import json
 import random
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -133,6 +134,7 @@ def test_no_boxes_left_is_an_empty_array_of_their_type(boxes):
     [
         ({"boxes": [[0, 0, 5, 5], [9, 9, 3, 3]]}, "has box 1 at [9, 9, 3, 3]; give a row of x0"),
         ({"boxes": [[0, 0, np.nan, 5]]}, "has box 0"),
+        ({"boxes": SimpleNamespace(format=SimpleNamespace(name="XYWH"))}, "in the format XYWH"),
         ({"boxes": [0, 0, 5, 5]}, "of shape (4,)"),
         ({"boxes": [[0, 0, 5, 5], [1]]}, "unequal lengths"),
         ({"mask": classes(9, 9)}, "is for a picture of 9x9, but the image is 30x20"),

@@ -181,7 +181,10 @@ def test_unlabelled_tiles_are_left_out_with_their_files(imgbatch):
         b"images/a_64_0.jpg,32,32",
     ]
     save(photo(9, 9), "plain/a.jpg")
-    assert "found no labels" in imgbatch("tile --size 9 --drop unlabelled plain x", status=2).stderr
+    assert (
+        "found no shapes or masks"
+        in imgbatch("tile --size 9 --drop unlabelled plain x", status=2).stderr
+    )
 
 
 @pytest.mark.parametrize("before", [[], ["resize --scale 2"]])
