@@ -110,7 +110,7 @@ def _sifted(request: Request, source: Source, crew: Crew) -> Iterator[None]:
 
 def _records(
     sink: Sink, crew: Crew, preview: Preview, cleanup: contextlib.ExitStack
-) -> Generator[Record | None, None, None]:
+) -> Generator[Record | None]:
     settings, record, picks = sink.request.settings, None, sink.source.picks
     with _explaining_the_system(), cleanup:
         yield None

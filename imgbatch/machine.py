@@ -19,8 +19,8 @@ def workers(jobs: int | None) -> int:
 
 
 def cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, _core_quota() or usable or 1)
+    usable = os.process_cpu_count() or 1
+    return min(usable, _core_quota() or usable)
 
 
 @functools.cache

@@ -1,11 +1,12 @@
 """The Python interface, which the command line uses too."""
 
+# `inspect.signature` would evaluate names that are imported only for type checkers.
 from __future__ import annotations
 
 import dataclasses
 import os
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, overload
+from typing import TYPE_CHECKING, Any, overload
 
 from imgbatch.errors import UsageError
 from imgbatch.options.settings import Settings
@@ -21,9 +22,8 @@ if TYPE_CHECKING:
 
     from imgbatch.driver import Run
 
-ImageT = TypeVar("ImageT", "Image", "NDArray[Any]", bytes, dict[str, Any])
 Location = str | os.PathLike[str]
-AnyImage: TypeAlias = "Image | NDArray[Any] | bytes | dict[str, Any] | Location"
+type AnyImage = Image | NDArray[Any] | bytes | dict[str, Any] | Location
 
 
 class Pipeline(Settings):
@@ -60,7 +60,9 @@ class Pipeline(Settings):
         return cls([*steps, *more], **implied | options)
 
     @overload
-    def __call__(self, image: ImageT, *, name: str | None = None) -> ImageT: ...
+    def __call__[ImageT: (Image, NDArray[Any], bytes, dict[str, Any])](
+        self, image: ImageT, *, name: str | None = None
+    ) -> ImageT: ...
     @overload
     def __call__(self, image: Location, *, name: str | None = None) -> bytes: ...
     @overload
@@ -125,7 +127,7 @@ class Pipeline(Settings):
         return one(self._steps, self, image, mask, boxes, name, as_arrays=True)
 
     @overload
-    def apply(
+    def apply[ImageT: (Image, NDArray[Any], bytes, dict[str, Any])](
         self, images: Iterable[ImageT], names: Iterable[str] | None = None
     ) -> list[ImageT]: ...
     @overload

@@ -42,7 +42,9 @@ def distance(one: Image.Image, other: Image.Image) -> float:
     if min(size) < _LEAST_SIDE or large.has_transparency_data != small.has_transparency_data:
         return math.inf
     if large.has_transparency_data:
-        return max(map(distance, _on_black_and_alpha(large), _on_black_and_alpha(small)))
+        return max(
+            map(distance, _on_black_and_alpha(large), _on_black_and_alpha(small), strict=True)
+        )
     if min(size) >= _GLANCED_SIDE and _differs_at_a_glance(large, small):
         return math.inf
     small = small.resize(size, Image.Resampling.BICUBIC)

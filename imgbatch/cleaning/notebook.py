@@ -44,7 +44,7 @@ class Notebook:
         self._signatures, self._reasons = signatures, reasons
 
     @staticmethod
-    def of(store: Store | None) -> "Notebook":
+    def of(store: Store | None) -> Notebook:
         """Empty if there is none, or if it is damaged."""
         try:
             if store and store.kind() == "folder" and store.entry(_NAME):

@@ -1,7 +1,5 @@
 """Say what a check has found: in lines for people, and as the JSON of `--report`."""
 
-from __future__ import annotations
-
 import dataclasses
 import json
 from collections.abc import Iterator, Sequence

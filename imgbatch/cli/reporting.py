@@ -1,7 +1,5 @@
 """Follow a run: stream its records, name its failures, and sum it up."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections import Counter

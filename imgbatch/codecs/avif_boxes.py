@@ -27,19 +27,19 @@ _PARENTS = {
 class _Box:
     kind: bytes
     fields: bytearray
-    children: list["_Box"] = field(default_factory=list)
+    children: list[_Box] = field(default_factory=list)
 
-    def all(self, kind: bytes) -> Iterator["_Box"]:
+    def all(self, kind: bytes) -> Iterator[_Box]:
         """At any depth, in the file's order."""
         for child in self.children:
             if child.kind == kind:
                 yield child
             yield from child.all(kind)
 
-    def first(self, kind: bytes) -> "_Box":
+    def first(self, kind: bytes) -> _Box:
         return next(self.all(kind))
 
-    def add(self, kind: bytes, fields: bytes) -> "_Box":
+    def add(self, kind: bytes, fields: bytes) -> _Box:
         self.children.append(_Box(kind, bytearray(fields)))
         return self.children[-1]
 

@@ -1,7 +1,5 @@
 """What a raster's pixels measure: where they lie, how large they are, and which hold no data."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING, NamedTuple
 

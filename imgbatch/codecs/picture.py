@@ -1,7 +1,5 @@
 """Decoded pixels with what describes them, and the reader that yields them."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple

@@ -103,7 +103,7 @@ class WebpReader(Reader):
             coded = [self._read_frame(frame) for frame in self._frames]
             has_alpha = any(one.has_alpha for one in coded)
             has_alpha |= bool(self._first[b"VP8X"][0] & _HAS_ALPHA)
-            headers = list(map(_true_header, self._frames, coded))
+            headers = list(map(_true_header, self._frames, coded, strict=False))
             background = (self._blob(b"ANIM") or b"")[_BACKGROUND].ljust(4, b"\0")
             chunks = _pack_animation(background, self._plays(), headers, coded)
         else:

@@ -24,7 +24,7 @@ def source_for(
         needs = needs_of(operations, mode, None)
         if needs.alpha or (needs.rgb and mode.color == "gray"):
             return None
-    if each_output and any(map(is_costly, each_output, starts_of(each_output))):
+    if each_output and any(map(is_costly, each_output, starts_of(each_output), strict=True)):
         return None
     if len(reader.data) > _LARGEST_FILE or (scan := reader.plain_scan()) is None:
         return None

@@ -3,7 +3,6 @@
 import contextlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from imgbatch.backends.base import Backend, Results
 from imgbatch.codecs.picture import Picture
@@ -26,7 +25,6 @@ from imgbatch.samples.sample import Outcome, Sample, failure
 from imgbatch.steps.base import Step
 from imgbatch.steps.planner import Planner
 
-T = TypeVar("T")
 _OUT_OF_MEMORY = "does not fit in memory; try fewer --jobs"
 
 
@@ -81,7 +79,7 @@ class Engine:
             lambda singles: (self._inspected(sample, in_full) for sample in singles), samples
         )
 
-    def run(
+    def run[T](
         self, samples: Iterable[Probed | Outcome], finish: Callable[[StagedSample, Results], T]
     ) -> Iterator[T | Outcome]:
         """Each sample is decoded before the next is taken. Outcomes only keep their turn."""
@@ -169,7 +167,7 @@ class Engine:
             return self._with_pixels(probed, lambda left, _: _passed(left))
         return _passed(probed)
 
-    def _with_pixels(self, probed: Probed, use: Callable[[Probed, Picture], T]) -> T | Outcome:
+    def _with_pixels[T](self, probed: Probed, use: Callable[[Probed, Picture], T]) -> T | Outcome:
         """Outside the backend's queue. `use` gets the outputs that are left, if any."""
         try:
             with self._room_for(probed) if self._is_large(probed) else contextlib.nullcontext():
@@ -214,7 +212,7 @@ def _asking(sample: Sample, tags: list[str]) -> Outcome | None:
     return None if sample.granted.issuperset(addresses) else Outcome((), asks=addresses)
 
 
-def _finished(
+def _finished[T](
     staged: StagedSample | Outcome, results: Results, finish: Callable[[StagedSample, Results], T]
 ) -> T | Outcome:
     if isinstance(staged, Outcome):

@@ -1,7 +1,7 @@
 """The conversions that come before and after an image's passes."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 from imgbatch.backends.base import Work
 from imgbatch.codecs import convert
@@ -20,7 +20,6 @@ from imgbatch.plan.operations import Arrange, Normalize, Resample, Tone, Warp
 from imgbatch.plan.passes import Buffer
 from imgbatch.plan.plan import Plan
 
-_Change = TypeVar("_Change")
 WHITE = (255, 255, 255)
 _COLOR_CHANNELS = {"gray": 1, "rgb": 3, "rgba": 4}
 # Conversions that widen, as all to float32 do, are made first, and the others last.
@@ -120,7 +119,7 @@ def finish_image(picture: Picture, settings: Settings) -> Picture:
     return calibrated.finished(picture) if picture.calibration else picture
 
 
-def _changes(operations: Operations, kind: type[_Change]) -> list[_Change]:
+def _changes[Change](operations: Operations, kind: type[Change]) -> list[Change]:
     return [op.change for op in operations if isinstance(op, Tone) and isinstance(op.change, kind)]
 
 

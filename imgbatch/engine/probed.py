@@ -1,7 +1,7 @@
 """A sample as its headers and labels show it, before any pixel is decoded."""
 
 from collections.abc import Container, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from imgbatch.codecs.picture import Reader
 from imgbatch.engine.companions import Labelled
@@ -9,8 +9,6 @@ from imgbatch.engine.sharing import Operations
 from imgbatch.plan.plan import Plan
 from imgbatch.samples.record import Record, Status
 from imgbatch.samples.sample import Part, Sample
-
-T = TypeVar("T")
 
 
 class Outline(NamedTuple):
@@ -60,8 +58,8 @@ class Probed(NamedTuple):
             input_bytes=image.size,
         )
 
-    def without(self, numbers: Container[int], rule: str) -> "Probed":
-        def kept(each_output: list[T]) -> list[T]:
+    def without(self, numbers: Container[int], rule: str) -> Probed:
+        def kept[T](each_output: list[T]) -> list[T]:
             return [each for number, each in enumerate(each_output) if number not in numbers]
 
         old = self.outline

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Annotated, Any, TypeVar, cast, get_args
+from typing import Annotated, Any, cast, get_args
 
 import llvmlite.binding as llvm
 import numba
@@ -20,15 +20,14 @@ Float32s = Annotated[Pointer, lambda _: "float32"]
 Float64s = Annotated[Pointer, lambda _: "float64"]
 
 _SCALARS = {int: types.int64, float: types.float64}
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
 _C_LIBRARY = {"sin", "cos", "exp", "floor", "memcpy", "memmove", "memset"}
 
 
-def inlined(function: _Function) -> _Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that kernels may call."""
     return cast(
-        _Function, numba.njit(error_model="numpy", forceinline=True, **_NO_WRAPPERS)(function)
+        Function, numba.njit(error_model="numpy", forceinline=True, **_NO_WRAPPERS)(function)
     )
 
 

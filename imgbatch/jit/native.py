@@ -24,7 +24,7 @@ _llvm_lock = threading.Lock()
 def address(array: NDArray[Any]) -> int:
     try:
         return ctypes.addressof(ctypes.c_char.from_buffer(array.data))  # the quickest way
-    except (TypeError, ValueError):  # it is read-only, strided or empty
+    except TypeError, ValueError:  # it is read-only, strided or empty
         return array.ctypes.data
 
 

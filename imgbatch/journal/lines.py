@@ -70,7 +70,7 @@ class Line(NamedTuple):
         return b"\n" + _encode(fields).encode()
 
     @staticmethod
-    def from_fields(fields: list[Any]) -> "Line":
+    def from_fields(fields: list[Any]) -> Line:
         """May raise any of DAMAGE."""
         _, key, fingerprint, origin, stamped, time, files, records, entries = fields
         stamp, _, release = stamped.partition("\t")

@@ -54,7 +54,7 @@ class Journal:
                 writer.worked = max(writer.worked, writer.finished + 1, file.version)
 
     @staticmethod
-    def of(store: Store) -> "Journal":
+    def of(store: Store) -> Journal:
         for _ in range(_ATTEMPTS):
             try:
                 return Journal(store, store.journals())

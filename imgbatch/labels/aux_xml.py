@@ -135,7 +135,7 @@ def _no_data_in(element: Element) -> float:
     """GDAL adds the value's bytes where its digits are too few."""
     try:
         exact: float = struct.unpack("<d", bytes.fromhex(element.get("le_hex_equiv", "")))[0]
-    except (ValueError, struct.error):
+    except ValueError, struct.error:
         return _number(element.text)
     return exact
 

@@ -159,7 +159,7 @@ def _is_scan(file: bytes) -> bool:
     }
     try:
         info = pillow_bridge.open_as(plugins[str(format_of_content(file))], file, "image").info
-    except (KeyError, SampleError):
+    except KeyError, SampleError:
         return False
     is_fax = info.get("compression") in ("group3", "group4", "tiff_ccitt")
     return is_fax or round(max(info.get("dpi", [0]))) >= _SCANNER_DPI

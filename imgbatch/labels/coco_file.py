@@ -45,7 +45,7 @@ class CocoFile:
             raise
         except ValueError as error:
             raise UsageError(f"{shown} is not JSON: {error}") from None
-        except (RecursionError, SampleError):
+        except RecursionError, SampleError:
             raise UsageError(f"{shown} {TOO_DEEP}") from None
         except (KeyError, TypeError, AttributeError) as error:
             lacking = f": an entry lacks {error}" if isinstance(error, KeyError) else ""

@@ -33,7 +33,7 @@ def move_mask(shape: Json, points: list[Point], mover: Mover) -> list[Json]:
 def _decoded(text: object, mover: Mover) -> Pixels:
     try:
         reader = open_mask(base64.b64decode(str(text)), ReadOptions())
-    except (ValueError, SampleError):
+    except ValueError, SampleError:
         raise SampleError("its mask is not a picture in base64") from None
     if reader.header.size.pixels > 4 * mover.source.pixels:
         raise SampleError(f"its mask is {reader.header.size}, but the image is {mover.source}")

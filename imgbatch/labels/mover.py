@@ -3,14 +3,13 @@
 import functools
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from imgbatch.errors import SampleError
 from imgbatch.plan.geometry import Affine, Box, Point, Size, bounds, corners
 from imgbatch.plan.operations import Operation, Warp
 from imgbatch.plan.plan import Plan
 
-T = TypeVar("T")
 # In output pixels. Labels are saved rounded, so one that touches a border may cross it by this
 # much: that neither cuts the shape nor leaves a sliver of it.
 _SLACK = 0.01
@@ -81,7 +80,7 @@ class Mover:
         self._near = near
         self._spans: list[tuple[str | None, int, int]] = []  # each object's label and marks
 
-    def objects(self, items: Iterable[T], label: Callable[[T], str | None]) -> Iterator[T]:
+    def objects[T](self, items: Iterable[T], label: Callable[[T], str | None]) -> Iterator[T]:
         """Those of a file that may be in the picture. Each is moved before the next is taken."""
         for number, item in enumerate(items):
             if self._near is None or number in self._near:

@@ -59,5 +59,5 @@ def _is_opaque(kind: Any) -> bool:
 def _array(values: list[Any], kind: Any) -> Any:
     try:
         return pa.array(values, kind)
-    except (pa.ArrowInvalid, OverflowError):  # a side has outgrown its type
+    except pa.ArrowInvalid, OverflowError:  # a side has outgrown its type
         return pa.array(values)

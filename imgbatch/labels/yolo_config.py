@@ -94,7 +94,7 @@ def _keypoints(
         values.require(count > 0 and each in (2, 3))
         swaps = config.get("flip_idx")
         return (count, each), values.SWAPS.read(swaps) if swaps else None
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         expected = "kpt_shape: [17, 3] and flip_idx: [0, 2, 1, ...]"
         raise UsageError(
             f"cannot read the keypoints in {shown}", f"write them as {expected}"

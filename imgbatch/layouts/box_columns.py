@@ -73,7 +73,7 @@ def _judged(boxes: Boxes, rows: Sized) -> Boxes | None:
         objects = [(row, each, size) for row, size in rows if (each := boxes.objects(row))]
         fours = [(boxes.numbers_of(o), o.get("area"), s) for _, each, s in objects for o in each]
         seen = [(list(four), area, size) for four, area, size in fours if four]
-    except (SampleError, TypeError):
+    except SampleError, TypeError:
         return None
     if not seen or any(len(four) != 4 or None in map(as_number, four) for four, _, _ in seen):
         return None

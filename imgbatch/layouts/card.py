@@ -19,7 +19,7 @@ def take_card(dataset: Dataset, *, keeps_columns: bool, keeps_names: bool) -> No
     text = dataset.read(entry)
     try:
         header = yaml.safe_load(found[2]) if (found := _HEADER.match(text)) else None
-    except (yaml.YAMLError, RecursionError):
+    except yaml.YAMLError, RecursionError:
         return
     if not (found and isinstance(header, dict) and header.keys() & {"dataset_info", "configs"}):
         return

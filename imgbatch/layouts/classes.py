@@ -96,7 +96,7 @@ class Classes(Layout):
                 names = self._names_in_folder(root, folder)
             if not (names or folder):
                 above = configs_above(self.dataset.stores[root].resolved, b"names")
-                names = next(filter(None, map(names_in, above, above.values())), {})
+                names = next(filter(None, map(names_in, above, above.values(), strict=True)), {})
             found = (names, digest(names)) if names or not folder else None
             self._by_folder[root, folder] = found or self._yolo_names(
                 root, posixpath.dirname(folder)

@@ -57,7 +57,7 @@ class Coco(Layout):
             if is_taken:
                 dataset.claim(entry)
 
-    def _take(self, file: "CocoFile", shown: str, path: str, address: Address) -> bool:
+    def _take(self, file: CocoFile, shown: str, path: str, address: Address) -> bool:
         """`path` is the file's, from IN. Gives whether any of its images are there."""
         dataset, paired, orphans = self.dataset, dict[str, bytes](), list(file.strays)
         find = self._finder([name for name, _ in file.images], path)
@@ -125,7 +125,7 @@ class Coco(Layout):
         return anywhere
 
 
-def _as_coco(data: bytes, shown: str, swaps: Sequence[int] | None) -> "CocoFile | None":
+def _as_coco(data: bytes, shown: str, swaps: Sequence[int] | None) -> CocoFile | None:
     """One that has the words of a COCO file, but is broken, refuses the run."""
     has_labels = b'"annotations"' in data or b'"categories"' in data
     names_files = b'"file_name"' in data or b'"coco_url"' in data

@@ -96,7 +96,7 @@ def features_of(schema: Any) -> Json:
     """As `datasets` describes the columns."""
     try:
         return dict(json.loads(schema.metadata[b"huggingface"])["info"]["features"])
-    except (TypeError, LookupError, ValueError, RecursionError):
+    except TypeError, LookupError, ValueError, RecursionError:
         return {}
 
 

@@ -89,7 +89,7 @@ class Masks(Layout):
                 )
             self._take(kind, candidates)
 
-    def _are_grey_photos(self, entries: list[Entry], pairs: "Pairs") -> bool:
+    def _are_grey_photos(self, entries: list[Entry], pairs: Pairs) -> bool:
         """Rather than soft mattes."""
         evidence = self._evidence
         return evidence.may_be_photos(entries) and not evidence.trace_their_images(pairs)
@@ -165,7 +165,7 @@ class Masks(Layout):
         )
 
     @functools.cached_property
-    def _evidence(self) -> "Evidence":
+    def _evidence(self) -> Evidence:
         from imgbatch.layouts.evidence import Evidence
 
         return Evidence(self.dataset)

@@ -5,7 +5,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from posixpath import basename, dirname, join
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from imgbatch.codecs.formats import format_of_name
 from imgbatch.errors import UsageError
@@ -14,7 +14,6 @@ from imgbatch.options.settings import Settings
 from imgbatch.samples.naming import is_wanted, split_extension
 from imgbatch.storage.store import Entry
 
-K = TypeVar("K")
 _MOST_COMPARED = 64  # folders, for one file; 10,000 films may all have the same stems
 
 
@@ -223,7 +222,9 @@ def _under(top: str, paths: list[str]) -> list[str]:
     return [path for path in paths if f"{path}/".startswith(f"{top}/")] if top else paths
 
 
-def _grouped(folders: Iterable[str], keys_of: Callable[[str], Iterable[K]]) -> dict[K, list[str]]:
+def _grouped[K](
+    folders: Iterable[str], keys_of: Callable[[str], Iterable[K]]
+) -> dict[K, list[str]]:
     found: dict[K, list[str]] = defaultdict(list)
     for folder in folders:
         for key in keys_of(folder):

@@ -33,7 +33,7 @@ Rows = list[dict[str, Any]]
 Find = Callable[[str], Mention | None]
 
 
-def open_table(dataset: Dataset, entry: Entry) -> "Table | None":
+def open_table(dataset: Dataset, entry: Entry) -> Table | None:
     from imgbatch.labels.tables import read_table
 
     # No loader needs img2dataset's, so they can be left behind.
@@ -53,7 +53,7 @@ class Tables(Layout):
             with contextlib.suppress(UsageError):  # a broken one is left behind
                 self._take_unknown(entry)
 
-    def _take_known(self, entry: Entry, table: "Table") -> None:
+    def _take_known(self, entry: Entry, table: Table) -> None:
         def by_key(key: str) -> Mention | None:
             """img2dataset keeps 00000.parquet beside the folder 00000."""
             matches = self.dataset.index.beside(split_extension(entry.name)[0], key)
@@ -87,7 +87,7 @@ class Tables(Layout):
                     return [column]
         return []
 
-    def _take(self, entry: Entry, table: "Table", find: Find) -> None:
+    def _take(self, entry: Entry, table: Table, find: Find) -> None:
         dataset, shown = self.dataset, self.dataset.shown(entry)
         found: dict[str, Mention] = {}
         for names, fields in table.by_row():

@@ -137,14 +137,14 @@ class Yolo(Layout):
                 dataset.claim(entry)
         return len(image_of)
 
-    def _attach(self, image: str, entry: Entry, dialect: "Dialect", root: int = 0) -> None:
+    def _attach(self, image: str, entry: Entry, dialect: Dialect, root: int = 0) -> None:
         if any(dialect):  # the same numbers then mean something else
             entry = entry._replace(version=f"{entry.version}+{_digest(dialect)}")
         self.dataset.attach(
             image, "yolo", entry, root=root, suffix=_suffix_of(entry), about=dialect
         )
 
-    def _dialect(self, configs: dict[str, bytes], labels: list[Entry], root: int = 0) -> "Dialect":
+    def _dialect(self, configs: dict[str, bytes], labels: list[Entry], root: int = 0) -> Dialect:
         dialect = dialect_from(configs, self.dataset.peek(labels, _SAMPLED, root), self.settings)
         if labels and dialect.lacks_swaps:
             refuse_mirror(self.dataset.steps, labels[0].name)
@@ -156,7 +156,7 @@ _digest = functools.cache(digest)
 
 def dialect_from(
     configs: dict[str, bytes], labels: Iterable[tuple[str, bytes]], settings: Settings
-) -> "Dialect":
+) -> Dialect:
     """`configs` are the YAML files that may speak for the labels, by where they are."""
     from imgbatch.labels.yolo_config import dialect_of
 

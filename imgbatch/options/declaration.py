@@ -1,20 +1,17 @@
 """A frozen value whose fields are parsed and checked as they are set."""
 
-from __future__ import annotations
-
 import dataclasses
 import os
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Generic, SupportsFloat, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, SupportsFloat, dataclass_transform
 
 from imgbatch.errors import UsageError
 
-T = TypeVar("T")
 Plain = SupportsFloat | os.PathLike[str] | Iterable[Any]  # text and NumPy's values too
 REQUIRED: Any = object()
 
 
-class Parser(Generic[T]):
+class Parser[T]:
     """Reads a value as typed on the command line, or as Python would give it."""
 
     def __init__(
@@ -26,7 +23,7 @@ class Parser(Generic[T]):
         self.choices = choices
 
 
-class Option(Generic[T]):
+class Option[T]:
     """A field. Its flag is its name; a switch that is on by default gets `--no-NAME`."""
 
     def __init__(
@@ -75,7 +72,7 @@ class Option(Generic[T]):
     def _parse(self, value: Any) -> Any:
         try:
             return self.parser.read(value)
-        except (ValueError, TypeError, ArithmeticError):
+        except ValueError, TypeError, ArithmeticError:
             raise UsageError(
                 f"{self.flag} cannot be {value!r}", f"give {self.parser.expects}"
             ) from None

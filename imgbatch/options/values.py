@@ -121,7 +121,7 @@ def _box(value: Any) -> tuple[int, int, int, int]:
 def _region(value: Any) -> tuple[float, ...]:
     ends = _numbers(value)
     require(len(ends) in (4, 6) and max(map(abs, ends)) <= MAX_SIDE)
-    require(all(map(operator.ne, ends, ends[len(ends) // 2 :])))
+    require(all(map(operator.ne, ends, ends[len(ends) // 2 :], strict=False)))
     return ends
 
 

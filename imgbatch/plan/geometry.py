@@ -1,7 +1,5 @@
 """Sizes and coordinate maps. Pixel j covers [j, j + 1)."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

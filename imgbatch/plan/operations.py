@@ -1,7 +1,5 @@
 """The primitives that steps are made of. Each knows its result's size and its coordinate map."""
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple
 
 from imgbatch.plan.geometry import Affine, Size

@@ -7,8 +7,6 @@ docstring fixes every bit of the result. No backend may fuse a multiplication wi
 if negative), clamped to the type's range and truncated.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 

@@ -21,7 +21,7 @@ def after_squaring(size: Size, squared: Size, operations: list[Operation]) -> li
                 for side in squared.sides
             )
             first, rest = Resample(same, vertical_first=False), operations
-    axes = tuple(map(_from_extent, first.axes, size.sides))
+    axes = tuple(map(_from_extent, first.axes, size.sides, strict=False))
     both = first._replace(axes=axes)
     return rest if both.changes_nothing else [both, *rest]
 

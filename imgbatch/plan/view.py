@@ -4,8 +4,6 @@ The next pass usually absorbs it: turning a photo upright then costs a transpose
 result, not of the large source.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from imgbatch.plan.operations import Place

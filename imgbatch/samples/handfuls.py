@@ -5,13 +5,11 @@ several images in a row pays for bringing it back only once.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeVar
 
-T = TypeVar("T")
 _MOST, _MOST_BYTES = 32, 2 << 20
 
 
-def handfuls(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
+def handfuls[T](items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
     handful: list[T] = []
     total = 0
     for item in items:
@@ -26,7 +24,7 @@ def handfuls(items: Iterable[T], size: Callable[[T], int]) -> Iterator[list[T]]:
         yield handful
 
 
-def spread(items: Sequence[T], count: int) -> list[T]:
+def spread[T](items: Sequence[T], count: int) -> list[T]:
     """A few from all over."""
     count = min(len(items), count)
     return [items[position * len(items) // count] for position in range(count)]

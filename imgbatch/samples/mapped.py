@@ -1,12 +1,10 @@
 """A list whose items are made whenever they are needed, and never kept."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-class Mapped(Sequence[T]):
+class Mapped[T](Sequence[T]):
     def __init__(self, make: Callable[[Any], T], originals: Sequence[Any]) -> None:
         self._make = make
         self._originals = originals

@@ -1,7 +1,5 @@
 """What became of one image."""
 
-from __future__ import annotations
-
 import json
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 

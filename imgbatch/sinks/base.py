@@ -16,7 +16,7 @@ from imgbatch.storage.store import Store
 from imgbatch.workers.crew import Crew
 from imgbatch.workers.worker import Worker
 
-Records = Generator[Record, None, None]
+Records = Generator[Record]
 
 
 class Sink(ABC):

@@ -3,7 +3,6 @@
 import functools
 import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from typing import TypeVar
 
 from imgbatch.layouts.webdataset import packable
 from imgbatch.request import digest
@@ -19,7 +18,6 @@ from imgbatch.sinks.shards import PlannedShards, ShardFolder
 from imgbatch.sources.base import Container
 from imgbatch.workers.crew import Crew
 
-T = TypeVar("T")
 _USUAL_SIZE = 10_000  # as img2dataset's
 
 
@@ -129,7 +127,7 @@ class RecutShards(ShardFolder):
         return (sample.has_image or is_row) and not (sample.left_out or sample.error)
 
 
-def _apart(items: Iterable[T], series: Callable[[T], str], kind: str) -> dict[str, list[T]]:
+def _apart[T](items: Iterable[T], series: Callable[[T], str], kind: str) -> dict[str, list[T]]:
     """A loader tells the split of Parquet by its name; tars need one only if there are several."""
     found: dict[str, list[T]] = {}
     for item in items:
@@ -137,7 +135,7 @@ def _apart(items: Iterable[T], series: Callable[[T], str], kind: str) -> dict[st
     return {"": found.popitem()[1]} if len(found) == 1 and kind == "tar" else found
 
 
-def _cut(
+def _cut[T](
     items: Iterable[T], size: int, counts: Callable[[T], bool]
 ) -> Iterator[tuple[int, Iterator[T]]]:
     """One that does not count stays with the one before it."""

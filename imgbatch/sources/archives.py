@@ -129,7 +129,7 @@ def open_archives(
             if not (is_named or any(map(_may_be_label, members))):
                 return False
             archive = open_one(tar, members)
-        except (SampleError, OSError):
+        except SampleError, OSError:
             return False
         return archive.has_images and (is_named or archive.is_needed())
 

@@ -1,7 +1,7 @@
 """Read a Hugging Face preprocessor_config.json, as transformers' Pillow backend does."""
 
 import re
-from typing import Any, TypeVar
+from typing import Any
 
 from imgbatch.errors import UsageError
 from imgbatch.options import values
@@ -12,7 +12,6 @@ from imgbatch.steps.normalize import CLIP_MEAN, CLIP_STD, Normalize, divisor_of
 from imgbatch.steps.permute import Permute
 from imgbatch.steps.resize import Resize
 
-T = TypeVar("T")
 Config = dict[str, Any]
 
 _TYPE_KEYS = ("image_processor_type", "feature_extractor_type")
@@ -177,10 +176,10 @@ def _is_on(config: Config, key: str) -> bool:
     return config[key] is not None and _read(config, key, values.SWITCH)
 
 
-def _read(config: Config, key: str, parser: Parser[T]) -> T:
+def _read[T](config: Config, key: str, parser: Parser[T]) -> T:
     try:
         return parser.read(config[key])
-    except (ValueError, TypeError, ArithmeticError):
+    except ValueError, TypeError, ArithmeticError:
         raise _refusal(config, key, f"give {parser.expects}") from None
 
 

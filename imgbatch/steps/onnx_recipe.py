@@ -30,7 +30,7 @@ def steps_of(document: Any) -> list[Step]:
     try:
         operations = [item["operation"] for item in document["processor"]["transforms"]]
         kinds = [(str(op["type"]), dict(op.get("attrs") or {})) for op in operations]
-    except (KeyError, TypeError, ValueError, RecursionError):
+    except KeyError, TypeError, ValueError, RecursionError:
         shape = '{"processor": {"transforms": [{"operation": {"type": ...}}]}}'
         remedy = f"give a Hugging Face preprocessor_config.json, or {shape}"
         raise UsageError("it is not an image processor's configuration", remedy) from None

@@ -40,7 +40,7 @@ class Resampling(Step):
         if max(lengths := size.sides) > MAX_SIDE:
             raise SampleError(f"would be {size}, over {MAX_SIDE:,} a side", "ask for less")
         windows = windows or [(0, extent) for extent in source.sides]
-        axes = tuple(map(self._sampling, source.sides, lengths, windows))
+        axes = tuple(map(self._sampling, source.sides, lengths, windows, strict=False))
         axes = (*axes[:2], *(z._replace(repeat_edges=True) for z in axes[2:]))  # as DALI
         if self.pass_order == "auto" and not self.align_corners:
             cut_rows, cut_columns = source.height - height, source.width - width

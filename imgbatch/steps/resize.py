@@ -117,7 +117,7 @@ class Resize(Resampling):
         if only_limits and tuple(lengths) == size.sides:
             return  # left alone, even by a filter that blurs
         if self.subpixel_scale:
-            windows = list(map(_rescaled, windows, extents, lengths))
+            windows = list(map(_rescaled, windows, extents, lengths, strict=False))
         yield self.resample(size, *Size(*lengths), windows=windows)
 
     def _by_area(self, lengths: Sequence[int], least: _Limits, most: _Limits) -> Iterator[int]:

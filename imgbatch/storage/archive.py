@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import IO, Any, Literal, NoReturn
 
 from imgbatch.storage.span import Span
-from imgbatch.storage.store import Entry, R, Store, T
+from imgbatch.storage.store import Entry, Store
 
 
 class ArchiveStore(Store):
@@ -39,7 +39,7 @@ class ArchiveStore(Store):
     def read(self, name: str) -> bytes:
         return self.read_range(name, 0, self._entry(name).size)
 
-    def each(self, action: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def each[T, R](self, action: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         return self._file.store.each(action, items)
 
     def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:

@@ -107,7 +107,7 @@ class LocalStore(Store):
             while name := os.path.dirname(name):
                 os.rmdir(self._prefix + name)
 
-    def draft(self, name: str, owner: str) -> "LocalDraft":
+    def draft(self, name: str, owner: str) -> LocalDraft:
         return LocalDraft(self._prefix + name, self.describe(name), owner)
 
     def remove_drafts(self, folders: Iterable[str], owner: str) -> None:

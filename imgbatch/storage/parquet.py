@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
-from typing import IO, Any, Generic, TypeVar
+from typing import IO, Any
 
 import pyarrow as pa
 from pyarrow import parquet
@@ -14,7 +14,6 @@ from imgbatch.storage.span import Span
 from imgbatch.storage.store import reason
 from imgbatch.storage.zips import ZipStore
 
-T = TypeVar("T")
 _GROUP_BYTES, _MOST_GROUP_ROWS = 8 << 20, 4096  # readers hold a whole group
 _AHEAD_BYTES = 4 << 20  # the small columns of a row group then come with one request
 _BUFFER_BYTES = 1 << 18  # for each column; with none, pyarrow reads the whole row group
@@ -72,7 +71,7 @@ def _stream(file: Span, sparsely: bool) -> Iterator[IO[bytes]]:
             yield stream
 
 
-class RowGroups(Generic[T]):
+class RowGroups[T]:
     """Writes the same bytes for the same rows. `as_table` is given those of one group."""
 
     def __init__(

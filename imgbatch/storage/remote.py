@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import IO, Any, Literal
 
 from imgbatch.errors import ImgbatchError, RunError, SampleError, UsageError
-from imgbatch.storage.store import JOURNAL_PREFIX, Entry, R, Store, T, is_hidden, reason
+from imgbatch.storage.store import JOURNAL_PREFIX, Entry, Store, is_hidden, reason
 from imgbatch.storage.uploads import BLOCK_BYTES, RemoteDraft, Spool
 from imgbatch.storage.urls import without_secrets
 
@@ -141,7 +141,7 @@ class RemoteStore(Store):
             with self._asking(f"write to {self.location}"):
                 self._upload(name, spool, writer)
 
-    def each(self, action: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def each[T, R](self, action: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         return _threads().map(action, items)
 
     # What a provider may do differently. These raise the provider's own errors.
@@ -245,7 +245,7 @@ class RemoteStore(Store):
             yield
         except RunError as error:
             raise kind(error.cause, error.remedy) from None
-        except (ImgbatchError, MemoryError):
+        except ImgbatchError, MemoryError:
             raise
         except Exception as error:
             raise kind(f"cannot {action}: {self._cause(error)}") from None

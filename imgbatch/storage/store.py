@@ -3,10 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import IO, Literal, NamedTuple, Protocol, TypeVar
+from typing import IO, Literal, NamedTuple, Protocol
 
-T = TypeVar("T")
-R = TypeVar("R")
 JOURNAL_PREFIX = ".imgbatch-journal-"
 
 
@@ -59,7 +57,7 @@ class Store(ABC):
         """What is at the location itself."""
 
     @abstractmethod
-    def walk(self, passing_over: Sequence["Store"] = ()) -> Iterator[Entry]:
+    def walk(self, passing_over: Sequence[Store] = ()) -> Iterator[Entry]:
         """Every file that is not hidden, and every journal, in order."""
 
     @abstractmethod
@@ -117,7 +115,7 @@ class Store(ABC):
         """Wait until no other run is this writer."""
         return nullcontext()
 
-    def each(self, action: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    def each[T, R](self, action: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         """`map`, with as many requests in flight as suit the store."""
         return map(action, items)
 

@@ -11,9 +11,9 @@ import threading
 import zipfile
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from typing import IO, Any, Literal, NamedTuple
 
-from compression import zstd
 from isal import isal_zlib
 
 from imgbatch.errors import UsageError

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
 from imgbatch import machine
 from imgbatch.errors import DeviceError, UsageError
@@ -15,7 +15,6 @@ from imgbatch.workers.pool import InProcessPool, Pool, Task, WorkerLost
 from imgbatch.workers.process_pool import ProcessPool
 from imgbatch.workers.worker import Worker
 
-T = TypeVar("T")
 # Tasks in flight a worker. One slow image must not idle the rest, but bytes must not pile up.
 _AHEAD_WITH_DATA, _AHEAD = 3, 32
 
@@ -34,7 +33,7 @@ class Crew:
     def close(self) -> None:
         self._pool.close()
 
-    def results(
+    def results[T](
         self, task: Task, payloads: Iterable[T], ahead: int = 1
     ) -> Iterator[tuple[T, Any | WorkerLost]]:
         """Keeps `ahead` tasks a worker in flight."""

@@ -1,7 +1,5 @@
 """Choose the device, and open a backend."""
 
-from __future__ import annotations
-
 import logging
 from typing import TYPE_CHECKING
 

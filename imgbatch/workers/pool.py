@@ -43,7 +43,7 @@ class Pool(Protocol):
     device: str
     device_use: DeviceUse
 
-    def submit(self, task: Task, payload: Any) -> "Future[Any]": ...
+    def submit(self, task: Task, payload: Any) -> Future[Any]: ...
 
     def close(self) -> None:
         """Stop the workers, also in mid-task."""
@@ -59,7 +59,7 @@ class InProcessPool:
         self.device_use = DeviceUse()
         self._worker = Worker(request, device)
 
-    def submit(self, task: Task, payload: Any) -> "Future[Any]":
+    def submit(self, task: Task, payload: Any) -> Future[Any]:
         result, device, decoded_on_gpu = self._worker.do(task, payload)
         self.device_use.add(device, decoded_on_gpu)
         answer: Future[Any] = Future()

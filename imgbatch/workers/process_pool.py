@@ -83,7 +83,7 @@ class ProcessPool:
             _send(process, message)
             while isinstance(reply := pickle.load(process.stdout), str):
                 self._say(reply)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             reply = WorkerLost(_death(process.wait()))
         finally:
             with self._lock:

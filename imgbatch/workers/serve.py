@@ -12,13 +12,13 @@ from imgbatch.workers.pool import WorkerLost, internal_error
 from imgbatch.workers.worker import Worker
 
 
-def _listen(incoming: IO[bytes], messages: "queue.SimpleQueue[Any]") -> None:
+def _listen(incoming: IO[bytes], messages: queue.SimpleQueue[Any]) -> None:
     """A closed pipe means that the parent has gone: stop at once, even in mid-task."""
     try:
         while (message := pickle.load(incoming)) is not None:
             messages.put(message)
         messages.put(None)
-    except (EOFError, pickle.UnpicklingError):
+    except EOFError, pickle.UnpicklingError:
         os._exit(1)
     except Exception as error:
         messages.put(error)

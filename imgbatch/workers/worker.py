@@ -1,7 +1,5 @@
 """What a worker does: read samples, put them through the engine, and write them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 

@@ -52,7 +52,7 @@ class Report:
     def __str__(self) -> str:
         rows = [Row("Check", "Result", "Target on an H100", ""), *self._rows]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         if not self._judged:
             lines.append("\nA rehearsal on the CPU: these figures say nothing about any GPU.")
         return "\n".join(lines)

@@ -160,7 +160,7 @@ def test_unlabelled_is_refused_where_it_would_drop_everything(kind):
 def test_of_equal_twins_the_labelled_one_is_kept(imgbatch, label, text):
     for name in ("b (1)", "b"):
         save(photo(64, 48), f"in/images/{name}.png")
-    put(f"in/{label}", text.encode())
+    put({label: text})
     imgbatch("convert --drop duplicates in out")
     assert tree("out").keys() == {"images/b.png", label}
     save(photo(64, 48).resize((96, 72)), "in/images/large.png")

@@ -40,7 +40,7 @@ def test_workers_follow_the_cgroup(tmp_path, monkeypatch, request, own, files, c
         put(tmp_path / name, f"{content}\n".encode())
     monkeypatch.setattr(machine, "_OWN_GROUPS", tmp_path / "own")
     monkeypatch.setattr(machine, "_GROUPS", tmp_path)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(96))
+    monkeypatch.setattr(os, "process_cpu_count", lambda: 96)
     system = {"SC_PHYS_PAGES": 512 << 18, "SC_PAGE_SIZE": 4096, "SC_OPEN_MAX": 1024}
     monkeypatch.setattr(os, "sysconf", system.get)
     for cached in (machine.memory_bytes, machine._core_quota):

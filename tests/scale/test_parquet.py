@@ -248,7 +248,7 @@ def test_random_damage_never_passes_for_a_whole_file():
         put(IN, data)
         try:
             records = run_here(RESIZE, target=f"out{attempt}")
-        except (UsageError, RunError):
+        except UsageError, RunError:
             continue
         assert errors_of(records) or len(records) == 4
 

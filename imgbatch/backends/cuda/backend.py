@@ -1,7 +1,5 @@
 """A GPU that has been checked, behind the Backend protocol."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 

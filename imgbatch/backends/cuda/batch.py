@@ -50,7 +50,7 @@ class Batch:
     result_bytes: int = 0
 
     @classmethod
-    def of(cls, sample: Sequence[Work]) -> "Batch":
+    def of(cls, sample: Sequence[Work]) -> Batch:
         batch = cls([[]])
         sources: dict[int, Source] = {}
         for given, program in sample:
@@ -62,7 +62,7 @@ class Batch:
             batch.result_bytes += aligned(program.result.nbytes)
         return batch
 
-    def extend(self, more: "Batch") -> None:
+    def extend(self, more: Batch) -> None:
         self.samples += more.samples
         self.sources += more.sources
         self.decoder_bytes += more.decoder_bytes

@@ -79,5 +79,5 @@ def _libjpeg_accepts_header(data: bytes) -> bool:
     """Without a warning, so that its rules need no second copy here."""
     try:
         return simplejpeg.decode_jpeg_header(data, strict=True)[2] in ("Gray", "YCbCr")
-    except (ValueError, KeyError):  # KeyError: a sampling that simplejpeg has no name for
+    except ValueError, KeyError:  # KeyError: a sampling that simplejpeg has no name for
         return False

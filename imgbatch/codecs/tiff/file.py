@@ -37,7 +37,7 @@ def decoding() -> Iterator[None]:
     try:
         with np.errstate(all="ignore"):
             yield
-    except (SampleError, MemoryError):
+    except SampleError, MemoryError:
         raise
     except Exception as error:
         raise damaged("TIFF", str(error)[:120] or type(error).__name__) from error
@@ -114,7 +114,7 @@ def _directories(data: bytes) -> list[tuple[int, int]]:
                 raise too_many("pages", MOST_FRAMES)
             (tag_counts[offset],) = count.unpack_from(data, offset)
             position = offset + count.size + tag_counts[offset] * (4 + 2 * link.size)
-    except (struct.error, OverflowError):
+    except struct.error, OverflowError:
         raise truncated("TIFF") from None
     if not tag_counts or not all(tag_counts.values()):
         raise truncated("TIFF")  # an unfinished writer or download leaves zeros here

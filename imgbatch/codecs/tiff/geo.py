@@ -1,7 +1,5 @@
 """A GeoTIFF's place on the map, and GDAL's notes on its bands."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

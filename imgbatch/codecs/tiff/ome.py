@@ -1,7 +1,5 @@
 """The OME-XML that describes a microscope's stack."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -100,7 +98,7 @@ def read_ome(text: bytes, pages: list[TiffPage], keep_metadata: bool) -> Stack:
             for axis in "XY":
                 float(pixels.get(f"PhysicalSize{axis}", 0))
         _remove_stale(document, keep_metadata)
-    except (ParseError, ValueError, LookupError):
+    except ParseError, ValueError, LookupError:
         return Stack()
     if _is_too_deep(document):
         return Stack()

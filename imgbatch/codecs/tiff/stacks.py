@@ -3,8 +3,6 @@
 Pages keep their order, so a description stays true once its sizes and spacing are rewritten.
 """
 
-from __future__ import annotations
-
 import json
 import math
 from contextlib import suppress
