@@ -1,5 +1,8 @@
 """What became of one image."""
 
+# `inspect.signature` would evaluate names that are imported only for type checkers.
+from __future__ import annotations
+
 import json
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
