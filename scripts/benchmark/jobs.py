@@ -92,7 +92,6 @@ OTHERS = [
         [["convert", "L"], ["shorter", 256]],
         _PILLOWS,
     ),
-    Job("web", 4000, "check", [], _PILLOWS, {"check": True}),
     _converting(1200, "png", ".png", PEERS),
     _converting(400, "webp", ".webp"),
     _converting(80, "avif", ".avif"),
@@ -132,9 +131,8 @@ def compare(bench, jobs):
 def _row(bench, job):
     count = bench.scaled(job.count)
     source, out = bench.pictures.folder(job.kind, count), bench.scratch / "out"
-    places = [source] if job.options == "check" else [source, out]
-    ours = imgbatch(f"{job.options} --device cpu" if places[1:] else job.options, *places, out=out)
-    floor = _floor(bench, job, ours, source) if places[1:] else None
+    ours = imgbatch(f"{job.options} --device cpu", source, out, out=out)
+    floor = _floor(bench, job, ours, source)
     peers = {peer: peer_command(peer, job, source, out) for peer in job.peers}
     times = interleaved({"ours": ours} | {p: c for p, c in peers.items() if c}, bench.rounds)
     ratios = [f"{times[peer] / times['ours']:.2f}x" if peer in times else "" for peer in PEERS]

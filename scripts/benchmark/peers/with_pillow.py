@@ -101,9 +101,6 @@ def convert(source, target, job):
         image.draft(None, fitted(*job["steps"][0], *image.size))
     animated = image.format != "MPO" and getattr(image, "is_animated", False)
     frames = [f.convert("RGB") for f in ImageSequence.Iterator(image)] if animated else [image]
-    if job.get("check"):
-        image.load()
-        return
     stem, extension = os.path.splitext(target)
     for copy in range(job.get("copies", 1)):
         results = frames
