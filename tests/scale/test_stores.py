@@ -39,8 +39,9 @@ def cloud(monkeypatch):
                 }
 
         system = Cloud(global_store=False, skip_instance_cache=True)
+        store = open_store(f"{scheme}://bucket")  # first, or what it imports would keep the patch
         monkeypatch.setattr(remote, "connect", lambda url, **_: (system, f"/{scheme}"))
-        return open_store(f"{scheme}://bucket")
+        return store
 
     return opened
 
