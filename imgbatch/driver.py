@@ -9,7 +9,7 @@ from imgbatch.cleaning.findings import Findings
 from imgbatch.codecs.formats import FORMATS
 from imgbatch.errors import RunError, UsageError
 from imgbatch.options.drop_rules import NEAR_DUPLICATES
-from imgbatch.options.settings import Settings
+from imgbatch.options.settings import SUBSET_OPTIONS, Settings
 from imgbatch.request import Request, digest
 from imgbatch.samples.record import Record
 from imgbatch.sinks.base import Sink
@@ -122,7 +122,7 @@ def _records(
                 return
     # A folder with no image is refused, but what shards hold is known only afterwards.
     if record is None and not settings.shard:
-        chosen = " and ".join(settings.given("include", "exclude", "files_from"))
+        chosen = " and ".join(settings.given(*SUBSET_OPTIONS))
         remedy = f"check {chosen}" if chosen else "for .npy images, add --layout"
         raise RunError("found no image in the shards", remedy)
     yield from picks.unmet() if picks and not settings.shard else ()

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, overload
 
 from imgbatch.errors import UsageError
+from imgbatch.options.drop_rules import UNLABELLED
 from imgbatch.options.settings import Settings
 from imgbatch.steps.base import ObjectStep, Step
 from imgbatch.steps.parsing import parse_step
@@ -38,7 +39,7 @@ class Pipeline(Settings):
         super().__post_init__()
         given = [self.steps] if isinstance(self.steps, str | Step) else self.steps
         object.__setattr__(self, "steps", tuple(map(_as_step, given)))
-        if "unlabelled" in self.drop and any(isinstance(step, ObjectStep) for step in self.steps):
+        if UNLABELLED in self.drop and any(isinstance(step, ObjectStep) for step in self.steps):
             raise UsageError("--drop unlabelled has no effect where every output is an object")
 
     @classmethod

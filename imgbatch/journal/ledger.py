@@ -123,11 +123,11 @@ class Ledger:
     def _describe(self, lines: list[Line], address: Address, entry: Entry) -> bool:
         root, name = address
         files = [f._replace(root=root) for line in lines for f in line.files if f.name == name]
-        # A power cut can leave a file of ours empty or short, but still with its time.
-        cut_short = any(entry.version == file.version for file in files)
         # An empty picture is nobody's work, but a label may have been emptied on purpose.
         if entry.size == 0 and (self.unfinished or format_of_name(name) or is_shard_name(name)):
             return bool(files)
+        # A power cut can leave a file of ours empty or short, but still with its time.
+        cut_short = any(entry.version == file.version for file in files)
         return cut_short or any(map(self.holdings.is_intact, files))
 
 

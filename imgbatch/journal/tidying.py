@@ -30,32 +30,35 @@ class Leftovers(NamedTuple):
 class AbsentWork(NamedTuple):
     gone: dict[str, list[str]]  # with its input; the outputs stay, and are listed
     retired: set[str]  # its outputs are to be removed
-    of_other_inputs: list[Address]  # images that another IN gave, which stay
+    of_other_inputs: int  # images that another IN gave, which stay
 
 
 def absent_work(
     ledger: Ledger, request: Request, keys: Iterable[str] | None, is_surplus: Callable[[str], bool]
 ) -> AbsentWork:
     """Earlier work that is not among `keys`."""
-    absent, gone = AbsentWork({}, set(), []), []
+    gone: list[Line] = []
+    retired, of_other_inputs = set[str](), 0
+
+    def still_there(line: Line) -> list[str]:
+        return [f.name for f in line.files if f.root == 0 and ledger.holdings.entry(f.address)]
+
     for line, *_ in () if keys is None else ledger.journal.histories(but_for=keys):
         in_out = [file for file in line.files if file.root == 0]
         is_wanted = in_out and not matches(in_out[0].name, request.settings.exclude)
-        there = [file.address for file in in_out if ledger.holdings.entry(file.address)]
+        is_like_ours = line.fingerprint == request.fingerprint and line.records
         if is_surplus(line.key):
-            absent.retired.add(line.key)
+            retired.add(line.key)
         elif line.origin not in ledger.origins:
-            if line.fingerprint == request.fingerprint and line.records:
-                absent.of_other_inputs.extend(there[:1])
+            of_other_inputs += bool(is_like_ours and still_there(line))
         elif line.key.startswith("/") and is_wanted:  # a document that IN no longer has
-            absent.retired.add(line.key)
-        elif line.fingerprint == request.fingerprint and line.records:
-            absent.gone[line.key] = [name for _, name in there]
-            gone += [line] if there else []
-    for key in _moved(gone, ledger.holdings, request):
-        del absent.gone[key]
-        absent.retired.add(key)
-    return absent
+            retired.add(line.key)
+        elif is_like_ours:
+            gone.append(line)
+    outputs = {line.key: still_there(line) for line in gone}
+    moved = _moved([line for line in gone if outputs[line.key]], ledger.holdings, request)
+    staying = {key: names for key, names in outputs.items() if key not in moved}
+    return AbsentWork(staying, retired | moved, of_other_inputs)
 
 
 def _moved(gone: list[Line], holdings: Holdings, request: Request) -> set[str]:

@@ -17,7 +17,7 @@ from imgbatch.layouts.table_rows import TableRows
 from imgbatch.layouts.tables import Tables
 from imgbatch.layouts.yolo import Yolo
 from imgbatch.layouts.yolo_configs import YoloConfigs
-from imgbatch.options.drop_rules import no_labels
+from imgbatch.options.drop_rules import UNLABELLED, no_labels
 from imgbatch.options.settings import Settings
 from imgbatch.samples.naming import LOSSY, is_lossy
 from imgbatch.samples.sample import Clues
@@ -40,7 +40,7 @@ def recognise(listing: Listing, steps: Sequence[Step], settings: Settings) -> Da
     roles = (
         {part.role for parts in dataset.labels.values() for part in parts} if settings.drop else ()
     )
-    if "unlabelled" in settings.drop and {"sidecar", "fields", "row", "map"}.issuperset(roles):
+    if UNLABELLED in settings.drop and {"sidecar", "fields", "row", "map"}.issuperset(roles):
         raise no_labels(listing.store.location)
     if not settings.images_only:
         warn_of_labels_next_door(dataset)

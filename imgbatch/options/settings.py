@@ -134,6 +134,7 @@ class Reporting(Declared):
 
 
 LABEL_OPTIONS = ("masks", "yolo", "coco", "voc")
+SUBSET_OPTIONS = ("include", "exclude", "files_from")
 # Options that choose the work or say how it is run, but never change a byte of an output.
 _NOT_DECISIVE = {
     *("files_from", "null", "include", "exclude", "max_pixels", "shard", "overwrite"),

@@ -8,6 +8,7 @@ from isal.isal_zlib import crc32
 
 from imgbatch.journal.names import Names
 from imgbatch.journal.writing import InTheWay
+from imgbatch.options.settings import SUBSET_OPTIONS
 from imgbatch.request import digest
 from imgbatch.samples.record import Record
 from imgbatch.samples.sample import Address, Outcome, Part, Sample, failure
@@ -51,7 +52,7 @@ class Folder(OutFolder):
     def keys(self) -> Collection[str] | None:
         if not self.source.containers:
             return self.source.keys()
-        is_subset = self.settings.given("include", "exclude", "files_from", "shard")
+        is_subset = self.settings.given(*SUBSET_OPTIONS, "shard")
         if is_subset or self.source.is_pipe or (self.ledger.damaged and self.source.keys() is None):
             return None
         newest = (lines[0] for lines in self.ledger.journal.histories())

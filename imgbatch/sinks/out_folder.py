@@ -12,7 +12,7 @@ from imgbatch.journal.ledger import Ledger, has_changed
 from imgbatch.journal.lines import FINISHED
 from imgbatch.journal.reading import Journal
 from imgbatch.journal.writing import InTheWay
-from imgbatch.options.settings import Settings
+from imgbatch.options.settings import SUBSET_OPTIONS, Settings
 from imgbatch.request import Request
 from imgbatch.samples.document import Document, Results
 from imgbatch.samples.sample import Address, Outcome
@@ -135,7 +135,7 @@ class OutFolder(Sink):
         )
         survey.gone = sorted(name for names in gone.values() for name in names)
         # One part of a split cannot tell another IN from its own, mounted elsewhere.
-        survey.of_other_inputs = 0 if self.settings.shard else len(of_other_inputs)
+        survey.of_other_inputs = 0 if self.settings.shard else of_other_inputs
         if self.settings.dry_run:
             return
         self.committer.append(ledger.revived())
@@ -151,7 +151,7 @@ class OutFolder(Sink):
         survey.removed, survey.of_other_options = tidying.tidy(
             ledger, self.request, retired, loose=self.source.listed is not None
         )
-        is_subset = self.settings.given("include", "exclude", "files_from")
+        is_subset = self.settings.given(*SUBSET_OPTIONS)
         if ledger.damaged and (is_subset or self.keys() is None):
             return  # some may lie outside what this run has redone
         if ledger.unfinished or ledger.is_stale(own=True):

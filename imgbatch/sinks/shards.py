@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from imgbatch.errors import SampleError
 from imgbatch.journal.committing import Committer
+from imgbatch.options.settings import SUBSET_OPTIONS
 from imgbatch.request import Request, digest
 from imgbatch.samples.record import Record
 from imgbatch.samples.sample import Outcome, Sample
@@ -32,7 +33,6 @@ class ShardFolder(OutFolder):
         super().__init__(request, source, target)
         self.kind = kind_of_out(target, self.settings) or source.kind
         self.packers = Packers(self.kind, source, request)
-        self.is_picking = bool(self.settings.given("include", "exclude", "files_from"))
 
     def stamp(self, inputs: object) -> str:
         """Options that merely pick files from a folder change what a shard holds."""
@@ -46,7 +46,7 @@ class ShardFolder(OutFolder):
 
     def may_be_empty(self, name: str) -> bool:
         """A mistyped --include must not empty a shard."""
-        return not (self.is_picking and self.ledger.holdings.entry((0, name)))
+        return not (self.settings.given(*SUBSET_OPTIONS) and self.ledger.holdings.entry((0, name)))
 
     def is_finished(self, shard: Shard) -> bool:
         self.will_write([(0, shard.name)])

@@ -17,7 +17,7 @@ from imgbatch.layouts.dataset import Dataset
 from imgbatch.layouts.listing import Listing
 from imgbatch.layouts.rows import Form
 from imgbatch.options.drop_rules import UNLABELLED, no_labels
-from imgbatch.options.settings import LABEL_OPTIONS, Settings
+from imgbatch.options.settings import LABEL_OPTIONS, SUBSET_OPTIONS, Settings
 from imgbatch.request import digest
 from imgbatch.samples.document import Document
 from imgbatch.samples.sample import Part
@@ -75,7 +75,7 @@ class Parquets(Shards):
             ]
         self.survey.recognised += dataset.summary()
         self.survey.left_behind = [*dataset.images, *dataset.others]
-        if not settings.given("include", "exclude", "files_from", "shard"):
+        if not settings.given(*SUBSET_OPTIONS, "shard"):
             self.survey.total = self.row_count
         self._classes = functools.cache(lambda name: by_name[name].columns.classes())
 
