@@ -3,13 +3,20 @@ import signal
 
 import pytest
 
-from tests import standin
+from tests import standin, warm
 from tests.support import run_imgbatch
 
 os.environ.pop("PYTHONUNBUFFERED", None)  # the command must run as it does in a user's shell
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command compiles imgbatch afresh
 # A shell's background job ignores Ctrl-C, and so would every command that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 WHY_NO_CUDA = standin.activate()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _warm_commands():
+    with warm.forking():
+        yield
 
 
 @pytest.fixture

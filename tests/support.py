@@ -11,9 +11,11 @@ import numpy as np
 from PIL import Image
 
 from imgbatch import Pipeline
+from tests import warm
 
 COMMAND = [sys.executable, "-m", "imgbatch"]
 ORIENTATION_TAG = 0x0112
+_PATIENCE_SECONDS = 300
 
 
 class Result(subprocess.CompletedProcess):
@@ -22,13 +24,21 @@ class Result(subprocess.CompletedProcess):
         return [json.loads(line) for line in self.stdout.splitlines()]
 
 
-def run_imgbatch(line, *, status=0, **options):
-    """`line` is split as a shell would. The output is bytes; the messages are text."""
+def run_imgbatch(line, *, status=0, cold=False, **options):
+    """`line` is split as a shell would. The output is bytes; the messages are text.
+
+    The process is a fork of a warm one, unless `cold` or the options call for a new interpreter.
+    """
     words = shlex.split(line) if isinstance(line, str) else line
-    if "input" not in options:
-        options.setdefault("stdin", subprocess.DEVNULL)
-    done = subprocess.run([*COMMAND, *words], capture_output=True, timeout=300, **options)
-    result = Result(done.args, done.returncode, done.stdout, done.stderr.decode())
+    if server := not cold and warm.server_for(options):
+        code, output, messages = server.run(words, _PATIENCE_SECONDS, **options)
+    else:
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        command = [*COMMAND, *words]
+        done = subprocess.run(command, capture_output=True, timeout=_PATIENCE_SECONDS, **options)
+        code, output, messages = done.returncode, done.stdout, done.stderr
+    result = Result(words, code, output, messages.decode())
     assert "Traceback" not in result.stderr, result.stderr
     assert "met a bug" not in result.stderr, result.stderr
     assert result.returncode == status, result.stderr
