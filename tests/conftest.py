@@ -1,8 +1,11 @@
+import contextlib
+import gc
 import os
 import signal
 
 import pytest
 
+from imgbatch.workers.processes import keep_freed_memory
 from tests import standin, warm
 from tests.support import run_imgbatch
 
@@ -11,11 +14,23 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command compiles imgb
 # A shell's background job ignores Ctrl-C, and so would every command that it starts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 WHY_NO_CUDA = standin.activate()
+keep_freed_memory()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection of garbage walks all the libraries and tests
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _warm_commands():
     with warm.forking():
+        yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _preloaded_libraries(request):
+    marker = request.node.get_closest_marker("preload")
+    with warm.forking(*marker.args) if marker else contextlib.nullcontext():
         yield
 
 

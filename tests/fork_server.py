@@ -5,6 +5,7 @@ Requests come from `warm.py`, by a socket that is our standard input.
 
 import atexit
 import contextlib
+import functools
 import gc
 import importlib
 import json
@@ -34,10 +35,23 @@ _USUAL_MODULES = [
 ]
 
 
+def keep_s3_descriptions():
+    """Every client would parse the same megabytes of JSON."""
+    from botocore.loaders import JSONFileLoader, Loader
+
+    JSONFileLoader.load_file = staticmethod(functools.cache(JSONFileLoader().load_file))
+    loader = Loader()
+    loader.load_data("endpoints")
+    for kind in ("service-2", "endpoint-rule-set-1", "paginators-1"):
+        loader.load_service_model("s3", kind)
+
+
 def warm_up():
     """A small run loads the usual codecs and kernels."""
     for name in [*_USUAL_MODULES, *sys.argv[1:]]:
         importlib.import_module(name)
+    if "s3fs" in sys.modules:
+        keep_s3_descriptions()
     build()
     logging.disable()  # it may have to compile
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
@@ -78,21 +92,27 @@ def run_command(words, folder, environment, streams):
         os._exit(end.code)
 
 
+def start(request, streams):
+    if (child := os.fork()) == 0:
+        try:
+            run_command(*request, streams)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+    for descriptor in streams:
+        os.close(descriptor)
+    return child
+
+
 def serve(requests):
     while True:
-        request, streams, _, _ = socket.recv_fds(requests, _REQUEST_BYTES, 3)
-        if not request:
+        message, streams, _, _ = socket.recv_fds(requests, _REQUEST_BYTES, 3)
+        if not message:
             return
-        if (child := os.fork()) == 0:
-            try:
-                run_command(*json.loads(request), streams)
-            except BaseException:
-                traceback.print_exc()
-            finally:
-                os._exit(1)
-        for descriptor in streams:
-            os.close(descriptor)
-        requests.send(b"%d" % os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        verb, *request = json.loads(message)
+        answer = start(request, streams) if verb == "start" else os.waitpid(*request)
+        requests.send(json.dumps(answer).encode())
 
 
 warm_up()

@@ -15,7 +15,6 @@ from tests import warm
 
 COMMAND = [sys.executable, "-m", "imgbatch"]
 ORIENTATION_TAG = 0x0112
-_PATIENCE_SECONDS = 300
 
 
 class Result(subprocess.CompletedProcess):
@@ -24,21 +23,25 @@ class Result(subprocess.CompletedProcess):
         return [json.loads(line) for line in self.stdout.splitlines()]
 
 
-def run_imgbatch(line, *, status=0, cold=False, **options):
-    """`line` is split as a shell would. The output is bytes; the messages are text.
+def start_imgbatch(line, *, cold=False, **options):
+    """A `Popen`: a fork of a warm process, unless `cold` or the options call for a new interpreter.
 
-    The process is a fork of a warm one, unless `cold` or the options call for a new interpreter.
+    `line` is split as a shell would.
     """
     words = shlex.split(line) if isinstance(line, str) else line
-    if server := not cold and warm.server_for(options):
-        code, output, messages = server.run(words, _PATIENCE_SECONDS, **options)
-    else:
-        if "input" not in options:
-            options.setdefault("stdin", subprocess.DEVNULL)
-        command = [*COMMAND, *words]
-        done = subprocess.run(command, capture_output=True, timeout=_PATIENCE_SECONDS, **options)
-        code, output, messages = done.returncode, done.stdout, done.stderr
-    result = Result(words, code, output, messages.decode())
+    forked = None if cold else warm.fork(words, **options)
+    return forked or subprocess.Popen([*COMMAND, *words], **options)
+
+
+def run_imgbatch(line, *, status=0, input=None, **options):
+    """The output is bytes; the messages are text."""
+    options.setdefault("stdin", subprocess.DEVNULL if input is None else subprocess.PIPE)
+    with start_imgbatch(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options) as process:
+        try:
+            output, messages = process.communicate(input, timeout=300)
+        finally:
+            process.kill()
+    result = Result(process.args, process.returncode, output, messages.decode())
     assert "Traceback" not in result.stderr, result.stderr
     assert "met a bug" not in result.stderr, result.stderr
     assert result.returncode == status, result.stderr

@@ -1,23 +1,23 @@
-"""Run the command as a fork of an interpreter that has loaded imgbatch already. For Linux only.
+"""Start the command as a fork of an interpreter that has loaded imgbatch already. For Linux only.
 
 Starting Python and its libraries costs ten times what a small run does. A fork is still a process
-of its own, which runs `python -m imgbatch` with real pipes, workers and exit status.
+of its own, with real pipes, workers, signals and exit status.
 """
 
+import atexit
 import contextlib
+import functools
 import itertools
 import json
 import os
-import signal
 import socket
 import subprocess
 import sys
-import threading
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 # No import reads these. A change to any other variable needs a new interpreter.
 _READ_LATE = ("PYTEST_", "AWS_", "STANDIN_", "no_proxy")
+_OPTIONS = {"stdin", "stdout", "stderr", "env", "text"}
 _offers = []
 
 
@@ -27,83 +27,70 @@ def forking(*libraries):
     if sys.platform != "linux" or os.environ.get("IMGBATCH_TEST_COLD") == "1":
         yield
         return
-    with contextlib.ExitStack() as stack:
-        # They take turns, so that a run and its rerun differ in hash seed, as real ones do.
-        servers = [stack.enter_context(contextlib.closing(_Server(libraries))) for _ in range(2)]
-        _offers.append((_read_early(os.environ), itertools.cycle(servers)))
-        stack.callback(_offers.pop)
+    environment = _read_early(os.environ)
+    _offers.append((environment, _servers(libraries, environment)))
+    try:
         yield
+    finally:
+        _offers.pop()
 
 
-def server_for(options):
-    """One that can do what `subprocess.run` would with these options, or None."""
-    if options.keys() - {"input", "env"} or threading.current_thread() != threading.main_thread():
-        return None
+def fork(words, **options):
+    """As `subprocess.Popen` would start the command; or None, if that takes a new interpreter."""
     wanted = _read_early(options.get("env", os.environ))
-    return next((next(servers) for held, servers in reversed(_offers) if held == wanted), None)
+    for environment, servers in reversed(_offers):
+        if environment == wanted and options.keys() <= _OPTIONS:
+            return _Fork(next(servers), words, **options)
+    return None
 
 
 def _read_early(environment):
-    return {name: value for name, value in environment.items() if not name.startswith(_READ_LATE)}
+    return frozenset(each for each in environment.items() if not each[0].startswith(_READ_LATE))
+
+
+@functools.cache
+def _servers(libraries, environment):
+    """Two take turns, so that a run and its rerun differ in hash seed, as real ones do."""
+    return itertools.cycle(_Server(libraries, dict(environment)) for _ in range(2))
 
 
 class _Server:
-    """Our end of `fork_server.py`, which starts when it is first needed."""
+    """Our end of `fork_server.py`."""
 
-    def __init__(self, libraries):
-        self._command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py")]
-        self._command += libraries
-        self._environment = dict(os.environ)
-        self._process = None
-
-    def close(self):
-        if self._process:
-            self._socket.close()
-            self._process.wait()
-            self._process = None
-
-    def run(self, words, timeout, input=None, env=None):
-        """The exit status, the output and the messages."""
-        if not self._process:
-            self._start()
-        self._socket.settimeout(timeout)
-        request = [list(map(os.fsdecode, words)), os.getcwd(), dict(env or os.environ)]
-        with ThreadPoolExecutor() as threads:
-            with contextlib.ExitStack() as theirs:
-                if input is None:
-                    stdin = os.open(os.devnull, os.O_RDWR)
-                else:
-                    stdin, feeding = os.pipe()
-                    threads.submit(_feed, feeding, input)
-                (output, stdout), (messages, stderr) = os.pipe(), os.pipe()
-                for descriptor in (stdin, stdout, stderr):
-                    theirs.callback(os.close, descriptor)
-                drained = [threads.submit(_drain, each) for each in (output, messages)]
-                message = json.dumps(request).encode()
-                socket.send_fds(self._socket, [message], [stdin, stdout, stderr])
-            return self._status(), *(each.result() for each in drained)
-
-    def _start(self):
+    def __init__(self, libraries, environment):
+        command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), *libraries]
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
-            self._process = subprocess.Popen(
-                self._command, stdin=theirs, env=self._environment, process_group=0
-            )
+            self._process = subprocess.Popen(command, stdin=theirs, env=environment)
+        atexit.register(self._close)
 
-    def _status(self):
-        try:
-            return int(self._socket.recv(16))
-        except BaseException:
-            os.killpg(self._process.pid, signal.SIGKILL)
-            self.close()
-            raise
+    def ask(self, *request, descriptors=()):
+        socket.send_fds(self._socket, [json.dumps(request).encode()], descriptors)
+        return json.loads(self._socket.recv(64))
 
-
-def _feed(descriptor, data):
-    with contextlib.suppress(BrokenPipeError), open(descriptor, "wb") as pipe:
-        pipe.write(data)
+    def _close(self):
+        self._socket.close()
+        self._process.wait()
 
 
-def _drain(descriptor):
-    with open(descriptor, "rb") as pipe:
-        return pipe.read()
+class _Fork(subprocess.Popen):
+    """`Popen` looks after the pipes. The server, being the parent, has to start it and reap it."""
+
+    def __init__(self, server, words, **options):
+        self._server = server
+        super().__init__(list(map(os.fsdecode, words)), **options)
+
+    def _execute_child(self, *arguments):
+        environment, pipes = arguments[6], arguments[10:16]
+        given = pipes[0], pipes[3], pipes[5]  # the child's ends
+        streams = [ours if each == -1 else each for ours, each in enumerate(given)]
+        request = "start", self.args, os.getcwd(), dict(environment or os.environ)
+        self.pid = self._server.ask(*request, descriptors=streams)
+        self._close_pipe_fds(*pipes)
+
+    def _try_wait(self, flags):
+        return self._server.ask("wait", self.pid, flags)
+
+    def _internal_poll(self, **_):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            return self.wait(0)

@@ -7,13 +7,13 @@ import sys
 import time
 from pathlib import Path
 
-from tests.support import COMMAND
+from tests.support import COMMAND, start_imgbatch
 
 
 @contextlib.contextmanager
 def running(line, **options):
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*COMMAND, *shlex.split(line)], **pipes | options) as process:
+    with start_imgbatch(line, **pipes | options) as process:
         try:
             yield process
         finally:

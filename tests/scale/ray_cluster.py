@@ -12,6 +12,7 @@ Node.start_api_server = lambda *arguments, **options: None
 cluster = Cluster()
 try:
     node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 100 << 20}
+    node["include_log_monitor"] = False
     nodes = [
         cluster.add_node(**node, include_dashboard=False, no_monitor=True, temp_dir=sys.argv[1]),
         cluster.add_node(**node),

@@ -1,10 +1,13 @@
 """Every source reaches every sink, with the bytes of a run from a folder to a folder."""
 
+import contextlib
 import gzip
 import json
 import os
+import shutil
 import subprocess
 import sys
+import tarfile
 import zipfile
 from pathlib import Path
 
@@ -14,6 +17,8 @@ from tests.scale.archives import captioned, jpeg, make_tar, make_zip, members_of
 from tests.scale.background import peak_kilobytes, running, wait_for
 from tests.scale.parquets import as_rows, make_parquet, rows_of
 from tests.support import run_here, tree
+
+pytestmark = pytest.mark.preload("pyarrow.parquet")
 
 STEP = "random-resized-crop --size 16"
 MEMBERS = captioned(6, "sub/")
@@ -179,6 +184,33 @@ def test_kill_9_shows_no_partial_file_and_a_rerun_finishes(imgbatch, words):
     assert not list(Path().rglob(".imgbatch-[tl]*"))
 
 
+@pytest.fixture(scope="module")
+def film(tmp_path_factory):
+    """A picture and a film that is larger than the bound: in a folder, a tar and a zip."""
+    home = tmp_path_factory.mktemp("film")
+    put(home / "in/a.jpg", jpeg())
+    with open(home / "in/a.mp4", "wb") as file:
+        file.seek(300 << 20)
+        file.write(b"the end")
+    subprocess.run(["tar", "cf", "in.tar", "-C", "in", "a.jpg", "a.mp4"], cwd=home, check=True)
+    with zipfile.ZipFile(home / "in.zip", "w") as archive:
+        for name in ("a.jpg", "a.mp4"):
+            archive.write(home / "in" / name, name)
+    yield home
+    shutil.rmtree(home)
+
+
+@contextlib.contextmanager
+def written_film():
+    [path] = [*Path().glob("out.*"), *Path().glob("out/[!.]*.tar"), *Path().glob("out/a.mp4")]
+    if path.suffix == ".tar":
+        with tarfile.open(path) as archive:
+            yield archive.extractfile("a.mp4")
+    else:
+        with (zipfile.Path(path, "a.mp4") if path.suffix == ".zip" else path).open("rb") as file:
+            yield file
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes only on Linux")
 @pytest.mark.parametrize(
     "words",
@@ -190,18 +222,15 @@ def test_kill_9_shows_no_partial_file_and_a_rerun_finishes(imgbatch, words):
         "--sidecars mp4 in.zip out.zip",
     ],
 )
-def test_a_large_member_streams_through(imgbatch, tmp_path, words):
-    put("in/a.jpg", jpeg())
-    with open("in/a.mp4", "wb") as film:
-        film.seek(300 << 20)
-        film.write(b"the end")
-    subprocess.run(["tar", "cf", "in.tar", "-C", "in", "a.jpg", "a.mp4"], check=True)
-    if "in.zip" in words:
-        make_zip("in.zip", tree("in").items(), zipfile.ZIP_STORED)
+def test_a_large_member_streams_through(imgbatch, tmp_path, film, words):
+    shutil.copytree(film, ".", copy_function=os.link, dirs_exist_ok=True)
     os.mkdir("spare")
     with open("in.tar", "rb") as tar:
         environment = os.environ | {"TMPDIR": str(tmp_path / "spare")}
         assert peak_kilobytes(f"{STEP} {words}", stdin=tar, env=environment) < 200_000
     assert not os.listdir("spare")
-    assert written()["a.mp4"] == Path("in/a.mp4").read_bytes()
+    with written_film() as ours, open("in/a.mp4", "rb") as original:
+        while block := original.read(1 << 20):
+            assert ours.read(len(block)) == block
+        assert not ours.read(1)
     subprocess.run("rm -r in* out*", shell=True, check=True)

@@ -29,7 +29,7 @@ from tests.scale.parquets import (
 )
 from tests.support import assert_same, photo, run_here, tree
 
-pytestmark = pytest.mark.usefixtures("imgbatch")
+pytestmark = [pytest.mark.usefixtures("imgbatch"), pytest.mark.preload("pyarrow.parquet")]
 IN, OUT = "in/a.parquet", "out/a.parquet"
 RANDOM = "random-resized-crop --size 24"
 PHOTO = encoded(photo(100, 50), "PNG")  # padding it square moves it down by 25
@@ -263,13 +263,23 @@ def test_only_the_files_that_changed_are_redone_by_another_process(imgbatch):
     assert column_of(OUT, "n") == [7]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes only on Linux")
-@pytest.mark.parametrize("words", ["flip --vertical -j 2 in out", "check -j 2 in"])
-def test_a_huge_row_group_is_never_held(words):
+@pytest.fixture(scope="module")
+def huge_row_group(tmp_path_factory):
+    path = tmp_path_factory.mktemp("huge") / "a.parquet"
     rows = [{"image": cell(encoded(photo(512, 512), "BMP"))}] * 8
     table = pa.concat_tables([pa.Table.from_pylist(rows)] * 100)
-    make_parquet(IN, table, compression="none", use_dictionary=False, write_batch_size=8)
-    assert (parquet.read_metadata(IN).num_row_groups, os.path.getsize(IN) > 600e6) == (1, True)
+    plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    make_parquet(path, table, write_batch_size=8, **plain)
+    assert (parquet.read_metadata(path).num_row_groups, os.path.getsize(path) > 600e6) == (1, True)
+    yield path
+    os.remove(path)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="ru_maxrss is in kilobytes only on Linux")
+@pytest.mark.parametrize("words", ["flip --vertical -j 2 in out", "check -j 2 in"])
+def test_a_huge_row_group_is_never_held(huge_row_group, words):
+    os.mkdir("in")
+    os.link(huge_row_group, IN)
     assert peak_kilobytes(words) < 300_000
     os.remove(IN)
     if "out" in words:

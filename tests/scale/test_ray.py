@@ -12,12 +12,13 @@ from types import SimpleNamespace
 import pytest
 
 from scripts.benchmark.s3 import serving
+from tests import warm
 from tests.cleaning import making as scraped
 from tests.scale.archives import RESIZE, captioned, make_tar, members_of, tar_bytes
 from tests.scale.background import children_of, ending, running, wait_for
 from tests.scale.parquets import make_containers
 from tests.scale.store import client_for, objects
-from tests.support import make_photos, tree
+from tests.support import make_photos, run_here, tree
 
 LOOPBACK_ONLY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # or Ray finds its address by way of a public one
@@ -28,31 +29,50 @@ SLOW = "random-resized-crop --size 900 --batch-size 2"
 
 
 @pytest.fixture(scope="module")
-def nodes(tmp_path_factory):
+def cluster(tmp_path_factory):
     """The nodes have a working directory of their own, and an S3 server."""
     home = tmp_path_factory.mktemp("nodes")
     for n in range(3):
         make_tar(home / f"in/{n}.tar", captioned(4))
     # Under pytest's folder, the paths of Ray's sockets would be too long.
-    with serving(home / "in", 0) as s3, tempfile.TemporaryDirectory() as scratch:
+    with (
+        serving(home / "in", 0) as s3,
+        tempfile.TemporaryDirectory() as scratch,
+        pytest.MonkeyPatch.context() as patch,
+    ):
         environment = LOOPBACK_ONLY | s3 | {"RAY_TMPDIR": scratch}
-        with subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("ray_cluster.py"), f"{scratch}/ray"],
-            cwd=home,
-            env=os.environ | environment,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-        ) as process:
+        for name, value in environment.items():
+            patch.setenv(name, value)
+        with (
+            subprocess.Popen(
+                [
+                    sys.executable,
+                    "-P",
+                    Path(__file__).with_name("ray_cluster.py"),
+                    f"{scratch}/ray",
+                ],
+                cwd=home,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+            ) as process,
+            warm.forking("ray"),
+        ):
             address, raylets = json.loads(process.stdout.readline())
             assert address.startswith("127.0.0.1:")
             yield SimpleNamespace(home=home, address=address, raylets=raylets, env=environment)
 
 
-@pytest.fixture
-def cluster(nodes, imgbatch, monkeypatch):
-    for name, value in nodes.env.items():
-        monkeypatch.setenv(name, value)
-    return nodes
+@pytest.fixture(scope="module")
+def joined(cluster):
+    """Runs in this process share its workers. Each command has to wait for new ones."""
+    import ray
+
+    assert not ray._private.ray_constants.ENABLE_RAY_CLUSTER, "imported without LOOPBACK_ONLY"
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    ray.init(cluster.address, log_to_driver=False)
+    yield {"ray": cluster.address, "jobs": None}
+    ray.shutdown()
+    signal.signal(signal.SIGTERM, on_sigterm)
 
 
 def busy_workers(cluster):
@@ -71,11 +91,28 @@ def outputs():
 
 
 @pytest.mark.parametrize("make", [scraped.as_folder, scraped.as_tars])
-def test_a_cluster_drops_what_one_machine_does(imgbatch, cluster, make):
-    line = f"convert {scraped.FLAGS} --json {make()}"
-    imgbatch(f"{line} local")
-    records = imgbatch(f"{line} out --ray {cluster.address}").records
+def test_a_cluster_drops_what_one_machine_does(imgbatch, joined, make):
+    imgbatch(f"convert {scraped.FLAGS} {make()} local")
+    records = run_here("convert", drop=scraped.RULES, **joined)
     assert scraped.dropped(records) == scraped.DROPPED
+    assert tree("out") == tree("local")
+
+
+@pytest.mark.parametrize(
+    ("source", "options"),
+    [
+        ("in.zip", {}),
+        ("rows", {}),
+        ("rows", {"unpack": True}),
+        ("rows", {"shard_size": 4}),
+        ("in.zip", {"shard_size": 2, "pack": "parquet"}),
+    ],
+    ids=str,
+)
+def test_zips_and_parquet_give_a_local_runs_bytes(imgbatch, joined, source, options):
+    make_containers(".")
+    run_here(RESIZE, source, "local", **options)
+    assert {record.status for record in run_here(RESIZE, source, **options | joined)} == {"written"}
     assert tree("out") == tree("local")
 
 
@@ -102,7 +139,7 @@ def test_a_killed_workers_chunk_is_retried(imgbatch, cluster, words):
 def test_an_interrupted_run_stops_its_tasks_and_is_finished_without_ray(imgbatch, cluster, stop):
     make_photos("in", 120)
     line = f"{SLOW} --shard-size 15 in out"
-    with running(f"{line} --ray {cluster.address}") as process:
+    with running(f"{line} --ray {cluster.address}", cold=True) as process:
         wait_for(outputs)
         process.send_signal(stop)
         status, messages = ending(process)
@@ -111,23 +148,6 @@ def test_an_interrupted_run_stops_its_tasks_and_is_finished_without_ray(imgbatch
     assert not list(Path("out").glob(".imgbatch-tmp-*"))
     assert "skipped" in imgbatch(line).stderr
     assert sum(len(members_of(path)) for path in outputs()) == 120
-
-
-@pytest.mark.parametrize(
-    "words",
-    [
-        "in.zip",
-        "rows",
-        "--unpack rows",
-        "--shard-size 4 rows",
-        "--shard-size 2 --pack parquet in.zip",
-    ],
-)
-def test_zips_and_parquet_give_a_local_runs_bytes(imgbatch, cluster, words):
-    make_containers(".")
-    imgbatch(f"{RESIZE} -j 1 {words} local")
-    imgbatch(f"{RESIZE} --ray {cluster.address} {words} out")
-    assert tree("out") == tree("local")
 
 
 def test_store_to_store(imgbatch, cluster):

@@ -32,7 +32,7 @@ from tests.scale.parquets import (
 )
 from tests.support import photo, run_here, tree
 
-pytestmark = pytest.mark.usefixtures("imgbatch")
+pytestmark = [pytest.mark.usefixtures("imgbatch"), pytest.mark.preload("pyarrow.parquet")]
 IN, TABLE, PACKED = "in/a.parquet", "out/metadata.jsonl", "out/00000.parquet"
 PHOTO, MASK = encoded(photo(100, 50)), encoded(class_map(), "PNG")
 CLASSES = {"names": ["cat", "dog"], "_type": "ClassLabel"}

@@ -22,7 +22,7 @@ from tests.scale.archives import (
 from tests.scale.parquets import column_of, make_parquet, numbered_rows
 from tests.support import photo, run_here, tree
 
-pytestmark = pytest.mark.usefixtures("imgbatch")
+pytestmark = [pytest.mark.usefixtures("imgbatch"), pytest.mark.preload("pyarrow.parquet")]
 PHOTO = encoded(photo(100, 50))
 
 

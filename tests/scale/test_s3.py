@@ -17,6 +17,8 @@ from tests.scale.parquets import make_containers
 from tests.scale.store import client_for, etags, objects
 from tests.support import make_photos, run_imgbatch, tree
 
+pytestmark = pytest.mark.preload("pyarrow.parquet", "s3fs")
+
 KEYS = 1100  # a listing's page holds 1,000
 NO_RETRIES = {"AWS_MAX_ATTEMPTS": "1"}
 
@@ -170,10 +172,7 @@ def test_one_object_to_one_object(imgbatch, s3):
 @pytest.mark.parametrize("words", ["s3://nosuch/in out", "in s3://nosuch", "in s3://nosuch/a.tar"])
 def test_a_missing_bucket_is_one_message_before_any_work(imgbatch, s3, words):
     make_photos("in", 1)
-    with running(f"{RESIZE} {words}") as process:
-        status, messages = ending(process)
-    [message] = messages.splitlines()
-    assert status == 2
+    [message] = imgbatch(f"{RESIZE} {words}", status=2).stderr.splitlines()
     assert "s3://nosuch" in message
     assert "bucket does not exist" in message
 

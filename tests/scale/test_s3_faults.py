@@ -16,6 +16,8 @@ from tests.scale.servers import answering, forwarded, s3_error
 from tests.scale.store import client_for
 from tests.support import tree
 
+pytestmark = pytest.mark.preload("pyarrow.parquet", "s3fs")
+
 DENIED = s3_error(403, "AccessDenied")
 READS = {
     "read": lambda store, name: store.read(name),
