@@ -18,6 +18,7 @@ QUERY = "sig=SECRET%2F%3D/a.b&sp=r"
 def site(monkeypatch):
     """Like a signed URL's server, it takes only GET, and only the query as it was spelled."""
     monkeypatch.setattr(web, "_FIRST_WAIT_SECONDS", 0)
+    monkeypatch.setattr(web._client(), "retry_wait", 0)
     state = SimpleNamespace(files={"/in/a.jpg": jpeg()}, headers={"ETag": '"1"'}, faults=[])
 
     def answer(request):

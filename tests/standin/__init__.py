@@ -11,6 +11,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -33,6 +34,7 @@ def activate() -> str | None:
         return "g++ is not installed"
     build = _built()
     os.environ["STANDIN_BUILD"] = str(build)
+    os.environ["STANDIN_PYTHON"] = sys.executable
     _put_first("LD_LIBRARY_PATH", build)
     _put_first("PATH", HERE / "bin")
     # The loader has read LD_LIBRARY_PATH already, but it prefers a library that is loaded.
@@ -52,7 +54,7 @@ def _put_first(variable: str, folder: Path) -> None:
 
 
 def _built() -> Path:
-    inputs = [*HERE.glob("*.*"), HERE / "bin/nvcc", TOOLKIT / "include/cuda.h"]
+    inputs = [*HERE.glob("*.*"), TOOLKIT / "include/cuda.h"]
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(inputs))).hexdigest()[:7]
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     build = cache / "imgbatch-dev" / f"standin-{digest}"
