@@ -51,6 +51,7 @@ MAIN = [
         _PILLOWS,
         {"copies": 8},
     ),
+    _shorter("thumbnails", 24000, 32),
     _shorter("camera", 210, 512),
     Job(
         "camera",
@@ -95,7 +96,6 @@ OTHERS = [
     _converting(1200, "png", ".png", PEERS),
     _converting(400, "webp", ".webp"),
     _converting(80, "avif", ".avif"),
-    _shorter("thumbnails", 24000, 32),
     _shorter("panoramas", 120, 512),
     _shorter("grey", 6000),
     _shorter("progressive", 1600),

@@ -1,12 +1,13 @@
 """The inputs: photos that are given or made up, and every other kind derived from them."""
 
 import itertools
+import multiprocessing
 import os
 import shutil
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, JpegImagePlugin
 
 _SIZES = {
     "web": [(500, 375), (500, 333), (375, 500), *((500, 280 + 3 * i) for i in range(61))],
@@ -16,6 +17,8 @@ _SIZES = {
 _SUFFIXES = {"web": (".jpg", ".jpeg"), "camera": (".jpg", ".jpeg"), "png": (".png",)}
 _GREY_EVERY = 28  # about as in ImageNet
 _DERIVED = 12  # distinct pictures of each derived kind
+# With few sizes, nearly every plan would come from a cache.
+_DISTINCT_SIZES = {"web": 1000, "camera": 100, "png": 500}
 
 
 def made_up(width, height, seed):
@@ -24,6 +27,31 @@ def made_up(width, height, seed):
     colours = Image.fromarray(rng.integers(30, 225, (12, 16, 3), np.uint8)).resize((width, height))
     grain = rng.integers(-12, 13, (height, width, 1), np.int16)
     return Image.fromarray((np.asarray(colours) + grain).clip(0, 255).astype(np.uint8))
+
+
+def _distinct_sizes(paths, count):
+    """Go round the photos, and find for each the nearest smaller size that none has had."""
+    trims = sorted(itertools.product(range(64), repeat=2), key=sum)
+    taken = set()
+    for path in itertools.islice(itertools.cycle(paths), count):
+        with Image.open(path) as photo:
+            sizes = ((photo.width - x, photo.height - y) for x, y in trims)
+        size = next((size for size in sizes if size not in taken and min(size) > 0), photo.size)
+        taken.add(size)
+        yield path, size
+
+
+def _save_cropped(path, size, target):
+    """Coded as the original is, so that it costs as much to decode."""
+    with Image.open(path) as photo:
+        coding = {}
+        if isinstance(photo, JpegImagePlugin.JpegImageFile):
+            coding = {
+                "qtables": photo.quantization,
+                "subsampling": JpegImagePlugin.get_sampling(photo),
+                "progressive": "progressive" in photo.info,
+            }
+        photo.crop((0, 0, *size)).save(target, **coding)
 
 
 def _sixteen_bits(photo):
@@ -61,7 +89,7 @@ def _volume(photo):
 
 
 _KINDS = {
-    "thumbnails": (".jpg", lambda photo, path: photo.resize((64, 48)).save(path, quality=90)),
+    "thumbnails": (".jpg", lambda photo, path: photo.resize((64, 64)).save(path, quality=90)),
     "panoramas": (".jpg", lambda photo, path: photo.resize((12000, 1500)).save(path, quality=90)),
     "huge": (".jpg", lambda photo, path: photo.resize((12240, 8170)).save(path, quality=90)),
     "grey": (".jpg", lambda photo, path: photo.convert("L").save(path, quality=90)),
@@ -95,13 +123,26 @@ class Pictures:
             (self._derive if kind in _KINDS else self._gather)(kind, folder)
         return sorted(folder.iterdir())
 
+    def of_many_sizes(self, kind):
+        """The photos, each cropped to a size of its own."""
+        if kind not in _DISTINCT_SIZES:
+            return self.originals(kind)
+        folder = self._scratch / f"{kind}-cropped"
+        if not folder.exists():
+            folder.mkdir()
+            crops = _distinct_sizes(self.originals(kind), _DISTINCT_SIZES[kind] // self._shrink**2)
+            work = [(*crop, folder / f"{n:06}{crop[0].suffix}") for n, crop in enumerate(crops)]
+            with multiprocessing.get_context("fork").Pool() as pool:
+                pool.starmap(_save_cropped, work)
+        return sorted(folder.iterdir())
+
     def folder(self, kind, count):
-        """`count` files, which go round the originals as often as that takes."""
+        """`count` files, which go round those of many sizes as often as that takes."""
         folder = self._scratch / f"{kind}-{count}"
         if not folder.exists():
-            originals = itertools.cycle(self.originals(kind))
+            paths = itertools.cycle(self.of_many_sizes(kind))
             folder.mkdir()
-            for number, path in zip(range(count), originals, strict=False):
+            for number, path in zip(range(count), paths, strict=False):
                 os.link(path, folder / f"{number:06}{path.suffix}")
         return folder
 

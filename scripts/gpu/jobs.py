@@ -52,7 +52,7 @@ def datasets(session: Session, given: dict[str, Path | None]) -> list[Dataset]:
 
 
 def compare(session: Session, data: Dataset) -> Iterator[Row]:
-    originals = len(data.pictures.originals(data.kind))
+    originals = len(data.pictures.of_many_sizes(data.kind))
     yield Row(f"{data.count:,} {data.kind} JPEGs to {data.shorter}", f"{originals} distinct")
     timings: dict[str, Timing] = {}
     for tool in (_GPU, _CPU, *_PEERS):

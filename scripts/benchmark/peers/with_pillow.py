@@ -107,6 +107,7 @@ def convert(source, target, job):
         for step in job["steps"]:
             results = [apply(frame, *step) for frame in results]
         if results[0] is image and "format" not in job:
+            image.load()  # as imgbatch does, to prove it whole
             shutil.copyfile(source, target)
         else:
             save(results, f"{stem}_{copy}{extension}" if copy else target)

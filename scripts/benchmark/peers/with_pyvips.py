@@ -24,6 +24,7 @@ def convert(source, target, job):
             options = {"height": height, "size": "force", "no_rotate": True}
             result = pyvips.Image.thumbnail(source, width, **options)
     if result is image:
+        image.avg()  # decodes it, as imgbatch does, to prove it whole
         shutil.copyfile(source, target)
     elif target.endswith(".jpg"):
         result.jpegsave(target, Q=QUALITY, subsample_mode="on", keep="none")
