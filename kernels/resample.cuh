@@ -11,4 +11,5 @@ struct ResampleSpec : Spec {
     int weights_per_output;
     int horizontal;
     int offset;  // of the first source row (horizontal) or column (vertical) that is read
+    int origin;  // from which the spans count
 };

@@ -156,7 +156,7 @@ __device__ inline void resample_tile(const ResampleSpec& spec, u32 tile, const u
     if (line < (HORIZONTAL ? bytes : rows)) {
         u32 position = (HORIZONTAL ? left : top) + line, output = position / stride;
         Span span = table<Span>(tables, spec.spans)[output];
-        next = span.first * stride + position % stride;
+        next = (spec.origin + span.first) * stride + position % stride;
         end = next + (span.count - 1) * stride + 1;
         weight += u64(output) * spec.weights_per_output;
         if (group == 0) atomicMin(&shared.first_line, next), atomicMax(&shared.end_line, end);

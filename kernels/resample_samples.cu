@@ -20,8 +20,8 @@ resample_samples(const int* first_tiles, const ResampleSpec* specs, int spec_cou
         const double* weights =
             table<double>(tables, spec.weights) + u64(output) * spec.weights_per_output;
 
-        int x = spec.horizontal ? span.first : at.x + spec.offset;
-        int y = spec.horizontal ? at.y + spec.offset : span.first;
+        int x = spec.horizontal ? spec.origin + span.first : at.x + spec.offset;
+        int y = spec.horizontal ? at.y + spec.offset : spec.origin + span.first;
         u64 first_pixel = source.row(at.plane, y) * source.width + x;
         u64 stride = u64(spec.horizontal ? 1 : source.width) * source.channels;
 

@@ -1,10 +1,10 @@
-"""Numba kernels that weigh taps. They follow Pillow's arithmetic step by step, with C's `sin`."""
+"""The Numba kernel that weighs taps. It follows Pillow's arithmetic step by step, with C's `sin`."""
 
 import math
 
 import numpy as np
 
-from imgbatch.jit.compiler import Float64s, Int32s, inlined
+from imgbatch.jit.compiler import Float64s, Int32s, Pointer, inlined
 from imgbatch.plan.operations import FILTER_RADIUS
 from imgbatch.plan.passes import WEIGHT_BITS
 
@@ -41,13 +41,31 @@ def _weight(kind: int, x: float) -> float:
     return 1.0 if t == 0.0 else _sinc(t) * window
 
 
+@inlined
+def _quantise(weights: Pointer, fixed: Pointer, row: int, count: int) -> tuple[int, int]:
+    """Trim the taps at either end that round to nothing: how many are skipped, and then kept."""
+    kept = skipped = 0
+    for k in range(count):
+        scaled = weights[row + k] * (1 << WEIGHT_BITS)
+        weight = int(scaled + (0.5 if scaled >= 0.0 else -0.5))
+        if weight != 0:
+            fixed[row + k - skipped] = weight
+            kept = k + 1 - skipped
+        elif kept == 0:
+            skipped += 1
+    return (skipped, kept) if kept else (0, 1)
+
+
 def weigh_taps(
-    spans: Int32s, weights: Float64s, pitch: int, skip: int, count: int,
-    kind: int, extent: int, repeat_edges: int,
+    spans: Int32s, weights: Float64s, fixed: Int32s, quantised: int, pitch: int,
+    skip: int, count: int, kind: int, extent: int, repeat_edges: int,
     start: float, step: float, stretch: float, reach: float,
 ) -> None:  # fmt: skip
-    """Fill the zeroed rows of `weights` for outputs `skip` to `skip + count`."""
-    shrink = 1.0 / stretch
+    """Fill the zeroed rows of `weights` for outputs `skip` to `skip + count`.
+
+    If `quantised`, fill those of `fixed` too. After the spans comes the range that they cover.
+    """
+    shrink, lowest, highest = 1.0 / stretch, extent, 0
     for i in range(count):
         centre = start + (skip + i + 0.5) * step
         low = math.floor(centre - reach + 0.5)
@@ -68,22 +86,10 @@ def weigh_taps(
         if total != 0.0:
             for k in range(last + 1 - first):
                 weights[row + k] /= total
-        spans[2 * i], spans[2 * i + 1] = first, last + 1 - first
-
-
-def quantise_taps(spans: Int32s, weights: Float64s, fixed: Int32s, pitch: int, count: int) -> None:
-    """Fill the zeroed `fixed`, and trim the taps at either end that round to nothing."""
-    for i in range(count):
-        row = i * pitch
-        kept = skipped = 0
-        for k in range(spans[2 * i + 1]):
-            scaled = weights[row + k] * (1 << WEIGHT_BITS)
-            weight = int(scaled + (0.5 if scaled >= 0.0 else -0.5))
-            if weight != 0:
-                fixed[row + k - skipped] = weight
-                kept = k + 1 - skipped
-            elif kept == 0:
-                skipped += 1
-        if kept:
-            spans[2 * i] += skipped
-        spans[2 * i + 1] = max(kept, 1)
+        taps = last + 1 - first
+        if quantised:
+            skipped, taps = _quantise(weights, fixed, row, taps)
+            first += skipped
+        spans[2 * i], spans[2 * i + 1] = first, taps
+        lowest, highest = min(lowest, first), max(highest, first + taps)
+    spans[2 * count], spans[2 * count + 1] = lowest, highest

@@ -16,6 +16,7 @@ from imgbatch.plan.operations import (
     Sampling,
     Tone,
     Warp,
+    blends,
 )
 from imgbatch.plan.passes import (
     AlphaPass,
@@ -28,7 +29,7 @@ from imgbatch.plan.passes import (
     ResamplePass,
     WarpPass,
 )
-from imgbatch.plan.taps import Table, relocated, table_for
+from imgbatch.plan.taps import Table, table_for
 from imgbatch.plan.view import Axis, View
 
 _PREMULTIPLIED_TYPES = ("uint8", "uint16", "float32", "float64")
@@ -67,12 +68,11 @@ def lower(operations: tuple[Operation, ...], source: Buffer, content: Content) -
 
 def _kept_by(following: tuple[Operation, ...], resample: Resample) -> tuple[range, range]:
     """The columns and rows of a resample's result that a crop straight after it keeps."""
-    size = resample.size
-    match following:
-        case (Place(shows_fill=False) as crop,):
-            across, down = View.whole(size.width, size.height).placed(crop).across_and_down
-            return across.covering(range(across.length)), down.covering(range(down.length))
-    return range(size.width), range(size.height)
+    width, height = resample.axes[0].length, resample.axes[1].length
+    if following and isinstance(crop := following[0], Place) and not crop.shows_fill:
+        across, down = View.whole(width, height).placed(crop).across_and_down
+        return across.covering(range(across.length)), down.covering(range(down.length))
+    return range(width), range(height)
 
 
 class _Builder:
@@ -93,24 +93,26 @@ class _Builder:
             self.view = self.view.placed(place)
 
     def resample(self, resample: Resample, kept: tuple[range, range], nearest: bool) -> None:
-        axes = [a._replace(filter="nearest") if nearest else a for a in resample.axes]
-        filtered = any(axis.filter != "nearest" for axis in axes)
-        if all(axis.copies for axis in axes):
-            # Pillow crops instead; a filter's tiny or zero weights would show in floats.
-            axes = [axis._replace(filter="nearest") for axis in axes]
+        axes, filtered = resample.axes, not nearest and blends(resample)
+        # Pillow crops instead of copying; a filter's tiny or zero weights would show in floats.
+        if nearest or (axes[0].copies and all(axis.copies for axis in axes)):
+            axes = tuple(axis._replace(filter="nearest") for axis in axes)
         # A mirrored table sums in the other order, which only integers forgive.
         if self.buffer.dtype != "uint8" and filtered and -1 in (self.view.x.step, self.view.y.step):
             self.settle()
-        tables = {i: self._table(axes[i], kept[i]) for i in (0, 1) if not axes[i].changes_nothing}
-        needed = [tables[i].inputs if i in tables else kept[i] for i in (0, 1)]
-        self._alpha(filtered, premultiply=True)
-        for i in (1, 0) if resample.vertical_first else (0, 1):
-            if i in tables:
-                self._resample_axis(i, tables[i], axes[i].length, kept[i], needed[1 - i])
-                needed[i] = kept[i]
+        first, second = (1, 0) if resample.vertical_first else (0, 1)
+        early = self._table(first, axes[first], kept[first])
+        late = self._table(second, axes[second], kept[second])
+        premultiplied = self._alpha(filtered, premultiply=True)
+        if early:
+            lines = late.inputs if late else kept[second]
+            self._resample_axis(first, early, axes[first], kept[first], lines)
+        if late:
+            self._resample_axis(second, late, axes[second], kept[second], kept[first])
         if len(axes) == 3 and not axes[2].changes_nothing:
             self._resample_depth(axes[2])
-        self._alpha(filtered, premultiply=False)
+        if premultiplied:
+            self._alpha(filtered, premultiply=False)
 
     def warp(self, warp: Warp, nearest: bool) -> None:
         self.settle()
@@ -200,26 +202,28 @@ class _Builder:
             self._add(AlphaPass(self.buffer, self.buffer, premultiply))
         return needed
 
-    def _table(self, axis: Sampling, outputs: range) -> Table:
-        dtype = self.buffer.dtype
-        return table_for(axis, outputs, dtype, dtype == "uint16")
+    def _table(self, i: int, axis: Sampling, outputs: range) -> Table | None:
+        if axis.changes_nothing:
+            return None
+        dtype, along = self.buffer.dtype, self.view.y if i else self.view.x
+        return table_for(axis, outputs, dtype, dtype == "uint16", along.step < 0)
 
-    def _resample_axis(self, i: int, table: Table, length: int, kept: range, lines: range) -> None:
+    def _resample_axis(
+        self, i: int, table: Table, axis: Sampling, kept: range, lines: range
+    ) -> None:
         """Filter axis `i` (0 is x), on those `lines` of the other axis that are still needed."""
-        axes = [self.view.x, self.view.y]
-        along, other = axes[i], axes[1 - i]
-        horizontal = (i == 1) == self.view.transposed
+        x, y, transposed = self.view
+        along, other = (y, x) if i else (x, y)
+        horizontal = (i == 1) == transposed
         stored = other.covering(lines)
         width, height = (len(kept), len(stored)) if horizontal else (len(stored), len(kept))
         planes, _, _, channels, dtype = self.buffer
         result = Buffer(planes, height, width, channels, dtype)
-        taps = relocated(table.taps, along.origin, along.step)
-        self._add(
-            ResamplePass(self.buffer, result, horizontal=horizontal, taps=taps, offset=stored.start)
-        )
-        axes[i] = Axis(-kept.start, 1, length)
-        axes[1 - i] = Axis(other.origin - stored.start, other.step, other.length)
-        self.view = View(axes[0], axes[1], self.view.transposed)
+        origin = along.origin if along.step > 0 else along.origin - axis.extent + 1
+        self._add(ResamplePass(self.buffer, result, horizontal, table.taps, stored.start, origin))
+        along = Axis(-kept.start, 1, axis.length)
+        other = Axis(other.origin - stored.start, other.step, other.length)
+        self.view = View(other, along, transposed) if i else View(along, other, transposed)
 
     def _resample_depth(self, axis: Sampling) -> None:
         """A vertical pass, over rows that are whole slices."""
@@ -228,7 +232,7 @@ class _Builder:
         source = volumes._replace(
             planes=frames, height=axis.extent, width=volumes.height * volumes.width
         )
-        taps = table_for(axis, range(axis.length), volumes.dtype, True).taps
+        taps = table_for(axis, range(axis.length), volumes.dtype, True, False).taps
         result = source._replace(height=axis.length)
         self._add(ResamplePass(source, result, horizontal=False, taps=taps, offset=0))
         self.buffer = volumes._replace(planes=frames * axis.length)

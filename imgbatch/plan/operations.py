@@ -1,5 +1,6 @@
 """The primitives that steps are made of. Each knows its result's size and its coordinate map."""
 
+import functools
 from typing import Literal, NamedTuple
 
 from imgbatch.plan.geometry import Affine, Size
@@ -32,7 +33,7 @@ class Sampling(NamedTuple):
 
     @property
     def changes_nothing(self) -> bool:
-        return self.copies and (self.length, self.start, self.reverse) == (self.extent, 0, False)
+        return self.length == self.extent and self.copies and not (self.start or self.reverse)
 
     @property
     def copies(self) -> bool:
@@ -52,7 +53,7 @@ class Resample(NamedTuple):
 
     @property
     def size(self) -> Size:
-        return Size(*(axis.length for axis in self.axes))
+        return Size(*[axis.length for axis in self.axes])
 
     @property
     def matrix(self) -> Affine:
@@ -61,7 +62,7 @@ class Resample(NamedTuple):
 
     @property
     def changes_nothing(self) -> bool:
-        return all(axis.changes_nothing for axis in self.axes)
+        return self.axes[0].changes_nothing and all(axis.changes_nothing for axis in self.axes)
 
 
 class Place(NamedTuple):
@@ -89,8 +90,8 @@ class Place(NamedTuple):
 
     @property
     def shows_fill(self) -> bool:
-        right, bottom = self.left + self.pasted.width, self.top + self.pasted.height
-        return max(self.left, self.top) > 0 or right < self.size.width or bottom < self.size.height
+        (width, height, _), left, top, size = self.pasted, self.left, self.top, self.size
+        return left > 0 or top > 0 or left + width < size.width or top + height < size.height
 
     @property
     def changes_nothing(self) -> bool:
@@ -158,6 +159,7 @@ _ORIENTATIONS = {
 }
 
 
+@functools.lru_cache(maxsize=64)
 def turn_upright(stored: Size, orientation: int) -> Place:
     flip_x, flip_y, transpose = _ORIENTATIONS[orientation]
     size = stored.transposed() if transpose else stored

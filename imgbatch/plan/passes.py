@@ -31,8 +31,7 @@ class Buffer(NamedTuple):
 
     @staticmethod
     def of(pixels: NDArray[Any]) -> Buffer:
-        planes, height, width, channels = pixels.shape
-        return Buffer(planes, height, width, channels, pixels.dtype.type.__name__)
+        return Buffer._make((*pixels.shape, pixels.dtype.type.__name__))
 
     @property
     def shape(self) -> tuple[int, int, int, int]:
@@ -40,26 +39,28 @@ class Buffer(NamedTuple):
 
     @property
     def nbytes(self) -> int:
-        return self.planes * self.height * self.width * self.channels * SAMPLE_BYTES[self.dtype]
+        planes, height, width, channels, dtype = self
+        return planes * height * width * channels * SAMPLE_BYTES[dtype]
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(eq=False, slots=True)
 class Taps:
     """Output i weighs the `spans[i, 1]` inputs from `spans[i, 0]` on by the start of `weights[i]`.
 
-    Every span is at least 1 long and lies inside the source; weights past it are 0. Spans may
-    run in either direction as i grows. Equal tables are usually the same object.
+    Every span is at least 1 long and, moved by its pass's origin, lies inside the source; weights
+    past it are 0. Spans may run either way as i grows. Equal tables are usually the same object.
     """
 
     spans: NDArray[np.int32]
     weights: NDArray[Any]  # float64, or for uint8 samples int32 with WEIGHT_BITS after the point
+    for_cpu: Any = None  # the form that its kernels read, made on first use
 
 
 class ResamplePass(NamedTuple):
-    """Filter along one axis; along the other, read from `offset` on.
+    """Filter along one axis, on which spans count from `origin`; read the other from `offset` on.
 
-    horizontal: result[p, y, x] = sum of weights[x, k] * source[p, y + offset, first[x] + k]
-    vertical:   result[p, y, x] = sum of weights[y, k] * source[p, first[y] + k, x + offset]
+    horizontal: result[p, y, x] = sum of weights[x, k] * source[p, y + offset, origin + first[x] + k]
+    vertical:   result[p, y, x] = sum of weights[y, k] * source[p, origin + first[y] + k, x + offset]
 
     uint8: clamp((2**21 + sum) >> 22) in int32. Other types: store(sum), in float64, adding to 0.0
     in tap order, the taps of the span only.
@@ -70,6 +71,7 @@ class ResamplePass(NamedTuple):
     horizontal: bool
     taps: Taps
     offset: int
+    origin: int = 0
 
 
 class PlacePass(NamedTuple):

@@ -4,6 +4,7 @@ The next pass usually absorbs it: turning a photo upright then costs a transpose
 result, not of the large source.
 """
 
+import functools
 from typing import NamedTuple
 
 from imgbatch.plan.operations import Place
@@ -17,13 +18,15 @@ class Axis(NamedTuple):
     length: int
 
     def covering(self, positions: range) -> range:
-        ends = [self.origin + self.step * i for i in (positions.start, positions.stop - 1)]
-        return range(min(ends), max(ends) + 1)
+        origin, step, _ = self
+        if step == 1:
+            return range(origin + positions.start, origin + positions.stop)
+        return range(origin - positions.stop + 1, origin - positions.start + 1)
 
     def pasted(self, flip: bool, offset: int, length: int) -> Axis:
-        origin, step = self.origin, self.step
+        origin, step, own_length = self
         if flip:
-            origin, step = origin + step * (self.length - 1), -step
+            origin, step = origin + step * (own_length - 1), -step
         return Axis(origin - step * offset, step, length)
 
 
@@ -33,6 +36,7 @@ class View(NamedTuple):
     transposed: bool = False  # x then runs down the buffer, and y across it
 
     @staticmethod
+    @functools.lru_cache(maxsize=64)
     def whole(width: int, height: int) -> View:
         return View(Axis(0, 1, width), Axis(0, 1, height))
 

@@ -63,8 +63,10 @@ def any_resample(rng, source, horizontal=None, outputs=None):
     kept = int(rng.choice([across - offset, between(rng, 1, across - offset)]))
     width, height = (outputs, kept) if horizontal else (kept, outputs)
     taps = any_taps(rng, along, outputs, source.dtype)
+    origin = between(rng, -3, 3)
+    taps.spans[:, 0] -= origin
     return ResamplePass(
-        source, source._replace(width=width, height=height), horizontal, taps, offset
+        source, source._replace(width=width, height=height), horizontal, taps, offset, origin
     )
 
 

@@ -56,7 +56,6 @@ class _Table(NamedTuple):
     weights: NDArray[Any]  # kept alive for its address
 
 
-@functools.lru_cache(maxsize=512)
 def _table(taps: Taps) -> _Table:
     weights, spans = taps.weights, address(taps.spans)
     count, pitch = weights.shape
@@ -65,25 +64,27 @@ def _table(taps: Taps) -> _Table:
         pair = kernel(_RESAMPLE, "pair_weights", "uint8")
         pair(spans, address(weights), address(paired), count, pitch)
         weights = paired
-    return _Table((spans, address(weights), weights.shape[1], count), weights)
+    taps.for_cpu = table = _Table((spans, address(weights), weights.shape[1], count), weights)
+    return table
 
 
 def _resample(step: ResamplePass, source: int, result: int, scratch: Scratch) -> None:
-    _, source_height, source_width, channels, dtype = step.source
-    stride, run, size = source_width * channels, step.result.width * channels, SAMPLE_BYTES[dtype]
-    table, vector = _table(step.taps), LANES * size
-    if step.horizontal:
+    (_, source_height, source_width, channels, dtype), shape, horizontal, taps, offset, origin = step
+    stride, run, size = source_width * channels, shape.width * channels, SAMPLE_BYTES[dtype]
+    table, vector = taps.for_cpu or _table(taps), LANES * size
+    x, y = (origin, offset) if horizontal else (offset, origin)
+    planes = _planes(step, source + (y * stride + x * channels) * size, result)
+    if horizontal:
         strip = scratch.reserve((stride + run + TILE) * vector)
-        buffers = strip, strip + stride * vector, strip + (stride + run) * vector
-        shape = stride, step.result.height, channels
+        filtered, tile = strip + stride * vector, strip + (stride + run) * vector
         across = kernel(_RESAMPLE, "resample_across", dtype)
-        for at, to in _planes(step, source + step.offset * stride * size, result):
-            across(at, to, *table.arguments, *shape, *buffers)
+        for at, to in planes:
+            across(at, to, *table.arguments, stride, shape.height, channels, strip, filtered, tile)
     else:
         strip = scratch.reserve((source_height + 1) * vector if run < LANES else 0)
         down = kernel(_RESAMPLE, "resample_down", dtype)
-        for at, to in _planes(step, source + step.offset * channels * size, result):
-            down(at, to, *table.arguments, stride, run, source_height, strip)
+        for at, to in planes:
+            down(at, to, *table.arguments, stride, run, strip)
 
 
 def _place(step: PlacePass, source: int, result: int) -> None:

@@ -31,19 +31,28 @@ def pair_weights(spans: Int32s, weights: Int32s, paired: Int32s, count: int, pit
             paired[at + 1] = (first >> LOW_BITS & 0xFFFF) | (second >> LOW_BITS) << 16
 
 
+@inlined
+def _covered(spans: Pointer, count: int) -> tuple[int, int]:
+    low, high = spans[0], spans[0]
+    for i in range(count):
+        low, high = min(low, spans[2 * i]), max(high, spans[2 * i] + spans[2 * i + 1])
+    return low, high
+
+
 def resample_down(
     source: Samples, result: Samples, spans: Int32s, weights: Weights, pitch: int,
-    count: int, stride: int, run: int, height: int, strip: Samples,
+    count: int, stride: int, run: int, strip: Samples,
 ) -> None:  # fmt: skip
-    """Make `count` rows of `run` samples from `height` rows that lie `stride` apart.
+    """Make `count` rows of `run` samples from rows that lie `stride` apart.
 
-    Rows narrower than a vector are first spread out in `strip`, which holds `height` + 1 vectors.
+    Rows narrower than a vector are first spread out in `strip`: a vector each, and one more.
     """
     if run < LANES:
-        for y in range(height):
-            copy_run(strip, (y + 1) * LANES, source, y * stride, run)
+        low, high = _covered(spans, count)
+        for y in range(low, high):
+            copy_run(strip, (y - low + 1) * LANES, source, y * stride, run)
         for y in range(count):
-            at, taps = (spans[2 * y] + 1) * LANES, spans[2 * y + 1]
+            at, taps = (spans[2 * y] - low + 1) * LANES, spans[2 * y + 1]
             weigh(strip, 0, strip, at, LANES, weights, y * pitch, taps)
             copy_run(result, y * run, strip, 0, run)
         return
@@ -109,9 +118,7 @@ def resample_across(
 
     `strip` holds LANES source rows, `filtered` LANES result rows, and `tile` LANES of TILE samples.
     """
-    low, high = stride, 0
-    for x in range(count):
-        low, high = min(low, spans[2 * x]), max(high, spans[2 * x] + spans[2 * x + 1])
+    low, high = _covered(spans, count)
     rows, used, run = min(height, LANES), (high - low) * channels, count * channels
     step = channels * LANES
     share = LANES * stride // count

@@ -43,7 +43,7 @@ def _packer(fields: str) -> Callable[..., bytes]:
     return pack
 
 
-_pack_resample = _packer("QQiii")
+_pack_resample = _packer("QQiiii")
 _pack_place = _packer("q4ii4i")
 _pack_warp = _packer("q6di")
 _pack_alpha = _packer("i")
@@ -57,11 +57,10 @@ def describe(step: Pass, source_at: int, result_at: int, tables: Tables) -> Spec
 
 
 def _resample(step: ResamplePass, source_at: int, result_at: int, tables: Tables) -> Spec:
-    _, result, horizontal, taps, offset = step
+    _, result, horizontal, taps, offset, origin = step
     spans, weights = tables.add(taps.spans), tables.add(taps.weights)
-    record = _pack_resample(
-        step, source_at, result_at, spans, weights, taps.weights.shape[1], horizontal, offset
-    )
+    fields = (spans, weights, taps.weights.shape[1], horizontal, offset, origin)
+    record = _pack_resample(step, source_at, result_at, *fields)
     planes, height, width, channels, dtype = result
     if dtype != "uint8":
         return Spec("resample_samples", count_tiles(_pixels(result) * channels), record)

@@ -14,7 +14,7 @@ _NO_METADATA = Metadata()
 def write(picture: Picture, options: WriteOptions) -> Encoded:
     subsampling = options.subsampling or DEFAULT_SUBSAMPLING
     # Not simplejpeg: below quality 96 it always takes the fast DCT, whose pixels are not Pillow's.
-    bare = imagecodecs.jpeg_encode(
+    bare = imagecodecs.jpeg8_encode(
         picture.pixels[0],
         options.quality or DEFAULT_QUALITY,
         subsampling=subsampling if picture.mode.channels == 3 else None,
