@@ -13,13 +13,18 @@ if TYPE_CHECKING:
 Pixels = NDArray[Any]  # C-contiguous, shaped (planes, height, width, channels)
 
 
+class Decode(Protocol):
+    def __call__(self, allocate: Callable[[Buffer], Pixels] = ..., /) -> Pixels:
+        """Raises SampleError if the file is bad."""
+
+
 class CompressedJpeg(NamedTuple):
-    """A JPEG left for the device to decode, as stored: not turned upright."""
+    """A JPEG left for the backend to decode, as stored: not turned upright."""
 
     data: bytes
-    scan: Scan
+    scan: Scan | None  # for a backend that reads scans
     buffer: Buffer
-    decode_on_host: Callable[[], Pixels]  # for a file in doubt; raises SampleError if it is bad
+    decode_on_host: Decode  # for any other, and for a file in doubt
 
 
 class Work(NamedTuple):
@@ -42,7 +47,7 @@ class Backend(Protocol):
     """
 
     name: str
-    decodes_jpeg: bool  # whether Work may hold a CompressedJpeg
+    decodes_jpeg: bool  # from its scan; it then takes no CompressedJpeg without one
 
     def allocate(self, buffer: Buffer) -> Pixels:
         """Reused memory to decode into, valid for the next sample submitted."""

@@ -11,12 +11,12 @@ from imgbatch.backends.cpu.backend import CpuBackend
 from imgbatch.cleaning.inspection import SKETCH_LENGTH, SKETCH_UNIT, Moments
 from imgbatch.codecs import convert
 from imgbatch.codecs.picture import Picture, Pixels, direct_mode
-from imgbatch.engine.sharing import ALONE, work_for
 from imgbatch.jit.native import address, kernel
 from imgbatch.plan.geometry import Size
-from imgbatch.plan.lowering import Content
+from imgbatch.plan.lowering import Content, lower
 from imgbatch.plan.mode import INTEGER_RANGE
 from imgbatch.plan.operations import turn_upright
+from imgbatch.plan.passes import Buffer
 
 _SIDE = 8  # in cells
 _TO_YCBCR = (0.299, 0.587, 0.114), (-0.1687, -0.3313, 0.5), (0.5, -0.4187, -0.0813)
@@ -37,7 +37,7 @@ def as_shown(picture: Picture, orientation: int) -> Picture:
             pixels, mode = pixels.take(kept, axis=-1), direct_mode(len(kept), mode.dtype)
     if orientation != 1:
         turn = turn_upright(Size(pixels.shape[2], pixels.shape[1]), orientation)
-        pixels = CpuBackend().run(work_for(pixels, (turn,), Content(mode, None), ALONE))
+        pixels = CpuBackend().run(pixels, lower((turn,), Buffer.of(pixels), Content(mode, None)))
     return picture._replace(pixels=pixels, mode=mode)
 
 

@@ -93,6 +93,9 @@ class Metadata(NamedTuple):
         return (self.profile or b"")[_PROFILE_COLOR_SPACE] == color_space
 
 
+NO_METADATA = Metadata()
+
+
 class Timing(NamedTuple):
     durations: tuple[float, ...]  # milliseconds
     plays: int = 0  # 0 is for ever
@@ -105,7 +108,7 @@ class Picture(NamedTuple):
     palette: Palette | None = None  # of an indexed mode; bilevel's is black, white
     depth: int | None = None  # of a volume
     layout: str | None = None  # of an array, which is written back the same way
-    metadata: Metadata = Metadata()
+    metadata: Metadata = NO_METADATA
     notes: tuple[str, ...] = ()  # conversions made, in fixed words, so that they can be counted
     timing: Timing | None = None  # of an animation
     # 1, 2 or 4 if the source packed its samples, which are packed again if they fit; 9 to 15 if
@@ -121,6 +124,9 @@ class Picture(NamedTuple):
     @property
     def size(self) -> Size:
         return Size(self.pixels.shape[2], self.pixels.shape[1], self.depth)
+
+    def with_pixels(self, pixels: Pixels) -> Picture:
+        return Picture(pixels, *self[1:])  # as `_replace`, in a third of the time
 
     def noting(self, note: str) -> Picture:
         return self if note in self.notes else self._replace(notes=(*self.notes, note))

@@ -8,10 +8,12 @@ from imgbatch.codecs import convert
 from imgbatch.codecs.arithmetic import widen_to_16_bits
 from imgbatch.codecs.formats import FORMATS, Format, check_writable
 from imgbatch.codecs.hdr import is_hdr
-from imgbatch.codecs.picture import FIRST_FRAME_ONLY, Encoded, Picture, WriteOptions
+from imgbatch.codecs.picture import FIRST_FRAME_ONLY, NO_METADATA, Encoded, Picture, WriteOptions
 from imgbatch.errors import SampleError
+from imgbatch.plan.mode import Mode
 
 _Write = Callable[[Picture, WriteOptions], Encoded]
+_PLAIN = (Mode("rgb", 3), Mode("gray", 1))
 
 # Loaded on first use, like the readers.
 _WRITERS = {
@@ -32,6 +34,8 @@ def encode(picture: Picture, format_name: str, options: WriteOptions) -> Encoded
     target = FORMATS[format_name]
     if options.lossless:
         _check_lossless(picture, target)
+    if picture.mode in _PLAIN and picture.metadata == NO_METADATA and len(picture.pixels) == 1:
+        return _writer_of(format_name)(picture, options)  # every format holds it as it is
     if picture.notes:
         picture = picture._replace(notes=())
     picture = fit_light(picture, format_name, lossless=options.lossless)

@@ -24,7 +24,7 @@ def without_unlabelled(probed: Probed, settings: Settings) -> Probed:
             each_output = [mask.each_output[number] for number in numbers]
             staged = stage_masks(mask.reader.decode(), each_output, settings) if numbers else []
             for number, each in zip(numbers, staged, strict=True):
-                pixels = backend.run(each.work)[..., :3]  # alpha is no label
+                pixels = next(backend.run_all([each.work]))[..., :3]  # alpha is no label
                 is_padding = (pixels == settings.mask_fill[:3]).all(axis=-1)
                 empty -= {number} if (pixels.any(axis=-1) & ~is_padding).any() else set()
     return probed.without(empty, UNLABELLED) if empty else probed

@@ -34,7 +34,7 @@ class Encoder:
         tags, target, image = probed.outline.tags, probed.outline.target, probed.sample.parts[0]
         assert target
         files: list[File] = []
-        records = []
+        records, options = [], _EXACT if staged.is_class_map else self._options
 
         def take(file: File) -> None:
             if put_aside and (file.root, file.name) in probed.sample.granted:
@@ -45,16 +45,14 @@ class Encoder:
             next(results)
         for number, each in enumerate(staged.images):
             if isinstance(each, bytes):
-                data, record = each, probed.record(number, "unchanged")
+                data = each
+                records.append(probed.record(number, "unchanged", (), len(data)))
             else:
-                picture = each.picture._replace(pixels=next(results))
+                picture = each.picture.with_pixels(next(results))
                 picture = finish_image(picture, self._settings) if each.is_converted else picture
-                data, notes = encode(
-                    picture, target, _EXACT if staged.is_class_map else self._options
-                )
-                record = probed.record(number, "written", picture.notes + notes)
+                data, notes = encode(picture, target, options)
+                records.append(probed.record(number, "written", picture.notes + notes, len(data)))
             take(file_of(image, tags[number], number, data))
-            records.append(record._replace(output_bytes=len(data)))
         for mask, outputs in zip(probed.masks, staged.masks, strict=True):
             for number, each in enumerate(outputs):
                 data = _encoded_mask(mask.part, each, results)
@@ -85,5 +83,5 @@ def _encoded_mask(part: Part, staged: Staged, results: Results) -> bytes:
     pixels, target = next(results), format_of_name(part.tail)
     assert target
     with naming(part):
-        picture = staged.picture._replace(pixels=pixels)
+        picture = staged.picture.with_pixels(pixels)
         return encode(picture, target.name, _EXACT).data

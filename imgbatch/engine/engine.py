@@ -55,9 +55,10 @@ class Engine:
         `put_aside` takes each picture as it is made, if its name has been granted.
         """
 
-        def probed(singles: Iterable[Sample]) -> Iterator[Probed | Outcome]:
+        def probed(singles: Iterable[Sample]) -> Iterator[Probed | StagedSample | Outcome]:
             for handful in handfuls(singles, lambda sample: sample.size):
-                yield from [self.open(sample, asking=asking) for sample in handful]
+                opened = [self.open(sample, asking=asking) for sample in handful]
+                yield from [self._ahead(each) for each in opened]
 
         def encoded(staged: StagedSample, results: Results) -> Outcome:
             outcome, sample = self._encoder.encode(staged, results, put_aside), staged.probed.sample
@@ -80,13 +81,15 @@ class Engine:
         )
 
     def run[T](
-        self, samples: Iterable[Probed | Outcome], finish: Callable[[StagedSample, Results], T]
+        self,
+        samples: Iterable[Probed | StagedSample | Outcome],
+        finish: Callable[[StagedSample, Results], T],
     ) -> Iterator[T | Outcome]:
         """Each sample is decoded before the next is taken. Outcomes only keep their turn."""
         queue: deque[StagedSample | Outcome] = deque()
 
-        def submit(probed: Probed | Outcome) -> Iterator[T | Outcome]:
-            staged = probed if isinstance(probed, Outcome) else self._staged(probed)
+        def submit(sample: Probed | StagedSample | Outcome) -> Iterator[T | Outcome]:
+            staged = self._staged(sample) if isinstance(sample, Probed) else sample
             queue.append(staged)
             return finished(
                 self._backend.submit([] if isinstance(staged, Outcome) else staged.works)
@@ -96,7 +99,7 @@ class Engine:
             return (_finished(queue.popleft(), results, finish) for results in ready)
 
         for probed in samples:
-            if isinstance(probed, Outcome) or not self._is_large(probed):
+            if not (isinstance(probed, Probed) and self._is_large(probed)):
                 yield from submit(probed)
                 continue
             with self._room_for(probed):
@@ -139,6 +142,14 @@ class Engine:
         if isinstance(probed, Outcome) or not self._drops_blank(probed):
             return probed
         return self._with_pixels(probed, lambda left, _: left)
+
+    def _ahead(self, probed: Probed | Outcome) -> Probed | StagedSample | Outcome:
+        if isinstance(probed, Outcome) or self._is_large(probed) or self._drops_blank(probed):
+            return probed
+        try:
+            return self._stager.ahead(probed) or probed
+        except (SampleError, MemoryError) as error:
+            return _failed(probed, error)
 
     def _staged(self, probed: Probed) -> StagedSample | Outcome:
         try:

@@ -7,7 +7,7 @@ they have half the weight. Where it reaches no other, the result is the usual on
 
 import numpy as np
 
-from imgbatch.backends.base import Pixels, Work
+from imgbatch.backends.base import Pixels
 from imgbatch.backends.cpu.backend import CpuBackend
 from imgbatch.codecs import convert
 from imgbatch.codecs.picture import Picture
@@ -163,4 +163,4 @@ def _run_on_numbers(
 
 def _run(operation: Operation, pixels: Pixels, content: Content) -> Pixels:
     program = lower((operation,), Buffer.of(pixels), content)
-    return CpuBackend().run(Work(pixels, program))
+    return CpuBackend().run(pixels, program)

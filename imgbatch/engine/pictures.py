@@ -100,10 +100,12 @@ def stage_image(
 def result_of(source: Picture, operations: Operations, result: Buffer) -> Picture:
     if result.dtype != source.mode.dtype:
         source = source._replace(mode=source.mode._replace(dtype=result.dtype), source_dtype=None)
-    if arranged := _changes(operations, Arrange):
-        source = source._replace(layout=arranged[-1].layout)
-    if _changes(operations, Normalize):
-        source = source._replace(metadata=source.metadata._replace(profile=None, color_chunks=()))
+    for change in [each.change for each in operations if isinstance(each, Tone)]:
+        if isinstance(change, Arrange):
+            source = source._replace(layout=change.layout)
+        elif isinstance(change, Normalize):
+            metadata = source.metadata._replace(profile=None, color_chunks=())
+            source = source._replace(metadata=metadata)
     return (
         source._replace(depth=operations[-1].size.depth) if source.depth and operations else source
     )

@@ -36,11 +36,16 @@ class Probed(NamedTuple):
     labels: list[Labelled]  # one an output, or none
     filtered: Sequence[Record] = ()  # the outputs that were left out
 
-    def record(self, number: int, status: Status, notes: tuple[str, ...] = ()) -> Record:
-        header, plan, image = self.reader.header, self.outline.plans[number], self.sample.parts[0]
+    def record(
+        self, number: int, status: Status, notes: tuple[str, ...] = (), size: int | None = None
+    ) -> Record:
+        """`size` is that of its file."""
+        sample, reader, outline, _, labels, _ = self
+        header, plan, image = reader.header, outline.plans[number], sample.parts[0]
+        notes = plan.notes + notes
         return Record(
-            input=self.sample.name,
-            output=image.stem + self.outline.tags[number] + image.tail,
+            input=sample.name,
+            output=image.stem + outline.tags[number] + image.tail,
             status=status,
             input_width=plan.upright.width,
             input_height=plan.upright.height,
@@ -48,14 +53,15 @@ class Probed(NamedTuple):
             output_height=plan.size.height,
             orientation=plan.orientation,
             matrix=(plan.matrix[:3], plan.matrix[3:]),
-            notes=tuple(dict.fromkeys(plan.notes + notes)),
+            notes=notes and tuple(dict.fromkeys(notes)),
             box=plan.source_box,
             input_format=header.format,
             input_mode=header.stored_mode,
             frames=header.frames,
-            dropped=self.labels[number].dropped if self.labels else 0,
-            tar=self.sample.tar,
+            dropped=labels[number].dropped if labels else 0,
+            tar=sample.tar,
             input_bytes=image.size,
+            output_bytes=size,
         )
 
     def without(self, numbers: Container[int], rule: str) -> Probed:

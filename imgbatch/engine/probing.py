@@ -64,10 +64,10 @@ class Prober:
         return Probed(sample, reader, outline, [], [])
 
     def with_labels(self, probed: Probed) -> Probed:
+        if len(probed.sample.parts) == 1:
+            return probed
         sample, (_, tags, plans, *_) = probed.sample, probed.outline
         image, *others = sample.parts
-        if not others:
-            return probed
         masks = [self._mask(part, sample, plans) for part in others if part.role == "mask"]
         # With many outputs, such as tiles, it pays to know which objects each can show.
         objects = (
@@ -128,15 +128,16 @@ class Prober:
             return Outline(target, [], [], [], 0, is_random), []
         _check_pixels(header, plans, settings.max_pixels)
         mode = pictures.expected_mode(header.mode, plans[0], settings)
-        for plan in plans:
-            if target:
-                check_writable(target, plan.size, mode)
+        if target:
+            for size in dict.fromkeys([plan.size for plan in plans]):
+                check_writable(target, size, mode)
+            for plan in plans:
                 pictures.check_arrangement(plan.operations, target)
         recoded = target != "png" and (settings.quality or settings.subsampling)
         converted = recoded or pictures.asks_for_conversion(header.mode, settings)
         copyable = header.format == target and target in _COPIED_FORMATS and not converted
         unchanged = [copyable and not plan.from_stored for plan in plans]
-        largest = max(op.size.pixels for plan in plans for op in plan.operations or [plan.turn])
+        largest = max([op.size.pixels for plan in plans for op in plan.operations or [plan.turn]])
         pixel_bytes = max(header.mode.pixel_bytes, header.mode.channels * SAMPLE_BYTES[mode.dtype])
         memory = 2 * (header.size.pixels + largest) * header.frames * pixel_bytes
         return Outline(target, tags, plans, unchanged, memory, is_random), classes

@@ -18,12 +18,12 @@ class Start(NamedTuple):
     done: dict[Any, Any]  # what they have given, for all the outputs of one picture
 
 
-ALONE = Start(0, {})
+_ALONE = Start(0, {})
 
 
 def starts_of(each_output: Sequence[Operations]) -> list[Start]:
     if len(each_output) == 1:
-        return [ALONE]
+        return [_ALONE]
     common = [0, *itertools.starmap(_common_length, itertools.pairwise(each_output)), 0]
     done: dict[Any, Any] = {}
     return [Start(max(pair), done) for pair in itertools.pairwise(common)]
@@ -31,8 +31,9 @@ def starts_of(each_output: Sequence[Operations]) -> list[Start]:
 
 def is_costly(operations: Operations, start: Start) -> bool:
     """Crops and flips fold into what follows, and a resample is trimmed to a crop just after it."""
-    shared = operations[: start.length]
-    if shared and isinstance(shared[-1], Resample) and start.length < len(operations):
+    if not (shared := operations[: start.length]):
+        return False
+    if isinstance(shared[-1], Resample) and start.length < len(operations):
         following = operations[start.length]
         shared = (
             shared[:-1] if isinstance(following, Place) and not following.shows_fill else shared
@@ -41,11 +42,11 @@ def is_costly(operations: Operations, start: Start) -> bool:
 
 
 def work_for(pixels: Pixels, operations: Operations, content: Content, start: Start) -> Work:
-    if start.length and is_costly(operations, start):
+    if is_costly(operations, start):
         shared, operations = operations[: start.length], operations[start.length :]
         if (key := (id(pixels), shared, content)) not in start.done:
             program = lower(shared, Buffer.of(pixels), content)
-            start.done[key] = CpuBackend().run(Work(pixels, program))
+            start.done[key] = CpuBackend().run(pixels, program)
         pixels = start.done[key]
         content = content._replace(nearest_until=content.nearest_until - len(shared))
         if content.mask_fill is None and any(map(_normalizes, shared)):
@@ -54,8 +55,10 @@ def work_for(pixels: Pixels, operations: Operations, content: Content, start: St
 
 
 def _common_length(one: Operations, other: Operations) -> int:
-    pairs = zip(one, other, strict=False)
-    return sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+    length = 0
+    while length < len(one) and length < len(other) and one[length] == other[length]:
+        length += 1
+    return length
 
 
 def _normalizes(operation: Operation) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from imgbatch.backends.base import Backend, CompressedJpeg, Work
 from imgbatch.codecs.formats import FORMATS
 from imgbatch.codecs.picture import Picture, Reader
-from imgbatch.engine import calibrated, device_jpeg, guessing
+from imgbatch.engine import calibrated, guessing, undecoded
 from imgbatch.engine.companions import naming, stage_masks
 from imgbatch.engine.memory_gate import WORKER_SHARE_BYTES
 from imgbatch.engine.pictures import Staged, stage_image
@@ -35,6 +35,16 @@ class Stager:
     def __init__(self, settings: Settings, backend: Backend) -> None:
         self._settings = settings
         self._backend = backend
+
+    def ahead(self, probed: Probed) -> StagedSample | None:
+        """If it can be staged with no pixels, and so long before it is submitted."""
+        sample, reader, outline, masks, labels, _ = probed
+        if masks or True in outline.unchanged or guessing.is_in_question(probed):
+            return None
+        if labels and any(part.role == "map" for part in sample.parts):
+            return None
+        images = self._undecoded(reader, [plan.from_stored for plan in outline.plans])
+        return StagedSample(probed, images, (), ()) if images else None
 
     def stage(self, probed: Probed, decoded: Picture | None = None) -> StagedSample:
         outline = probed.outline
@@ -66,7 +76,7 @@ class Stager:
         is_on_host = probed.masks or BLANK in self._settings.drop
         if not self._backend.decodes_jpeg or is_on_host or memory >= WORKER_SHARE_BYTES:
             return memory
-        if self._for_device(probed.reader, [plan.from_stored for plan in plans]) is None:
+        if self._for_gpu(probed.reader, [plan.from_stored for plan in plans]) is None:
             return memory
         return 2 * sum(plan.size.pixels for plan in plans) * probed.reader.header.mode.channels
 
@@ -79,11 +89,9 @@ class Stager:
             picture = picture or reader.decode(self._backend.allocate)
             if guessing.holds_classes(picture, probed, self._settings):
                 return guessing.stage_class_map(picture, probed, each_output, self._settings)
-        if picture is None and (source := self._for_device(reader, each_output)):
-            return None, device_jpeg.stage(reader, source, each_output)
-        reduction = self._reduction(reader, each_output)
-        if self._settings.fast and target:
-            each_output = [reduced(ops, reader.header.size, reduction) for ops in each_output]
+        if picture is None and (staged := self._undecoded(reader, each_output)):
+            return None, staged
+        reduction, each_output = self._reduced(reader, each_output)
         first_only = bool(target and not FORMATS[target].holds_frames)
         if picture is None or reduction > 1 or (first_only and len(picture.pixels) > 1):
             picture = reader.decode(
@@ -93,18 +101,29 @@ class Stager:
         picture = filtered if filtered is picture else calibrated.expanded(filtered, picture)
         return None, stage_image(picture, each_output, target, self._settings)
 
+    def _undecoded(self, reader: Reader, each_output: list[Operations]) -> list[Staged] | None:
+        reduction, each_output = self._reduced(reader, each_output)
+        on_gpu = self._backend.decodes_jpeg
+        source = undecoded.source_for(reader, each_output, self._settings, reduction, on_gpu)
+        return source and undecoded.stage(reader, source, each_output)
+
     def _proof(self, reader: Reader) -> list[Work]:
-        if source := self._for_device(reader, []):
-            return [device_jpeg.proof(source)]
+        if source := self._for_gpu(reader, []):
+            return [undecoded.proof(source)]
         reader.verify()
         return []
 
-    def _for_device(self, reader: Reader, each_output: list[Operations]) -> CompressedJpeg | None:
-        if not self._backend.decodes_jpeg or self._reduction(reader, each_output) > 1:
+    def _for_gpu(self, reader: Reader, each_output: list[Operations]) -> CompressedJpeg | None:
+        if not self._backend.decodes_jpeg:
             return None
-        return device_jpeg.source_for(reader, each_output, self._settings)
+        reduction, _ = self._reduced(reader, each_output)
+        return undecoded.source_for(reader, each_output, self._settings, reduction, on_gpu=True)
 
-    def _reduction(self, reader: Reader, each_output: list[Operations]) -> int:
+    def _reduced(
+        self, reader: Reader, each_output: list[Operations]
+    ) -> tuple[int, list[Operations]]:
+        """By how much --fast shrinks it while decoding, and the operations that are then left."""
         if not (self._settings.fast and each_output):
-            return 1
-        return min(largest_reduction(operations, reader.reductions) for operations in each_output)
+            return 1, each_output
+        by = min(largest_reduction(operations, reader.reductions) for operations in each_output)
+        return by, [reduced(operations, reader.header.size, by) for operations in each_output]

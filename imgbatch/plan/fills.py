@@ -48,6 +48,8 @@ def needs_of(operations: tuple[Operation, ...], mode: Mode, palette: Palette | N
     if mode.color == "bands":
         return Needs(rgb, alpha, indexed_until, palette)
     for position, operation in enumerate(operations):
+        if isinstance(operation, Resample) and not indexed_until:
+            continue
         needs_colours = isinstance(operation, Tone) or _filters_by_choice(operation)
         if isinstance(fill := visible_fill(operation), tuple):
             colour = as_rgba(fill)

@@ -1,4 +1,4 @@
-"""The Numba kernel that weighs taps. It follows Pillow's arithmetic step by step, with C's `sin`."""
+"""The kernel that weighs taps. It follows Pillow's arithmetic step by step, with C's `sin`."""
 
 import math
 

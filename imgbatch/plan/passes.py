@@ -59,8 +59,8 @@ class Taps:
 class ResamplePass(NamedTuple):
     """Filter along one axis, on which spans count from `origin`; read the other from `offset` on.
 
-    horizontal: result[p, y, x] = sum of weights[x, k] * source[p, y + offset, origin + first[x] + k]
-    vertical:   result[p, y, x] = sum of weights[y, k] * source[p, origin + first[y] + k, x + offset]
+    horizontal: result[p, y, x] = sum(weights[x, k] * source[p, y + offset, origin + first[x] + k])
+    vertical:   result[p, y, x] = sum(weights[y, k] * source[p, origin + first[y] + k, x + offset])
 
     uint8: clamp((2**21 + sum) >> 22) in int32. Other types: store(sum), in float64, adding to 0.0
     in tap order, the taps of the span only.

@@ -1,9 +1,9 @@
 """One sample's operations, and the coordinate map that they add up to."""
 
-import functools
-
-from imgbatch.plan.geometry import Affine, Box, Size, bounds, corners
+from imgbatch.plan.geometry import Affine, Box, Size
 from imgbatch.plan.operations import Operation, turn_upright
+
+_IDENTITY = Affine()
 
 
 class Plan:
@@ -22,16 +22,26 @@ class Plan:
         self.notes = notes
         self.turn = turn_upright(stored, orientation)
         self.from_stored = operations if orientation == 1 else (self.turn, *operations)
-        sizes = [self.turn.size, *[operation.size for operation in operations]]
-        self.upright, self.size = sizes[0], sizes[-1]
-        self.largest = max(sizes, key=lambda size: size.pixels)  # on the way, the input included
-        # From upright input coordinates to output coordinates.
-        self.matrix = functools.reduce(Affine.then, [op.matrix for op in operations], Affine())
+        size = largest = self.upright = self.turn.size
+        matrix = _IDENTITY
+        for operation in operations:
+            size, matrix = operation.size, matrix.then(operation.matrix)
+            largest = size if size.pixels > largest.pixels else largest
+        self.size = size
+        self.largest = largest  # on the way, the input included
+        self.matrix = matrix  # from upright input coordinates to output coordinates
+        self.source_box = _source_box(matrix, size)  # the output's bounds in the upright input
 
-    @functools.cached_property
-    def source_box(self) -> Box:
-        """The bounds of the output, in upright input coordinates."""
-        back = self.matrix.inverse()
-        box = bounds([back.apply(*corner) for corner in corners((0, 0, *self.size[:2]))])
-        left, top, right, bottom = (round(side, 6) + 0.0 for side in box)
-        return left, top, right, bottom
+
+def _source_box(matrix: Affine, size: Size) -> Box:
+    a, b, c, d, e, f = matrix.inverse()
+    width, height = size.width, size.height
+    xs = c, a * width + c, a * width + b * height + c, b * height + c
+    ys = f, d * width + f, d * width + e * height + f, e * height + f
+    return _tidied(min(xs)), _tidied(min(ys)), _tidied(max(xs)), _tidied(max(ys))
+
+
+def _tidied(side: float) -> float:
+    """To six places. Nearly all are whole, and `round` is slow at finding that."""
+    whole = round(side)
+    return float(whole) if abs(side - whole) < 1e-7 else round(side, 6) + 0.0

@@ -1,7 +1,6 @@
 """What a step is."""
 
 import dataclasses
-import functools
 import random
 from collections.abc import Iterable
 from typing import Any, ClassVar, NamedTuple
@@ -21,14 +20,15 @@ class Draws:
 
     def __init__(self, key: bytes) -> None:
         self._key = key
-        self.are_used = False
+        self._generator: random.Random | None = None
 
-    @functools.cached_property
-    def _generator(self) -> random.Random:
-        self.are_used = True
-        return random.Random(self._key)
+    @property
+    def are_used(self) -> bool:
+        return self._generator is not None
 
     def uniform(self, low: float, high: float) -> float:
+        if self._generator is None:
+            self._generator = random.Random(self._key)
         return low + (high - low) * self._generator.random()
 
     def up_to(self, most: int) -> int:

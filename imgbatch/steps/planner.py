@@ -53,20 +53,20 @@ class Planner:
             squared = turn_upright(squared_size(stored, pixel_shape), orientation).size
         squaring = Affine(squared.width / upright.width, e=squared.height / upright.height)
         plans, tags, classes, are_random = [], [], [], False
+        raw_name, start = os.fsencode(name), _Branch(squared)
         for copy, copy_tag in enumerate(self._tags):
-            key = b"%d:%d:%s" % (self._seed, copy, os.fsencode(name))
-            branches = [_Branch(squared)]
+            key = b"%d:%d:%s" % (self._seed, copy, raw_name)
+            branches = [start]
             for position, step in enumerate(self._steps):
-                before, branches = branches, []
+                before, branches, is_fill_chosen = branches, [], self._fills_chosen[position]
                 for branch in before:
                     draws = Draws(b"%d:%s%s" % (position, key, os.fsencode(branch.tag)))
-                    if isinstance(step, ObjectStep):
-                        parts = _around_objects(step, branch, objects, squaring)
+                    if self.needs_objects and isinstance(step, ObjectStep):
+                        for part in _around_objects(step, branch, objects, squaring):
+                            branches.append(_extended(*part, is_fill_chosen))
                     else:
-                        parts = (
-                            (branch, tag, each) for tag, each in step.split(branch.size, draws)
-                        )
-                    branches += [_extended(*part, self._fills_chosen[position]) for part in parts]
+                        for tag, planned in step.split(branch.size, draws):
+                            branches.append(_extended(branch, tag, planned, is_fill_chosen))
                     are_random |= draws.are_used
             for _, tag, operations, notes, class_name in branches:
                 if squared != upright:

@@ -14,6 +14,7 @@ from imgbatch.steps.size_rule import f32
 _FILTER = choice(*FILTER_RADIUS)
 PASS_ORDER = choice("auto", "horizontal", "vertical")
 Window = tuple[float, float]  # from, to; reversed to flip
+_WHOLE = (None, None, None)
 
 
 class Resampling(Step):
@@ -39,9 +40,9 @@ class Resampling(Step):
         size = Size(width, height, depth or source.depth)
         if max(lengths := size.sides) > MAX_SIDE:
             raise SampleError(f"would be {size}, over {MAX_SIDE:,} a side", "ask for less")
-        windows = windows or [(0, extent) for extent in source.sides]
-        axes = tuple(map(self._sampling, source.sides, lengths, windows, strict=False))
-        axes = (*axes[:2], *(z._replace(repeat_edges=True) for z in axes[2:]))  # as DALI
+        axes = tuple(map(self._sampling, source.sides, lengths, windows or _WHOLE, strict=False))
+        if len(axes) == 3:
+            axes = (*axes[:2], axes[2]._replace(repeat_edges=True))  # as DALI
         if self.pass_order == "auto" and not self.align_corners:
             cut_rows, cut_columns = source.height - height, source.width - width
             vertical_first = cut_rows > 0 and cut_rows > 2 * cut_columns
@@ -51,9 +52,13 @@ class Resampling(Step):
             axes, vertical_first, bool(self.filter or self.min_filter or self.mag_filter)
         )
 
-    def _sampling(self, extent: int, length: int, window: Window) -> Sampling:
-        start, end = f32(min(window)), f32(max(window))
-        span = f32(end - start)
+    def _sampling(self, extent: int, length: int, window: Window | None) -> Sampling:
+        if window is None or window == (0, extent):
+            start, reverse = 0.0, False
+            end = span = f32(extent)
+        else:
+            start, end, reverse = f32(min(window)), f32(max(window)), window[0] > window[1]
+            span = f32(end - start)
         step = span / length
         usual = "bilinear" if self.align_corners else self.default_filter
         name = (self.min_filter if length < span else self.mag_filter) or self.filter or usual
@@ -64,6 +69,4 @@ class Resampling(Step):
             step = (span - 1) / (length - 1) if length > 1 else 1.0
             start = start + 0.5 - step / 2 if length > 1 else end - 1
         antialias = self.antialias and not self.align_corners
-        return Sampling(
-            extent, length, start, step, name, antialias, window[0] > window[1], repeat_edges
-        )
+        return Sampling(extent, length, start, step, name, antialias, reverse, repeat_edges)

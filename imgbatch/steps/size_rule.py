@@ -12,7 +12,8 @@ _FLOAT32 = struct.Struct("f")
 
 
 def f32(value: Real) -> float:
-    return float(_FLOAT32.unpack(_FLOAT32.pack(value))[0])
+    rounded: float = _FLOAT32.unpack(_FLOAT32.pack(value))[0]
+    return rounded
 
 
 class SizeRule(NamedTuple):

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from imgbatch.backends.base import Pixels, Results, Work
+from imgbatch.backends.base import CompressedJpeg, Pixels, Results, Work
 from imgbatch.backends.cpu.launch import launch
 from imgbatch.backends.cpu.scratch import Scratch
 from imgbatch.jit.native import address
-from imgbatch.plan.passes import Buffer
+from imgbatch.plan.passes import Buffer, Program
+
+# libjpeg-turbo writes rows that are aligned past the cache, where the kernels would miss them.
+_JPEG_SKEW = 1
 
 
 class CpuBackend:
@@ -18,6 +19,7 @@ class CpuBackend:
     def __init__(self) -> None:
         self._decoded: list[Scratch] = []
         self._lent = 0
+        self._jpeg = Scratch(skew=_JPEG_SKEW)
         self._results = (Scratch(), Scratch())
         self._strips = Scratch()
 
@@ -33,7 +35,7 @@ class CpuBackend:
 
     def submit(self, sample: Sequence[Work]) -> Iterator[Results]:
         self._lent = 0
-        yield map(self.run, sample)
+        yield self.run_all(sample)
         self._trim()
 
     def drain(self) -> Iterator[Results]:
@@ -45,10 +47,18 @@ class CpuBackend:
     def close(self) -> None:
         self._decoded.clear()
 
-    def run(self, work: Work) -> Pixels:
+    def run_all(self, sample: Sequence[Work]) -> Results:
+        decoded = None
+        for source, program in sample:
+            if isinstance(source, CompressedJpeg):  # a sample has at most one
+                if decoded is None:
+                    decoded = source.decode_on_host(self._jpeg.array)
+                source = decoded
+            yield self.run(source, program)
+
+    def run(self, pixels: Pixels, program: Program) -> Pixels:
         """The result is valid until the next."""
-        pixels, (passes, result) = work.source, work.program
-        assert isinstance(pixels, np.ndarray)
+        passes, result = program
         if not passes:
             return pixels
         # The kernels trust their addresses.
@@ -63,5 +73,5 @@ class CpuBackend:
         return target.array(result)
 
     def _trim(self) -> None:
-        for scratch in (*self._decoded, *self._results, self._strips):
+        for scratch in (*self._decoded, self._jpeg, *self._results, self._strips):
             scratch.trim()

@@ -40,6 +40,7 @@ class JpegSpec:
     def __init__(self, jpeg: CompressedJpeg) -> None:
         self.jpeg = jpeg
         data, scan, buffer, _ = jpeg
+        assert scan
         luma_across, luma_down, chroma_across, chroma_down = scan.sampling
         self._across = count_tiles(buffer.width, 8 * luma_across)
         self._down = count_tiles(buffer.height, 8 * luma_down)
@@ -62,6 +63,7 @@ class JpegSpec:
 
     def pack(self, file_at: int, verdict_at: int, arrays_at: Sequence[int]) -> bytes:
         data, scan, buffer, _ = self.jpeg
+        assert scan
         last_marker = len(data) - 2
         return _SPEC.pack(
             file_at, verdict_at, *arrays_at,

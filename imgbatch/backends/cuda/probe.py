@@ -1,5 +1,6 @@
 """Small programs that a GPU must get right before it is given any data."""
 
+import functools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def check(ring: Ring, device_name: str) -> None:
 
 
 def _on_cpu(works: Sequence[Work]) -> bytes:
-    return b"".join(bytes(CpuBackend().run(work)) for work in works)
+    return b"".join(map(bytes, CpuBackend().run_all(works)))
 
 
 def _noise(buffer: Buffer) -> Pixels:
@@ -60,7 +61,7 @@ def _jpeg(channels: int, subsampling: str | None) -> CompressedJpeg:
     reader = JpegReader(data, ReadOptions())
     scan = reader.plain_scan()
     assert scan
-    return CompressedJpeg(data, scan, buffer, lambda: reader.decode().pixels)
+    return CompressedJpeg(data, scan, buffer, functools.partial(reader.pixels, 1))
 
 
 def _works() -> list[Work]:

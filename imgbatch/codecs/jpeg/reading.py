@@ -14,6 +14,7 @@ from imgbatch.codecs.jpeg.writing import pack_metadata
 from imgbatch.codecs.limits import MOST_JPEG_PIXELS_A_BYTE, SMALL_ARITHMETIC_JPEG_PIXELS
 from imgbatch.codecs.metadata import kept_metadata, orientation_of
 from imgbatch.codecs.picture import (
+    NO_METADATA,
     Allocate,
     Header,
     Metadata,
@@ -29,6 +30,7 @@ from imgbatch.plan.mode import Mode
 from imgbatch.plan.passes import Buffer
 
 _GRAY, _RGB = Mode("gray", 1), Mode("rgb", 3)
+_NO_PIXELS = {channels: np.empty((1, 0, 0, channels), np.uint8) for channels in (1, 3)}
 _COLORSPACES = {1: "GRAY", 3: "RGB", 4: "CMYK"}
 _STORED_MODES = {1: "grey", 3: "RGB", 4: "CMYK"}
 _HUFFMAN_MARKERS = (0xC0, 0xC1, 0xC2)
@@ -56,6 +58,7 @@ class JpegReader(Reader):
             kind = "" if marker in _DCT_MARKERS else "lossless or hierarchical "
             raise unsupported(f"a {kind}JPEG with {count} channels of {precision} bits")
         self._components = components
+        self.is_cmyk = count == 4
         self._progressive = marker in segments.PROGRESSIVE_MARKERS
         self._least_bytes = width * height // MOST_JPEG_PIXELS_A_BYTE
         if marker not in _HUFFMAN_MARKERS:
@@ -82,16 +85,25 @@ class JpegReader(Reader):
     def decode(
         self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
     ) -> Picture:
-        is_cmyk = len(self._components) == 4
-        pixels, clean = self._try_decoding(fresh if is_cmyk else allocate, reduction)
-        if not clean:
-            self._decode_untidy(pixels, reduction)
+        pixels = self.pixels(reduction, fresh if self.is_cmyk else allocate)
         picture = Picture(pixels, self.header.mode, "jpeg", metadata=self._metadata())
-        if is_cmyk:
+        if self.is_cmyk:
             from imgbatch.codecs.profiles import from_cmyk
 
             return from_cmyk(picture, inverted=True)
         return picture
+
+    def pixels(self, reduction: int, allocate: Allocate = fresh, /) -> Pixels:
+        """With the channels that are stored."""
+        pixels, clean = self._try_decoding(allocate, reduction)
+        if not clean:
+            self._decode_untidy(pixels, reduction)
+        return pixels
+
+    def buffer_at(self, reduction: int) -> Buffer:
+        width, height, _ = self.header.size
+        channels = len(self._components)
+        return Buffer(1, -(-height // reduction), -(-width // reduction), channels, "uint8")
 
     def verify(self) -> None:
         """An eighth of the size still reads every code. Untidy files are judged by their pixels."""
@@ -106,7 +118,7 @@ class JpegReader(Reader):
         return plain_scan(self.data, self._head, self._frame)
 
     def copy(self) -> bytes | None:
-        if len(self._components) == 4:
+        if self.is_cmyk:
             return None
         body = self._read_body()
         if not self._looks_whole(body):
@@ -117,21 +129,19 @@ class JpegReader(Reader):
     def describe(self) -> Picture:
         """What `decode` gives for a grey or RGB file, but with no pixels."""
         mode = self.header.mode
-        pixels = np.empty((1, 0, 0, mode.channels), np.uint8)
-        return Picture(pixels, mode, "jpeg", metadata=self._metadata())
+        return Picture(_NO_PIXELS[mode.channels], mode, "jpeg", metadata=self._metadata())
 
     def _try_decoding(self, allocate: Allocate, reduction: int) -> tuple[Pixels, bool]:
         """The pixels, and whether libjpeg made them without a complaint."""
-        width, height, _ = self.header.size
-        channels = len(self._components)
         if len(self.data) < self._least_bytes:
             raise truncated("JPEG")
-        _, first_scan, _ = self._head[-1]
-        if self._progressive or not self.data.startswith(bytes([channels]), first_scan):
-            self._read_body()
-        pixels = allocate(
-            Buffer(1, -(-height // reduction), -(-width // reduction), channels, "uint8")
+        _, first_scan, scan_header_end = self._head[-1]
+        has_one_scan = first_scan < scan_header_end and self.data[first_scan] == len(
+            self._components
         )
+        if self._progressive or not has_one_scan:
+            self._read_body()
+        pixels = allocate(self.buffer_at(reduction))
         return pixels, _libjpeg(self.data, pixels, reduction) is None
 
     def _bodies(self, marker: int, prefix: bytes = b"") -> list[bytes]:
@@ -143,7 +153,7 @@ class JpegReader(Reader):
         ]
 
     def _metadata(self) -> Metadata:
-        metadata = Metadata()
+        metadata = NO_METADATA
         # Each part opens with its number and the count of parts.
         parts = sorted(self._bodies(segments.APP2, segments.PROFILE_PREFIX))
         if parts and int.from_bytes(parts[0][1:2]) == len(parts):

@@ -5,10 +5,9 @@ import imagecodecs
 from imgbatch.codecs.formats import DEFAULT_QUALITY, DEFAULT_SUBSAMPLING
 from imgbatch.codecs.jpeg import segments
 from imgbatch.codecs.metadata import EXIF_PREFIX
-from imgbatch.codecs.picture import Encoded, Metadata, Picture, WriteOptions
+from imgbatch.codecs.picture import NO_METADATA, Encoded, Metadata, Picture, WriteOptions
 
 _PROFILE_PART = segments.LONGEST_BODY - len(segments.PROFILE_PREFIX) - 2
-_NO_METADATA = Metadata()
 
 
 def write(picture: Picture, options: WriteOptions) -> Encoded:
@@ -24,7 +23,7 @@ def write(picture: Picture, options: WriteOptions) -> Encoded:
 
 
 def _add_metadata(bare: bytes, metadata: Metadata) -> Encoded:
-    if metadata == _NO_METADATA:
+    if metadata == NO_METADATA:
         return Encoded(bare)
     extra = pack_metadata(metadata)
     # JFIF's own segment has to stay first.
