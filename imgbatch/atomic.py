@@ -5,13 +5,15 @@ import os
 from collections.abc import Iterator
 from typing import BinaryIO
 
+from imgbatch import system
+
 TEMPORARY_PREFIX = ".imgbatch-tmp-"
 
 
 def temporary_beside(path: str, owner: str) -> str:
     """A hidden name that tells its owner, and that does not grow with the name of `path`."""
-    folder, slash, _ = path.rpartition("/")
-    return f"{folder}{slash}{TEMPORARY_PREFIX}{owner}-{os.urandom(8).hex()}"
+    folder = path[: max(path.rfind("/"), path.rfind(os.sep)) + 1]
+    return f"{folder}{TEMPORARY_PREFIX}{owner}-{os.urandom(8).hex()}"
 
 
 @contextlib.contextmanager
@@ -20,8 +22,8 @@ def replacing(path: str, owner: str = "") -> Iterator[BinaryIO]:
     try:
         with open(temporary, "xb") as file:
             yield file
-        os.replace(temporary, path)
+        system.replace(temporary, path)
     except BaseException:
         with contextlib.suppress(OSError):
-            os.unlink(temporary)
+            system.unlink(temporary)
         raise

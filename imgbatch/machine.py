@@ -7,6 +7,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
+from imgbatch import system
+
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _OTHER_DESCRIPTORS = 24  # than the two pipes to each worker
 _WORKER_BYTES = 256 << 20  # its libraries, and some images
@@ -15,7 +17,7 @@ _WORKER_BYTES = 256 << 20  # its libraries, and some images
 def workers(jobs: int | None) -> int:
     """As many as are asked for, or else as suit the machine; and no more than can be talked to."""
     wanted = min(cores(), memory_bytes() // _WORKER_BYTES) if jobs is None else jobs
-    return max(1, min(wanted, (os.sysconf("SC_OPEN_MAX") - _OTHER_DESCRIPTORS) // 2))
+    return max(1, min(wanted, (system.most_descriptors() - _OTHER_DESCRIPTORS) // 2))
 
 
 def cores() -> int:
@@ -26,8 +28,7 @@ def cores() -> int:
 @functools.cache
 def memory_bytes() -> int:
     limits = [*_numbers("", "memory.max"), *_numbers("memory", "memory.limit_in_bytes")]
-    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([installed, *(limit for [limit] in limits)])
+    return min([system.installed_memory(), *(limit for [limit] in limits)])
 
 
 @functools.cache

@@ -4,6 +4,7 @@
 import concurrent.futures.thread  # noqa: F401
 import logging  # noqa: F401
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -20,8 +21,9 @@ class _ForkGate:
     def __init__(self) -> None:
         self._inside: list[int] = []
         self._entry = threading.Lock()
-        reopen = self._entry.release
-        os.register_at_fork(before=self._close, after_in_parent=reopen, after_in_child=reopen)
+        if sys.platform != "win32":
+            reopen = self._entry.release
+            os.register_at_fork(before=self._close, after_in_parent=reopen, after_in_child=reopen)
 
     def __enter__(self) -> None:
         if (thread := threading.get_ident()) in self._inside:

@@ -8,6 +8,7 @@ from typing import NoReturn
 import click
 
 import imgbatch
+from imgbatch import system
 from imgbatch.cli import streams
 from imgbatch.cli.commands import run_command, step_command
 from imgbatch.cli.console import say
@@ -21,7 +22,7 @@ class Exit(enum.IntEnum):
     FAILED = 1
     REFUSED = 2
     INTERRUPTED = 128 + signal.SIGINT
-    PIPE_CLOSED = 128 + signal.SIGPIPE
+    PIPE_CLOSED = 141  # as if by SIGPIPE, which Windows lacks
 
 
 class _Imgbatch(OrderedGroup):
@@ -59,8 +60,6 @@ def build() -> click.Group:
 
 def main() -> None:
     streams.fill_closed_streams()
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if ignored, a worker's fate cannot be told
-    # A scheduler's SIGTERM gets the same tidy stop as Ctrl-C.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    system.expect_signals()
     logging.getLogger().addHandler(logging.NullHandler())  # libraries log what they then raise
     build().main(prog_name="imgbatch")

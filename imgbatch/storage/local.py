@@ -2,27 +2,28 @@
 
 import contextlib
 import errno
-import fcntl
 import functools
 import logging
 import os
+import posixpath
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Literal
 
+from imgbatch import system
 from imgbatch.atomic import TEMPORARY_PREFIX, replacing, temporary_beside
 from imgbatch.errors import ImgbatchError, RunError, SampleError
 from imgbatch.storage.store import JOURNAL_PREFIX, Entry, Store, reason
+from imgbatch.system import native, paths
 
 log = logging.getLogger(__name__)
 _OF_ONE_NAME = {
     *(errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST),
     *(errno.EACCES, errno.EPERM, errno.EILSEQ, errno.EINVAL, errno.ELOOP),
 }
-_LONGEST_PATH = 4096
+_WRITING = os.O_WRONLY | os.O_CREAT | system.BINARY
 _LOCK_PREFIX = ".imgbatch-lock-"
-_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
 def identity_of(status: os.stat_result) -> int:
@@ -33,11 +34,12 @@ class LocalStore(Store):
     def __init__(self, location: str) -> None:
         super().__init__(location)
         # Absolute, since a worker may have another working directory.
-        self._prefix = os.path.join(os.getcwd(), location, "")
+        self._prefix = system.folder_prefix(location)
+        self._absolute = os.path.join(os.getcwd(), location)
 
     @functools.cached_property
     def resolved(self) -> str:
-        return os.path.realpath(self._prefix)
+        return paths.real(self._absolute)
 
     def kind(self) -> Literal["folder", "file", "other", "absent"]:
         path = self.location or "."
@@ -62,7 +64,7 @@ class LocalStore(Store):
 
     def _listing(self, folder: str) -> Iterator[Entry]:
         try:
-            names = sorted(os.listdir(self._prefix + folder))
+            names = sorted(system.names_in(native(self._prefix + folder)))
         except OSError as error:
             yield Entry(folder or "./", error=f"cannot be listed: {reason(error)}")
             return
@@ -70,25 +72,28 @@ class LocalStore(Store):
             is_visible = not name.startswith(".") or name.startswith(JOURNAL_PREFIX)
             if is_visible and (entry := self.entry(folder + name)):
                 yield entry
-            elif is_visible and len(os.fsencode(self._prefix + folder + name)) >= _LONGEST_PATH:
+            elif is_visible and _is_too_long(self._prefix + folder + name):
                 yield Entry(f"{folder}{name}/", error="cannot be read: its path is too long")
 
     def entry(self, name: str) -> Entry | None:
+        path = ""
         try:
-            status = os.stat(self._prefix + name)
+            status = os.stat(path := native(self._prefix + name))
         except OSError as error:
-            if os.path.islink(self._prefix + name):
+            if os.path.islink(path) or os.path.isjunction(path):
                 return Entry(name, error="is a link that leads nowhere")
             absent = error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
             return None if absent else Entry(name, error=f"cannot be read: {reason(error)}")
         problem = _PROBLEMS.get(stat.S_IFMT(status.st_mode), "is not a regular file")
-        return Entry(name, status.st_size, status.st_mtime_ns, identity_of(status), problem)
+        # Some network drives number no files.
+        identity = identity_of(status) if status.st_ino else hash(os.path.realpath(path))
+        return Entry(name, status.st_size, status.st_mtime_ns, identity, problem)
 
     def open(self, name: str) -> IO[bytes]:
-        return open(self._prefix + name, "rb")
+        return open(native(self._prefix + name), "rb")
 
     def read(self, name: str) -> bytes:
-        with open(self._prefix + name, "rb", buffering=0) as file:
+        with open(native(self._prefix + name), "rb", buffering=0) as file:
             return file.readall()
 
     def read_range(self, name: str, start: int, count: int) -> bytes:
@@ -98,36 +103,39 @@ class LocalStore(Store):
 
     def remove(self, name: str) -> None:
         try:
-            os.unlink(self._prefix + name)
+            system.unlink(native(self._prefix + name))
         except FileNotFoundError:
             pass
         except OSError as error:
             raise RunError(f"cannot remove {self.describe(name)}: {reason(error)}") from None
         with contextlib.suppress(OSError):  # a loader may take an empty folder for a class
-            while name := os.path.dirname(name):
-                os.rmdir(self._prefix + name)
+            while name := posixpath.dirname(name):
+                os.rmdir(native(self._prefix + name))
 
     def draft(self, name: str, owner: str) -> LocalDraft:
-        return LocalDraft(self._prefix + name, self.describe(name), owner)
+        if ban := system.describe_ban(name):
+            raise SampleError(f"cannot write {self.describe(name)}: {ban}")
+        return LocalDraft(native(self._prefix + name), self.describe(name), owner)
 
     def remove_drafts(self, folders: Iterable[str], owner: str) -> None:
         for folder in folders:
             with contextlib.suppress(OSError):
-                for name in os.listdir(self._prefix + folder):
+                for name in os.listdir(path := native(self._prefix + folder)):
                     if name.startswith(f"{TEMPORARY_PREFIX}{owner}-"):
-                        os.unlink(os.path.join(self._prefix + folder, name))
+                        system.unlink(os.path.join(path, name))
 
     def journals(self) -> list[Entry]:
-        names = os.listdir(self._prefix) if os.path.isdir(self._prefix) else []
+        folder = native(self._prefix)
+        names = os.listdir(folder) if os.path.isdir(folder) else []
         found = (self.entry(name) for name in sorted(names) if name.startswith(JOURNAL_PREFIX))
         return [entry for entry in found if entry]
 
     def append_journal(self, writer: str, lines: bytes) -> None:
         try:
-            # One write in append mode, so that the lines of a machine's workers never interleave.
             descriptor = self._open_journal(writer)
             try:
-                _write_all(descriptor, lines)
+                with system.appending(descriptor):
+                    _write_all(descriptor, lines)
             finally:
                 os.close(descriptor)
         except OSError as error:
@@ -135,7 +143,7 @@ class LocalStore(Store):
 
     def replace_journals(self, writer: str, names: list[str], pieces: Iterable[bytes]) -> None:
         try:
-            with replacing(f"{self._prefix}{JOURNAL_PREFIX}{writer}", writer) as file:
+            with replacing(self._journal_path(writer), writer) as file:
                 file.writelines(pieces)
                 file.flush()
                 os.fsync(file.fileno())  # or a power cut could take every line
@@ -147,7 +155,7 @@ class LocalStore(Store):
     @functools.cached_property
     def folds_names(self) -> bool:
         folder = self.resolved
-        while not os.path.isdir(folder):
+        while not os.path.isdir(folder) and folder != os.path.dirname(folder):
             folder = os.path.dirname(folder)
         try:
             with tempfile.NamedTemporaryFile(
@@ -160,40 +168,22 @@ class LocalStore(Store):
     @contextlib.contextmanager
     def locked(self, writer: str) -> Iterator[None]:
         """The lock has a file of its own: on SMB, only its holder can write to a locked file."""
-        path = f"{self._prefix}{_LOCK_PREFIX}{writer}"
-        try:
-            _make_folders(self._prefix)
-            lock = self._lock(path)
-            os.close(self._open_journal(writer))
-        except OSError as error:
-            raise _stopping(self.location, error) from None
-        with lock:
+        path = native(f"{self._prefix}{_LOCK_PREFIX}{writer}")
+        notice = f"waiting for another run that writes to {self.location}"
+        with contextlib.ExitStack() as held:
             try:
-                yield
-            finally:
-                with contextlib.suppress(OSError):
-                    os.unlink(path)
-
-    def _lock(self, path: str) -> IO[bytes]:
-        while True:
-            lock = open(path, "ab")  # noqa: SIM115
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                log.warning(f"waiting for another run that writes to {self.location}")
-                fcntl.flock(lock, fcntl.LOCK_EX)
+                _make_folders(native(self._prefix))
+                held.enter_context(system.lock_file(path, lambda: log.warning(notice)))
+                os.close(self._open_journal(writer))
             except OSError as error:
-                if error.errno not in _NO_LOCKS:  # some cluster file systems have none
-                    raise
-                return lock
-            with contextlib.suppress(FileNotFoundError):
-                if os.path.samestat(os.fstat(lock.fileno()), os.stat(path)):
-                    return lock
-            lock.close()  # its last holder removed it
+                raise _stopping(self.location, error) from None
+            yield
+
+    def _journal_path(self, writer: str) -> str:
+        return native(f"{self._prefix}{JOURNAL_PREFIX}{writer}")
 
     def _open_journal(self, writer: str) -> int:
-        path = f"{self._prefix}{JOURNAL_PREFIX}{writer}"
-        return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+        return os.open(self._journal_path(writer), _WRITING | os.O_APPEND, 0o666)
 
 
 _IS_FOLDER = "is a folder"
@@ -206,7 +196,7 @@ class LocalDraft:
         self._shown = shown
         self._descriptor: int | None = None
         temporary = temporary_beside(path, owner)
-        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        flags = _WRITING | os.O_EXCL
         try:
             try:
                 self._descriptor = os.open(temporary, flags, 0o666)
@@ -237,7 +227,7 @@ class LocalDraft:
     def commit(self) -> None:
         assert self._temporary
         try:
-            os.replace(self._temporary, self._path)
+            system.replace(self._temporary, self._path)
         except OSError as error:
             raise self._explained(error) from None
         self._temporary = None
@@ -245,15 +235,16 @@ class LocalDraft:
     def withdraw(self) -> None:
         if self._temporary is None:
             with contextlib.suppress(OSError):
-                os.unlink(self._path)
+                system.unlink(self._path)
 
     def discard(self) -> None:
         if self._temporary is None:
             return
         with contextlib.suppress(OSError):
-            os.unlink(self._temporary)
             if self._descriptor is not None:
-                os.close(self._descriptor)
+                os.close(self._descriptor)  # first, since Windows removes no open file
+        with contextlib.suppress(OSError):
+            system.unlink(self._temporary)
         self._temporary = self._descriptor = None
 
     def _explained(self, error: OSError) -> ImgbatchError:
@@ -264,13 +255,17 @@ class LocalDraft:
 
 def _make_folders(path: str) -> None:
     """Unlike `os.makedirs`, to any depth."""
-    missing = []
-    while not os.path.isdir(path):
+    missing: list[str] = []
+    while not os.path.isdir(path) and path not in missing[-1:]:  # a drive may be absent
         missing.append(path)
         path = os.path.dirname(path)
     for folder in reversed(missing):
         with contextlib.suppress(FileExistsError):
             os.mkdir(folder)
+
+
+def _is_too_long(path: str) -> bool:
+    return len(os.fsencode(path)) >= system.LONGEST_PATH
 
 
 def _write_all(descriptor: int, data: bytes) -> None:

@@ -1,6 +1,7 @@
 """What runs tasks on workers, wherever they are."""
 
 import dataclasses
+import os
 import threading
 import traceback
 from collections.abc import Callable
@@ -20,7 +21,7 @@ class WorkerLost(RunError):
 
 def internal_error(error: Exception) -> str:
     frame = traceback.extract_tb(error.__traceback__)[-1]
-    where = f"{frame.filename.rpartition('/')[2]}:{frame.lineno}"
+    where = f"{os.path.basename(frame.filename)}:{frame.lineno}"
     return f"met a bug in imgbatch ({type(error).__name__}: {error}, at {where})"
 
 

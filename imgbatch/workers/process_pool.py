@@ -3,11 +3,11 @@
 import contextlib
 import logging
 import pickle
-import signal
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from imgbatch import system
 from imgbatch.engine.memory_gate import MemoryGate
 from imgbatch.errors import RunError
 from imgbatch.request import Request
@@ -28,8 +28,8 @@ class ProcessPool:
         self.device_use = DeviceUse()
         self._request = request
         self._gpu_workers = gpu_workers
-        self._gate = processes.shared_file().fileno()
-        self._threads = ThreadPoolExecutor(width, initializer=_ignore_interrupts)
+        self._gate = system.shared_file()
+        self._threads = ThreadPoolExecutor(width, initializer=system.ignore_interrupts)
         self._lock = threading.Lock()
         self._workers: dict[int, Process | None] = {}  # by thread
         self._busy: set[Process] = set()
@@ -84,7 +84,7 @@ class ProcessPool:
             while isinstance(reply := pickle.load(process.stdout), str):
                 self._say(reply)
         except OSError, EOFError, pickle.UnpicklingError:
-            reply = WorkerLost(_death(process.wait()))
+            reply = WorkerLost(system.cause_of_death(process.wait()))
         finally:
             with self._lock:
                 self._busy.discard(process)
@@ -103,19 +103,7 @@ class ProcessPool:
                 log.warning(message)
 
 
-def _ignore_interrupts() -> None:
-    """Workers inherit this from their first instant, so Ctrl-C reaches only the main thread."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-
-
 def _send(process: Process, message: object) -> None:
     assert process.stdin
     pickle.dump(message, process.stdin, pickle.HIGHEST_PROTOCOL)
     process.stdin.flush()
-
-
-def _death(status: int) -> str:
-    if status == -signal.SIGKILL:
-        return "got its worker killed, probably for want of memory; try fewer --jobs"
-    how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-    return f"crashed its worker ({how})"

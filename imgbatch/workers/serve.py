@@ -33,7 +33,7 @@ def serve() -> None:
         try:
             pickle.dump(message, outgoing, pickle.HIGHEST_PROTOCOL)
             outgoing.flush()
-        except BrokenPipeError:
+        except OSError:  # the parent has gone
             os._exit(1)
 
     class Forward(logging.Handler):
