@@ -5,9 +5,11 @@ import hashlib
 import os
 import posixpath
 import re
+import sys
 
 from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.options.settings import Settings
+from imgbatch.system import windows_names
 
 _SPLITS = {"train": "train(?:ing)?", "val": "val(?:id|idation)?", "test": "test(?:ing)?"}
 SPLITS, ANY_SPLIT = tuple(_SPLITS), "|".join(_SPLITS.values())
@@ -62,6 +64,8 @@ def split_folder(name: str) -> str:
 def crop_name(stem: str, class_name: str) -> str:
     """A class is the user's text. What a folder's name cannot hold is escaped, as in a URL."""
     folder = _UNFIT.sub(lambda unfit: f"%{ord(unfit[0]):02X}", class_name) or "unnamed"
+    if sys.platform == "win32":
+        folder = windows_names.escaped(folder)  # a device's name, such as aux
     return posixpath.join(split_folder(stem), folder, posixpath.basename(stem))
 
 
