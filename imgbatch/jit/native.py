@@ -6,10 +6,11 @@ reading its own cache would cost each worker a third of a second and 60 MB.
 
 import ctypes
 import functools
+import hashlib
 import importlib.resources
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import llvmlite
 import llvmlite.binding as llvm
@@ -19,6 +20,25 @@ from imgbatch.jit.cache import cached
 
 _SCALARS: dict[str, Any] = {"int64": ctypes.c_int64, "float64": ctypes.c_double}
 _llvm_lock = threading.Lock()
+
+
+class _Name(NamedTuple):
+    module: str
+    function: str
+    dtype: str
+
+    @property
+    def symbol(self) -> str:
+        return f"{self.function}_{self.dtype}"
+
+
+# Nearly every first run needs these together. The slowest to compile comes first.
+_FOR_RESIZING = (
+    _Name("imgbatch.backends.cpu.resample", "resample_across", "uint8"),
+    _Name("imgbatch.backends.cpu.resample", "resample_down", "uint8"),
+    _Name("imgbatch.backends.cpu.resample", "pair_weights", "uint8"),
+    _Name("imgbatch.plan.filters", "weigh_taps", "float64"),
+)
 
 
 def address(array: NDArray[Any]) -> int:
@@ -34,35 +54,48 @@ def kernel(module: str, function: str, dtype: str) -> Callable[..., None]:
 
     It is given by name, since importing its module imports Numba.
     """
-    symbol = f"{function}_{dtype}"
-
-    def build() -> bytes:
-        """A line with the types of the parameters, then the object file."""
-        from imgbatch.jit.compiler import compile_kernel, parameter_types
-
-        source = getattr(importlib.import_module(module), function)
-        parameters = parameter_types(source, dtype)
-        code = compile_kernel(source, parameters, symbol, _host_machine())
-        return " ".join(map(str, parameters)).encode() + b"\n" + code
-
     with _llvm_lock:
-        key = [llvmlite.__version__, *_host_cpu(), *_sources(module.rpartition(".")[0])]
-        signature, _, code = cached(symbol, key, build).partition(b"\n")
+        name = _Name(module, function, dtype)
+        others = [each for each in _FOR_RESIZING if each != name] if name in _FOR_RESIZING else []
+        signature, _, code = _compiled(name, others).partition(b"\n")
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _host_machine())
         engine.add_object_file(llvm.ObjectFileRef.from_data(code))
         engine.finalize_object()
         c_types = [_SCALARS.get(name, ctypes.c_void_p) for name in signature.decode().split()]
         prototype = ctypes.CFUNCTYPE(None, *c_types)
-        loaded = prototype(engine.get_function_address(symbol))
+        loaded = prototype(engine.get_function_address(name.symbol))
         engine.detach()  # the code must stay mapped for as long as the process runs
     return loaded
 
 
+def _compiled(name: _Name, others: list[_Name]) -> bytes:
+    """A line with the types of the parameters, then the object file.
+
+    Rather than wait for another worker that is compiling it, this one takes on the `others`.
+    """
+
+    def build() -> bytes:
+        from imgbatch.jit.compiler import compile_kernel, parameter_types
+
+        source = getattr(importlib.import_module(name.module), name.function)
+        parameters = parameter_types(source, name.dtype)
+        code = compile_kernel(source, parameters, name.symbol, _host_machine())
+        return " ".join(map(str, parameters)).encode() + b"\n" + code
+
+    def meanwhile() -> None:
+        for position, other in enumerate(others, 1):
+            _compiled(other, others[position:])
+
+    key = [llvmlite.__version__, *_host_cpu(), _sources(name.module.rpartition(".")[0])]
+    return cached(name.symbol, key, build, meanwhile)
+
+
 @functools.cache
-def _sources(package: str) -> list[bytes]:
+def _sources(package: str) -> str:
     """A kernel may call its neighbours, so all of them key the cache."""
     files = [f for p in (package, "imgbatch.jit") for f in importlib.resources.files(p).iterdir()]
-    return sorted(file.read_bytes() for file in files if file.name.endswith(".py"))
+    texts = sorted(file.read_bytes() for file in files if file.name.endswith(".py"))
+    return hashlib.sha256(b"\0".join(texts)).hexdigest()
 
 
 @functools.cache

@@ -125,11 +125,13 @@ class Committer:
     def _write(self, sample: Sample, file: File, writings: list[Writing]) -> Written:
         """The draft joins `writings` first, so that it is closed whatever happens."""
         address = file.root, file.name
-        doubted = address in sample.doubted
-        writings.append(Writing(self._stores[file.root], address, self._writer, compared=doubted))
+        store, doubted = self._stores[file.root], address in sample.doubted
+        writings.append(
+            writing := Writing(store, address, self._writer, compared=doubted, brief=True)
+        )
         for piece in pieces_of(file.data):
-            writings[-1].write(piece)
-        return writings[-1].seal()
+            writing.write(piece)
+        return writing.seal()
 
 
 def _reveal(writings: list[Writing]) -> SampleError | None:

@@ -32,7 +32,9 @@ class Writing:
     If it is `compared`, it may replace only its own bytes, or what a power cut leaves of them.
     """
 
-    def __init__(self, store: Store, address: Address, owner: str, *, compared: bool) -> None:
+    def __init__(
+        self, store: Store, address: Address, owner: str, *, compared: bool, brief: bool = False
+    ) -> None:
         self.is_same = compared  # as the file in its place
         self._store = store
         self._address = address
@@ -41,7 +43,7 @@ class Writing:
         if compared:
             with self._reading():
                 self._existing = store.open(address[1])
-        self.draft = store.draft(address[1], owner)
+        self.draft = (store.brief_draft if brief else store.draft)(address[1], owner)
 
     def write(self, data: bytes) -> None:
         if self._existing:

@@ -19,8 +19,8 @@ from imgbatch.samples.naming import image_extension, matches, split_extension
 from imgbatch.samples.sample import Clues, Part, Role, Sample
 from imgbatch.steps.base import ObjectStep, Step
 from imgbatch.storage.locations import open_store
-from imgbatch.system import paths
 from imgbatch.storage.store import Entry, reason
+from imgbatch.system import paths
 
 _MOST_PEEKED_BYTES, _MOST_GUESSED_BYTES = 16 << 20, 256 << 20
 _JPEG = (".jpg", ".jpeg")

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import functools
+import io
 import logging
 import os
 import posixpath
@@ -12,17 +13,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import IO, Literal
 
 from imgbatch import system
-from imgbatch.atomic import TEMPORARY_PREFIX, replacing, temporary_beside
-from imgbatch.errors import ImgbatchError, RunError, SampleError
-from imgbatch.storage.store import JOURNAL_PREFIX, Entry, Store, reason
+from imgbatch.atomic import TEMPORARY_PREFIX, replacing
+from imgbatch.errors import RunError, SampleError
+from imgbatch.storage.drafts import WRITING, LocalDraft, make_folders, stopping, write_all
+from imgbatch.storage.nameless import nameless_draft
+from imgbatch.storage.store import JOURNAL_PREFIX, Draft, Entry, Store, reason
 from imgbatch.system import native, paths
 
 log = logging.getLogger(__name__)
-_OF_ONE_NAME = {
-    *(errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST),
-    *(errno.EACCES, errno.EPERM, errno.EILSEQ, errno.EINVAL, errno.ELOOP),
-}
-_WRITING = os.O_WRONLY | os.O_CREAT | system.BINARY
 _LOCK_PREFIX = ".imgbatch-lock-"
 
 
@@ -93,7 +91,7 @@ class LocalStore(Store):
         return open(native(self._prefix + name), "rb")
 
     def read(self, name: str) -> bytes:
-        with open(native(self._prefix + name), "rb", buffering=0) as file:
+        with io.FileIO(native(self._prefix + name)) as file:
             return file.readall()
 
     def read_range(self, name: str, start: int, count: int) -> bytes:
@@ -117,6 +115,9 @@ class LocalStore(Store):
             raise SampleError(f"cannot write {self.describe(name)}: {ban}")
         return LocalDraft(native(self._prefix + name), self.describe(name), owner)
 
+    def brief_draft(self, name: str, owner: str) -> Draft:
+        return nameless_draft(self._prefix, name, self.describe, owner) or self.draft(name, owner)
+
     def remove_drafts(self, folders: Iterable[str], owner: str) -> None:
         for folder in folders:
             with contextlib.suppress(OSError):
@@ -135,11 +136,11 @@ class LocalStore(Store):
             descriptor = self._open_journal(writer)
             try:
                 with system.appending(descriptor):
-                    _write_all(descriptor, lines)
+                    write_all(descriptor, lines)
             finally:
                 os.close(descriptor)
         except OSError as error:
-            raise _stopping(self.location, error) from None
+            raise stopping(self.location, error) from None
 
     def replace_journals(self, writer: str, names: list[str], pieces: Iterable[bytes]) -> None:
         try:
@@ -148,7 +149,7 @@ class LocalStore(Store):
                 file.flush()
                 os.fsync(file.fileno())  # or a power cut could take every line
         except OSError as error:
-            raise _stopping(self.location, error) from None
+            raise stopping(self.location, error) from None
         for name in set(names) - {JOURNAL_PREFIX + writer}:
             self.remove(name)
 
@@ -172,109 +173,23 @@ class LocalStore(Store):
         notice = f"waiting for another run that writes to {self.location}"
         with contextlib.ExitStack() as held:
             try:
-                _make_folders(native(self._prefix))
+                make_folders(native(self._prefix))
                 held.enter_context(system.lock_file(path, lambda: log.warning(notice)))
                 os.close(self._open_journal(writer))
             except OSError as error:
-                raise _stopping(self.location, error) from None
+                raise stopping(self.location, error) from None
             yield
 
     def _journal_path(self, writer: str) -> str:
         return native(f"{self._prefix}{JOURNAL_PREFIX}{writer}")
 
     def _open_journal(self, writer: str) -> int:
-        return os.open(self._journal_path(writer), _WRITING | os.O_APPEND, 0o666)
+        return os.open(self._journal_path(writer), WRITING | os.O_APPEND, 0o666)
 
 
 _IS_FOLDER = "is a folder"
 _PROBLEMS = {stat.S_IFREG: None, stat.S_IFDIR: _IS_FOLDER}
 
 
-class LocalDraft:
-    def __init__(self, path: str, shown: str, owner: str) -> None:
-        self._path = path
-        self._shown = shown
-        self._descriptor: int | None = None
-        temporary = temporary_beside(path, owner)
-        flags = _WRITING | os.O_EXCL
-        try:
-            try:
-                self._descriptor = os.open(temporary, flags, 0o666)
-            except FileNotFoundError:
-                _make_folders(os.path.dirname(path))
-                self._descriptor = os.open(temporary, flags, 0o666)
-        except OSError as error:
-            raise self._explained(error) from None
-        self._temporary: str | None = temporary
-
-    def write(self, data: bytes) -> None:
-        assert self._descriptor is not None
-        try:
-            _write_all(self._descriptor, data)
-        except OSError as error:
-            raise self._explained(error) from None
-
-    def seal(self) -> int:
-        descriptor, self._descriptor = self._descriptor, None
-        assert descriptor is not None
-        assert self._temporary
-        try:
-            os.close(descriptor)  # a network file system reports a full disk only now
-            return os.stat(self._temporary).st_mtime_ns
-        except OSError as error:
-            raise self._explained(error) from None
-
-    def commit(self) -> None:
-        assert self._temporary
-        try:
-            system.replace(self._temporary, self._path)
-        except OSError as error:
-            raise self._explained(error) from None
-        self._temporary = None
-
-    def withdraw(self) -> None:
-        if self._temporary is None:
-            with contextlib.suppress(OSError):
-                system.unlink(self._path)
-
-    def discard(self) -> None:
-        if self._temporary is None:
-            return
-        with contextlib.suppress(OSError):
-            if self._descriptor is not None:
-                os.close(self._descriptor)  # first, since Windows removes no open file
-        with contextlib.suppress(OSError):
-            system.unlink(self._temporary)
-        self._temporary = self._descriptor = None
-
-    def _explained(self, error: OSError) -> ImgbatchError:
-        if error.errno in _OF_ONE_NAME:
-            return SampleError(f"cannot write {self._shown}: {reason(error)}")
-        return _stopping(self._shown, error)
-
-
-def _make_folders(path: str) -> None:
-    """Unlike `os.makedirs`, to any depth."""
-    missing: list[str] = []
-    while not os.path.isdir(path) and path not in missing[-1:]:  # a drive may be absent
-        missing.append(path)
-        path = os.path.dirname(path)
-    for folder in reversed(missing):
-        with contextlib.suppress(FileExistsError):
-            os.mkdir(folder)
-
-
 def _is_too_long(path: str) -> bool:
     return len(os.fsencode(path)) >= system.LONGEST_PATH
-
-
-def _write_all(descriptor: int, data: bytes) -> None:
-    written = os.write(descriptor, data)
-    while written < len(data):
-        written += os.write(descriptor, memoryview(data)[written:])
-
-
-def _stopping(shown: str, error: OSError) -> RunError:
-    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-    remedy = "make room, then run the same command to finish" if full else None
-    return RunError(f"cannot write {shown}: {reason(error)}", remedy)

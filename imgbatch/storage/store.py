@@ -87,6 +87,10 @@ class Store(ABC):
     @abstractmethod
     def draft(self, name: str, owner: str) -> Draft: ...
 
+    def brief_draft(self, name: str, owner: str) -> Draft:
+        """One of the many that are written at once and soon committed."""
+        return self.draft(name, owner)
+
     def remove_drafts(self, folders: Iterable[str], owner: str) -> None:  # noqa: B027
         """Clear away what a killed writer left."""
 
