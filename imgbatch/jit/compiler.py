@@ -27,7 +27,7 @@ _C_LIBRARY = {"sin", "cos", "exp", "floor", "memcpy", "memmove", "memset"}
 def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper that kernels may call."""
     return cast(
-        Function, numba.njit(error_model="numpy", forceinline=True, **_NO_WRAPPERS)(function)
+        Function, numba.njit(error_model="numpy", inline="always", **_NO_WRAPPERS)(function)
     )
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from imgbatch.errors import SampleError
 from imgbatch.plan import fills
+from imgbatch.plan.late_padding import padded_late
 from imgbatch.plan.mode import Mode, Palette
 from imgbatch.plan.operations import (
     Fill,
@@ -47,6 +48,9 @@ class Content(NamedTuple):
 
 @functools.lru_cache(maxsize=512)
 def lower(operations: tuple[Operation, ...], source: Buffer, content: Content) -> Program:
+    is_plain = source.dtype == "uint8" and not content.mode.has_alpha and content.nearest_until <= 0
+    if is_plain and len(operations) > 1:
+        operations = padded_late(operations)
     builder = _Builder(source, content)
     for position, operation in enumerate(operations):
         nearest = position < content.nearest_until

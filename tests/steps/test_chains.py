@@ -145,3 +145,20 @@ def test_the_matrix_follows_the_pixels():
         centre = (weights.sum(0) @ columns, weights.sum(1) @ rows) / weights.sum() + 0.5
         matrix = Planner(pipeline.steps, 0).plan(Size(60, 40)).plans[0].matrix
         assert centre == pytest.approx(matrix.apply(30.5, 19.5), abs=0.05)
+
+
+@pytest.mark.parametrize("filter", FILTERS)
+@pytest.mark.parametrize("order", ["horizontal", "vertical"])
+def test_padding_between_the_passes_changes_no_pixel(device, filter, order):
+    images = [noise(64, 30), noise(20, 53), noise(47, 9, "L"), noise(5, 40, "L")]
+    for fill in ("255", "250,3,77", "edge"):
+        steps = [PadSquare(fill=fill), Resize(size=(36, 71), filter=filter, pass_order=order)]
+        expected = Pipeline(steps[1]).apply(Pipeline(steps[0]).apply(images))
+        assert_same_images(Pipeline(steps, device=device).apply(images), expected, steps)
+
+
+def test_the_first_pass_resamples_no_fill():
+    plan = Planner([PadSquare(), Resize(size=336)], 0).plan(Size(500, 300)).plans[0]
+    program = lower(plan.operations, Buffer(1, 300, 500, 3, "uint8"), Content(Mode("rgb", 3), 255))
+    sizes = [(each.result.width, each.result.height) for each in program.passes]
+    assert sizes == [(336, 300), (336, 500), (336, 336)]

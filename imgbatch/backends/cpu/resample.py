@@ -130,7 +130,13 @@ def resample_across(
             ahead = (y + LANES) * stride + x * share
             for line in range(ahead, ahead + share, _CACHE_LINE):
                 prefetch(source, line)
-            at, taps = (spans[2 * x] - low) * step, spans[2 * x + 1]
+            at, taps, row = (spans[2 * x] - low) * step, spans[2 * x + 1], x * pitch
+            if channels == 3:  # the same loop, which a constant count unrolls
+                for lane in range(0, 3 * LANES, LANES):
+                    weigh(
+                        filtered, x * step + lane, strip, at + lane, 3 * LANES, weights, row, taps
+                    )
+                continue
             for lane in range(0, step, LANES):
-                weigh(filtered, x * step + lane, strip, at + lane, step, weights, x * pitch, taps)
+                weigh(filtered, x * step + lane, strip, at + lane, step, weights, row, taps)
         _scatter(filtered, result, y * run, rows, run, tile)
