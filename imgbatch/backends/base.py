@@ -15,7 +15,7 @@ Pixels = NDArray[Any]  # C-contiguous, shaped (planes, height, width, channels)
 
 class Decode(Protocol):
     def __call__(self, allocate: Callable[[Buffer], Pixels] = ..., /) -> Pixels:
-        """Raises SampleError if the file is bad."""
+        """Into what `allocate` gives, if given. Raises SampleError if the file is bad."""
 
 
 class CompressedJpeg(NamedTuple):

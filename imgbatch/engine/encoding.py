@@ -1,6 +1,7 @@
 """From a backend's results to a sample's files and records."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from imgbatch.backends.base import Results
 from imgbatch.codecs.formats import format_of_name
@@ -11,11 +12,28 @@ from imgbatch.engine.pictures import WHITE, Staged, finish_image
 from imgbatch.engine.probed import Probed
 from imgbatch.engine.staging import StagedSample
 from imgbatch.options.settings import Settings
-from imgbatch.samples.record import Record
+from imgbatch.samples.record import Record, Status
 from imgbatch.samples.sample import File, Outcome, Part, Sample
 
 PutAside = Callable[[Sample, File], File]
 _EXACT = WriteOptions(lossless=True)
+
+
+class Made(NamedTuple):
+    """A sample's pictures as files. The rest of its outcome needs no pixels, and can wait."""
+
+    probed: Probed
+    files: list[File]
+    images: list[tuple[Status, tuple[str, ...], int]]  # each one's notes and bytes too
+    is_renamed: bool
+
+    @property
+    def size(self) -> int:
+        return self.probed.sample.size + sum([len(file.data) for file in self.files])
+
+    def outcome(self) -> Outcome:
+        records = [self.probed.record(number, *each) for number, each in enumerate(self.images)]
+        return _with_labels(self.probed, records, self.files)
 
 
 class Encoder:
@@ -29,35 +47,34 @@ class Encoder:
             lossless=settings.lossless,
         )
 
-    def encode(self, staged: StagedSample, results: Results, put_aside: PutAside | None) -> Outcome:
-        probed = staged.probed
-        tags, target, image = probed.outline.tags, probed.outline.target, probed.sample.parts[0]
+    def encode(self, staged: StagedSample, results: Results, put_aside: PutAside | None) -> Made:
+        probed, images, masks, proofs, is_class_map, is_renamed = staged
+        sample, tags, target = probed.sample, probed.outline.tags, probed.outline.target
         assert target
-        files: list[File] = []
-        records, options = [], _EXACT if staged.is_class_map else self._options
+        made, options = Made(probed, [], [], is_renamed), _EXACT if is_class_map else self._options
 
-        def take(file: File) -> None:
-            if put_aside and (file.root, file.name) in probed.sample.granted:
-                file = put_aside(probed.sample, file)
-            files.append(file)
+        def take(part: Part, number: int, data: bytes) -> None:
+            file = file_of(part, tags[number], number, data)
+            if put_aside and sample.granted and (file.root, file.name) in sample.granted:
+                file = put_aside(sample, file)
+            made.files.append(file)
 
-        for _ in staged.proofs:
+        for _ in proofs:
             next(results)
-        for number, each in enumerate(staged.images):
+        for number, each in enumerate(images):
             if isinstance(each, bytes):
                 data = each
-                records.append(probed.record(number, "unchanged", (), len(data)))
+                made.images.append(("unchanged", (), len(data)))
             else:
                 picture = each.picture.with_pixels(next(results))
                 picture = finish_image(picture, self._settings) if each.is_converted else picture
                 data, notes = encode(picture, target, options)
-                records.append(probed.record(number, "written", picture.notes + notes, len(data)))
-            take(file_of(image, tags[number], number, data))
-        for mask, outputs in zip(probed.masks, staged.masks, strict=True):
+                made.images.append(("written", picture.notes + notes, len(data)))
+            take(sample.parts[0], number, data)
+        for mask, outputs in zip(probed.masks, masks, strict=True) if masks else ():
             for number, each in enumerate(outputs):
-                data = _encoded_mask(mask.part, each, results)
-                take(file_of(mask.part, tags[number], number, data))
-        return _with_labels(probed, records, files)
+                take(mask.part, number, _encoded_mask(mask.part, each, results))
+        return made
 
 
 def rehearsed(probed: Probed) -> Outcome:

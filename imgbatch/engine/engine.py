@@ -8,7 +8,7 @@ from imgbatch.backends.base import Backend, Results
 from imgbatch.codecs.picture import Picture
 from imgbatch.engine.companions import file_of, naming
 from imgbatch.engine.dropping import without_blank, without_unlabelled
-from imgbatch.engine.encoding import Encoder, PutAside, rehearsed
+from imgbatch.engine.encoding import Encoder, Made, PutAside, rehearsed
 from imgbatch.engine.inspecting import inspect
 from imgbatch.engine.memory_gate import LARGE_BYTES, MemoryGate
 from imgbatch.engine.probed import Probed
@@ -60,19 +60,24 @@ class Engine:
                 opened = [self.open(sample, asking=asking) for sample in handful]
                 yield from [self._ahead(each) for each in opened]
 
-        def encoded(staged: StagedSample, results: Results) -> Outcome:
-            outcome, sample = self._encoder.encode(staged, results, put_aside), staged.probed.sample
-            if asking and staged.is_renamed:
-                return _asking(sample, staged.probed.outline.tags) or outcome
-            return outcome
+        def encoded(staged: StagedSample, results: Results) -> Made:
+            return self._encoder.encode(staged, results, put_aside)
 
-        def made(singles: Iterable[Sample]) -> Iterator[Outcome]:
-            if not self._settings.dry_run:
-                return self.run(probed(singles), encoded)
+        def outcome(made: Made | Outcome) -> Outcome:
+            if isinstance(made, Outcome):
+                return made
+            may_ask, probed = asking and made.is_renamed, made.probed
+            return (may_ask and _asking(probed.sample, probed.outline.tags)) or made.outcome()
+
+        def outcomes(singles: Iterable[Sample]) -> Iterator[Outcome]:
+            for handful in handfuls(self.run(probed(singles), encoded), _bytes_held):
+                yield from [outcome(each) for each in handful]
+
+        def rehearsals(singles: Iterable[Sample]) -> Iterator[Outcome]:
             planned = (self.rehearse(sample, asking=asking) for sample in singles)
             return (rehearsed(each) if isinstance(each, Probed) else each for each in planned)
 
-        return image_by_image(made, samples)
+        return image_by_image(rehearsals if self._settings.dry_run else outcomes, samples)
 
     def inspect(self, samples: Iterable[Sample], *, in_full: bool) -> Iterator[Outcome]:
         """Make nothing. Unless `in_full`, decode only if a rule of `--drop` needs the pixels."""
@@ -202,6 +207,10 @@ class Engine:
         if self._gate is None:
             return contextlib.nullcontext()
         return self._gate.holding(probed.outline.memory + probed.sample.size)
+
+
+def _bytes_held(made: Made | Outcome) -> int:
+    return made.size if isinstance(made, Made) else sum(len(file.data) for file in made.files)
 
 
 def _filtered(sample: Sample, reason: str, twin: str | None = None) -> Outcome:

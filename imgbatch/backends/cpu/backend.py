@@ -50,27 +50,30 @@ class CpuBackend:
     def run_all(self, sample: Sequence[Work]) -> Results:
         decoded = None
         for source, program in sample:
-            if isinstance(source, CompressedJpeg):  # a sample has at most one
-                if decoded is None:
-                    decoded = source.decode_on_host(self._jpeg.array)
-                source = decoded
-            yield self.run(source, program)
+            if not isinstance(source, CompressedJpeg):
+                yield self.run(source, program)
+                continue
+            if decoded is None:  # a sample has at most one
+                decoded = source.decode_on_host(self._jpeg.array)
+            yield self._launch(self._jpeg.address, program) if program.passes else decoded
 
     def run(self, pixels: Pixels, program: Program) -> Pixels:
         """The result is valid until the next."""
-        passes, result = program
-        if not passes:
+        if not program.passes:
             return pixels
         # The kernels trust their addresses.
         assert pixels.flags.c_contiguous
-        assert pixels.nbytes == passes[0].source.nbytes
-        source = address(pixels)
-        for position, step in enumerate(passes):
-            target = self._results[position % 2]
+        assert pixels.nbytes == program.passes[0].source.nbytes
+        return self._launch(address(pixels), program)
+
+    def _launch(self, source: int, program: Program) -> Pixels:
+        target, spare = self._results
+        for step in program.passes:
+            target, spare = spare, target
             to = target.reserve(step.result.nbytes)
             launch(step, source, to, self._strips)
             source = to
-        return target.array(result)
+        return target.array(program.result)
 
     def _trim(self) -> None:
         for scratch in (*self._decoded, self._jpeg, *self._results, self._strips):

@@ -17,15 +17,15 @@ class Scratch:
         """It starts `skew` bytes into a cache line."""
         self._skew = skew
         self._bytes = np.empty(0, np.uint8)
-        self._size = self._address = 0
+        self._size = self.address = 0
 
     def reserve(self, nbytes: int) -> int:
         """The address of at least `nbytes`. What was there before may be gone."""
         if nbytes > self._size:
             block = np.empty(nbytes + nbytes // 4 + _ALIGNMENT, np.uint8)
             self._bytes = block[(self._skew - address(block)) % _ALIGNMENT :]
-            self._size, self._address = self._bytes.size, address(self._bytes)
-        return self._address
+            self._size, self.address = self._bytes.size, address(self._bytes)
+        return self.address
 
     def array(self, buffer: Buffer) -> NDArray[Any]:
         self.reserve(buffer.nbytes)
