@@ -27,7 +27,11 @@ class Run(Iterator[Record]):
     """The work is done as its records are taken. Stopping early is safe: a later run resumes."""
 
     def __init__(
-        self, steps: tuple[Step, ...], settings: Settings, location: str, target: str | None
+        self,
+        steps: tuple[Step, ...],
+        settings: Settings,
+        location: str | tuple[str, ...],
+        target: str | None,
     ) -> None:
         """Makes every refusal. With no `target`, the run is a check."""
         _refuse_floats_in_8_bits(steps, settings)

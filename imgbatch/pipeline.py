@@ -96,7 +96,7 @@ class Pipeline(Settings):
         with DELAYING_FORKS:
             from imgbatch.in_memory.calls import one
 
-        return one(self._steps, self, image, mask, boxes, name, as_arrays=False)
+        return one(self.parsed_steps, self, image, mask, boxes, name, as_arrays=False)
 
     @overload
     def to_array(self, image: AnyImage, *, name: str | None = None) -> NDArray[Any]: ...
@@ -125,7 +125,7 @@ class Pipeline(Settings):
         with DELAYING_FORKS:
             from imgbatch.in_memory.calls import one
 
-        return one(self._steps, self, image, mask, boxes, name, as_arrays=True)
+        return one(self.parsed_steps, self, image, mask, boxes, name, as_arrays=True)
 
     @overload
     def apply[ImageT: (Image, NDArray[Any], bytes, dict[str, Any])](
@@ -143,7 +143,7 @@ class Pipeline(Settings):
         with DELAYING_FORKS:
             from imgbatch.in_memory.calls import many
 
-        return many(self._steps, self, images, names, as_arrays=False)
+        return many(self.parsed_steps, self, images, names, as_arrays=False)
 
     def to_arrays(
         self, images: Iterable[AnyImage], names: Iterable[str] | None = None
@@ -152,26 +152,34 @@ class Pipeline(Settings):
         with DELAYING_FORKS:
             from imgbatch.in_memory.calls import many
 
-        return many(self._steps, self, images, names, as_arrays=True)
+        return many(self.parsed_steps, self, images, names, as_arrays=True)
 
-    def run(self, source: Location, target: Location) -> Run:
-        """Check everything now, raising UsageError; then do the work as the result is iterated."""
+    def run(self, source: Location | Iterable[Location], target: Location) -> Run:
+        """Check everything now, raising UsageError; then do the work as the result is iterated.
+
+        Several sources keep their paths from the nearest folder that holds them all.
+        """
         return self._start(source, os.fspath(target))
 
-    def check(self, source: Location) -> Run:
+    def check(self, source: Location | Iterable[Location]) -> Run:
         """Like `run`, but decode everything and write nothing."""
         return self._start(source, None)
 
     @property
-    def _steps(self) -> tuple[Step, ...]:
+    def parsed_steps(self) -> tuple[Step, ...]:
         return tuple(step for step in self.steps if isinstance(step, Step))
 
-    def _start(self, source: Location, target: str | None) -> Run:
+    def _start(self, source: Location | Iterable[Location], target: str | None) -> Run:
         from imgbatch.driver import Run
 
-        if not os.fspath(source) or target == "":
+        location = (
+            os.fspath(source)
+            if isinstance(source, str | os.PathLike)
+            else tuple(os.fspath(each) for each in source)
+        )
+        if not (location and all(location)) or target == "":
             raise UsageError("IN and OUT cannot be empty", "write . for the current folder")
-        return Run(self._steps, Settings(**self.changed()), os.fspath(source), target)
+        return Run(self.parsed_steps, Settings(**self.changed()), location, target)
 
 
 def _as_step(step: object) -> Step:

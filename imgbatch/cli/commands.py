@@ -3,33 +3,42 @@
 import contextlib
 import dataclasses
 import functools
-import os
+import inspect
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from imgbatch import machine
-from imgbatch.cli import streams
 from imgbatch.cli.console import say, showing_notices, showing_preparation
-from imgbatch.cli.help import GroupedCommand, Groups
+from imgbatch.cli.help import Groups, Page
+from imgbatch.cli.paths import (
+    ANY_PATH,
+    Paths,
+    TakingPaths,
+    output_flag,
+    paths_argument,
+    sparing_an_original,
+    tell_apart,
+)
 from imgbatch.cli.reporting import Reporting, Summary, follow
 from imgbatch.codecs.formats import format_of_name
 from imgbatch.errors import UsageError
 from imgbatch.options import settings
 from imgbatch.options.declaration import Declared
-from imgbatch.options.flags import as_click
+from imgbatch.options.flags import Flag, as_click
 from imgbatch.pipeline import Pipeline
-from imgbatch.steps.base import Step
+from imgbatch.steps.base import Example, Step
 from imgbatch.steps.bucket import Bucket
 from imgbatch.steps.presets import PRESETS
 from imgbatch.steps.resampling import Resampling
 
 _LOCATIONS_HELP = (
-    "IN is a folder, a YOLO data.yaml, an image, a zip, tar or Parquet shards, a URL, or - (the "
-    "default). Labels, masks, captions and tables move with their images."
+    "IN is a folder, a YOLO data.yaml, an image, a zip, tar or Parquet shards, a URL, or - for a "
+    "pipe. Labels, masks, captions and tables move with their images."
 )
+_FORMS = ("[IN OUT]", "IN... -o OUT")
 
 
 @functools.cache
@@ -39,20 +48,13 @@ def shared_groups() -> Groups:
         for group in settings.Settings.__bases__
         if issubclass(group, Declared)
     }
+    groups["Output"].insert(0, output_flag())
     groups["Reporting"] += [
-        click.Option(["--json"], is_flag=True, help="Stream a record an image to standard output."),
-        click.Option(["-q", "--quiet"], is_flag=True, help="Say nothing but failures."),
-        click.Option(["-v", "--verbose"], is_flag=True, help="Say what happens to each image."),
+        Flag(["--json"], is_flag=True, help="Stream each output's record to standard output."),
+        Flag(["-q", "--quiet"], is_flag=True, help="Say nothing but failures."),
+        Flag(["-v", "--verbose"], is_flag=True, help="Say what happens to each image."),
     ]
     return groups
-
-
-def location_argument(name: str, metavar: str, default: str | None = "-") -> click.Argument:
-    path = click.Path(allow_dash=True, readable=False)
-    callback = streams.as_source if name == "source" else streams.as_target
-    return click.Argument(
-        [name], metavar=metavar, type=path, default=default, required=not default, callback=callback
-    )
 
 
 def split_given(arguments: dict[str, Any]) -> tuple[Reporting, dict[str, Any]]:
@@ -60,35 +62,41 @@ def split_given(arguments: dict[str, Any]) -> tuple[Reporting, dict[str, Any]]:
     return how, {name: value for name, value in arguments.items() if value not in (None, ())}
 
 
-def early_workers(pipeline: Pipeline, source: str) -> contextlib.AbstractContextManager[None]:
+def early_workers(
+    pipeline: Pipeline, source: str | tuple[str, ...]
+) -> contextlib.AbstractContextManager[None]:
     from imgbatch.workers import processes
 
     if pipeline.jobs == 0:  # a decoder's crash would end the whole command
         raise UsageError("--jobs cannot be 0", "give 1 or more")
-    count = 1 if source == "-" or format_of_name(source) else machine.workers(pipeline.jobs)
+    first, *others = [source] if isinstance(source, str) else source
+    is_one_image = not others and (first == "-" or format_of_name(first))
+    count = 1 if is_one_image else machine.workers(pipeline.jobs)
     return processes.forked_ahead(0 if pipeline.ray else count)
 
 
 def step_command(step: type[Step]) -> click.Command:
-    def callback(source: str, target: str, **arguments: Any) -> int:
+    def callback(**arguments: Any) -> int:
         own = {option.name: arguments.pop(option.name) for option in step.options()}
-        how, given = split_given(arguments)
-        _show_usage_to_a_newcomer(source, any(value is not None for value in own.values()))
-        return _transform(Pipeline([step(**own)], **given), source, target, how)
+        has_options = any(value is not None for value in own.values())
+        paths, how, given = _read(arguments, has_options)
+        return _transform(Pipeline([step(**own)], **given), paths, how)
 
     flags = {option: as_click(option) for option in step.options()}
+    if issubclass(step, Resampling):
+        [flag] = (flag for option, flag in flags.items() if option.name == "filter")
+        flag.help = f"{flag.help}  [default: {step.default_filter}]"
     groups = {
         "Options": [flag for option, flag in flags.items() if option.owner is not Resampling],
         "Resampling": [flag for option, flag in flags.items() if option.owner is Resampling],
     }
-    return _command(step.command, step.__doc__, groups, [f"{step.example} in/ out/"], callback)
+    return _command(step.command, inspect.getdoc(step) or "", step.examples, groups, callback)
 
 
 def run_command() -> click.Command:
-    def callback(source: str, target: str, step: tuple[str, ...], **arguments: Any) -> int:
+    def callback(step: tuple[str, ...], **arguments: Any) -> int:
         preset, recipe, order = (arguments.pop(name) for name in ("preset", "recipe", "pass_order"))
-        how, given = split_given(arguments)
-        _show_usage_to_a_newcomer(source, bool(step or preset or recipe))
+        paths, how, given = _read(arguments, bool(step or preset or recipe))
         if preset and recipe:
             raise UsageError("--preset and --recipe cannot be used together", "give one of them")
         if preset:
@@ -102,41 +110,40 @@ def run_command() -> click.Command:
         if order:
             steps = [_in_order(each, order) for each in pipeline.steps]
             pipeline = dataclasses.replace(pipeline, steps=steps)
-        return _transform(pipeline, source, target, how)
+        return _transform(pipeline, paths, how)
 
     own = [
-        click.Option(
+        Flag(
             ["--step"],
-            multiple=True,
+            repeats=True,
             metavar="'STEP ...'",
-            help="A step with its options. Repeats, and follows any preset or recipe.",
+            help="A command with its own options. Repeats, and follows any preset or recipe.",
         ),
-        click.Option(
+        Flag(
             ["--preset"],
             type=click.Choice(list(PRESETS)),
             metavar="NAME",
-            help="A chain from below.",
+            help=f"A model's own steps: {', '.join(PRESETS)}. --help-all spells them out.",
         ),
-        click.Option(
+        Flag(
             ["--recipe"],
-            type=click.Path(readable=False),
+            type=ANY_PATH,
             metavar="FILE",
             help="A Hugging Face preprocessor_config.json, or onnxruntime-extensions' JSON.",
         ),
         as_click(next(option for option in Resampling.options() if option.name == "pass_order")),
     ]
     examples = [
-        "--step 'pad-square --fill 122,116,104' --step 'resize --size 336' in/ out/",
-        "--preset clip in/ out/",
+        Example("Pad, then resize", "--step pad-square --step 'resize --size 336' in/ out/"),
+        Example("The pictures that CLIP sees", "--preset clip in/ out/"),
     ]
-    about = "Run a chain of steps, decoding and encoding only once."
-    command = _command("run", about, {"Options": own}, examples, callback)
-    command.sections["Presets, each with --color rgb"] = [
+    presets = [
         (name if position == 0 else "", f"--step '{step}'")
         for name, steps in PRESETS.items()
         for position, step in enumerate(steps)
     ]
-    return command
+    about = "Chain steps, or apply a model's preset or recipe.\n\nEach image is encoded only once."
+    return _command("run", about, examples, {"Options": own}, callback, presets)
 
 
 def _in_order(step: Step | str, order: str) -> Step | str:
@@ -144,37 +151,41 @@ def _in_order(step: Step | str, order: str) -> Step | str:
 
 
 def _command(
-    name: str, about: str | None, own: Groups, examples: list[str], callback: Any
-) -> GroupedCommand:
-    return GroupedCommand(
-        name,
-        own | shared_groups(),
-        examples,
-        params=[location_argument("source", "[IN"), location_argument("target", "OUT]")],
-        callback=callback,
-        help=f"{about}\n\n{_LOCATIONS_HELP}",
-    )
+    name: str,
+    about: str,
+    examples: Sequence[Example],
+    own: Groups,
+    callback: Any,
+    presets: Sequence[tuple[str, str]] = (),
+) -> click.Command:
+    page = Page(f"{about}\n\n{_LOCATIONS_HELP}", _FORMS, examples, own, shared_groups(), presets)
+    return TakingPaths(name, page, paths_argument(), callback)
 
 
-def _show_usage_to_a_newcomer(source: str, has_options: bool) -> None:
-    if source == "-" and sys.stdin.isatty():
+def _read(arguments: dict[str, Any], has_options: bool) -> tuple[Paths, Reporting, dict[str, Any]]:
+    words, output = arguments.pop("paths"), arguments.pop("output")
+    how, given = split_given(arguments)
+    paths = tell_apart(words, output, given)
+    if paths.source == "-" and sys.stdin.isatty():
         context = click.get_current_context()
         if has_options:
             raise click.UsageError("give IN and OUT, or pipe an image in", context)
         click.echo(context.get_help(), err=True)
         context.exit(2)
+    return paths, how, given
 
 
-def _transform(pipeline: Pipeline, source: str, target: str, how: Reporting) -> int:
+def _transform(pipeline: Pipeline, paths: Paths, how: Reporting) -> int:
+    source, target, _ = paths
     if how.json and target == "-":
         raise UsageError("--json cannot be used when images go to standard output", "name an OUT")
-    given = click.get_current_context().get_parameter_source("target")
-    if given is ParameterSource.DEFAULT and os.path.isdir(source):
-        remedy = "give a folder or a .tar as OUT, or - for a tar on standard output"
-        raise UsageError(f"{source} holds many images", remedy)
     buckets = any(isinstance(step, Bucket) for step in pipeline.steps)
     summary = Summary(dry_run=pipeline.dry_run, lists_sizes=buckets)
-    with early_workers(pipeline, source), showing_notices(how.quiet):
+    with (
+        early_workers(pipeline, source),
+        showing_notices(how.quiet),
+        sparing_an_original(paths, pipeline),
+    ):
         with showing_preparation(how.quiet):
             run = pipeline.run(source, target)
         follow(run, how, summary.take)

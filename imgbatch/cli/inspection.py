@@ -8,13 +8,21 @@ import click
 from imgbatch.cleaning.findings import Findings
 from imgbatch.cli.census import Census
 from imgbatch.cli.check_report import ReportFile, lines_of
-from imgbatch.cli.commands import early_workers, location_argument, shared_groups, split_given
+from imgbatch.cli.commands import early_workers, shared_groups, split_given
 from imgbatch.cli.console import printable, say, showing_notices, showing_preparation
-from imgbatch.cli.help import GroupedCommand
+from imgbatch.cli.help import GroupedCommand, Page
+from imgbatch.cli.paths import ANY_PATH, as_source, is_image_file, paths_argument
 from imgbatch.cli.reporting import emit, follow, recognition
 from imgbatch.errors import ImgbatchError, RunError, Unmatched, UsageError
+from imgbatch.options.flags import Flag
+from imgbatch.options.settings import LABEL_OPTIONS
 from imgbatch.pipeline import Pipeline
+from imgbatch.steps.base import Example
 
+_ABOUT_CHECK = """Find bad files and labels, duplicates and leaks.
+
+It decodes everything, changes nothing, and prints statistics of sizes and classes. It exits with 1
+if an image or a label is bad. IN is whatever the other commands read."""
 _NOT_FOR_A_CHECK = {
     *("device", "batch_size", "fast", "save_attrs", "dry_run", "mask_fill"),
     *("min_visibility", "flip_idx"),
@@ -25,18 +33,20 @@ class _Check(GroupedCommand):
     """A label option needs only its IN here, but may keep the OUT that other commands take."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        try:
-            return super().parse_args(ctx, list(args))
-        except click.UsageError:
-            for option in self.params:
-                if option.metavar == "FOLDER|FILE":
-                    option.nargs = 2
-            ctx.params.clear()
-            return super().parse_args(ctx, args)
+        rest = super().parse_args(ctx, list(args))
+        paths = ctx.params["paths"] or ()
+        has_labels = any(ctx.params[name] for name in LABEL_OPTIONS)
+        if len(paths) < 2 or not has_labels or all(map(is_image_file, paths)):
+            return rest
+        for option in self.params:
+            if option.metavar == "FOLDER|FILE":
+                option.nargs = 2
+        ctx.params.clear()
+        return super().parse_args(ctx, args)
 
 
 def check_command() -> click.Command:
-    def one_word(option: click.Option) -> click.Option:
+    def one_word(option: Flag) -> Flag:
         if option.nargs == 2:
             option = copy.copy(option)
             option.nargs, option.metavar = 1, "FOLDER|FILE"
@@ -45,13 +55,13 @@ def check_command() -> click.Command:
     def with_out(value: Any) -> Any:
         return (value, "-") if isinstance(value, str) else value
 
-    def callback(source: str, report: str | None, **arguments: Any) -> int:
+    def callback(paths: tuple[str, ...], report: str | None, **arguments: Any) -> int:
         how, given = split_given(arguments)
         given |= {name: with_out(given[name]) for name in given.keys() & {"yolo", "coco", "voc"}}
         given["masks"] = tuple(map(with_out, given.get("masks", ())))
         if report == "-" and how.json:
             raise UsageError("--json and --report cannot both go to standard output", "name a file")
-        census, pipeline = Census(), Pipeline(**given)
+        source, census, pipeline = as_source(paths), Census(), Pipeline(**given)
         with early_workers(pipeline, source), showing_notices(how.quiet):
             file = ReportFile(report) if report else None
             with showing_preparation(how.quiet):
@@ -82,23 +92,18 @@ def check_command() -> click.Command:
         for title, options in shared_groups().items()
         if title not in ("Output", "Chance")
     }
-    report = click.Option(
-        ["--report"],
-        type=click.Path(allow_dash=True, readable=False),
-        metavar="FILE",
-        help="Write all that is found as JSON.",
+    report = Flag(
+        ["--report"], type=ANY_PATH, metavar="FILE", help="Write all that is found as JSON."
     )
-    return _Check(
-        "check",
-        {"Options": [report]} | groups,
-        ["--report report.json dataset/"],
-        params=[location_argument("source", "IN", None)],
-        callback=callback,
-        help="Decode everything, and list bad files, duplicates, leaks and statistics.",
-    )
+    examples = [
+        Example("Is this dataset fit to train on?", "in/"),
+        Example("Keep every finding, for a script", "--report report.json in/"),
+    ]
+    page = Page(_ABOUT_CHECK, ["IN..."], examples, {"Options": [report]}, groups)
+    return _Check("check", page, paths_argument(required=True), callback)
 
 
-@click.command("devices")
+@click.command("devices", short_help="Say what can run here, and why not.")
 def devices_command() -> int:
     """Say what can run here, and why not."""
     from imgbatch.backends.cuda.devices import list_gpus

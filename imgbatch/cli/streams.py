@@ -25,7 +25,7 @@ def abandon_standard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
-def as_source(_context: click.Context, _argument: click.Parameter, source: str) -> str:
+def as_source(source: str) -> str:
     """Make a pipe such as `<(...)`, which workers cannot open, the standard input."""
     if not os.path.exists(source) or os.path.isdir(source) or source == "-":
         return source
@@ -38,5 +38,5 @@ def as_source(_context: click.Context, _argument: click.Parameter, source: str) 
     return "-"
 
 
-def as_target(_context: click.Context, _argument: click.Parameter, target: str) -> str:
+def as_target(target: str) -> str:
     return "-" if target in _STANDARD_OUTPUT else target

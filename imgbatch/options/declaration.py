@@ -35,6 +35,7 @@ class Option[T]:
         short: str | None = None,
         repeats: bool = False,
         words: int = 1,
+        rare: bool = False,
     ) -> None:
         self.parser = parser
         self.default = default
@@ -42,6 +43,7 @@ class Option[T]:
         self.short = short
         self.repeats = repeats
         self.words = words
+        self.rare = rare  # a step's option that only --help-all shows
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
@@ -56,9 +58,9 @@ class Option[T]:
         if given is REQUIRED:
             raise UsageError(f"{self.flag} is needed", f"give {self.parser.expects}")
         if self.repeats:
-            given = tuple(map(self._parse, [given] if _is_one(given) else given))
+            given = tuple(map(self.parse, [given] if _is_one(given) else given))
         elif given is not None:
-            given = self._parse(given)
+            given = self.parse(given)
         instance.__dict__[self.name] = given
 
     if TYPE_CHECKING:  # at run time the instance's own dictionary answers, which is quicker
@@ -67,9 +69,9 @@ class Option[T]:
 
     def is_default(self, value: T) -> bool:
         plain = self.default in (None, (), REQUIRED)
-        return bool(value == (self.default if plain else self._parse(self.default)))
+        return bool(value == (self.default if plain else self.parse(self.default)))
 
-    def _parse(self, value: Any) -> Any:
+    def parse(self, value: Any) -> Any:
         try:
             return self.parser.read(value)
         except ValueError, TypeError, ArithmeticError:

@@ -1,4 +1,4 @@
-"""The options that every command shares, in the groups that `--help` shows."""
+"""The options that every command shares, in the groups that `--help-all` shows."""
 
 from imgbatch.codecs.formats import DEFAULT_QUALITY, DEFAULT_SUBSAMPLING, LAYOUTS
 from imgbatch.errors import UsageError
@@ -38,7 +38,7 @@ class Output(Declared):
         "Write this format instead of each file's own.",
     )
     quality: Option[int | None] = Option(
-        integer(1, 100), None, f"Of JPEG, WebP and AVIF.  [default: {DEFAULT_QUALITY}]"
+        integer(1, 100), None, f"For JPEG, WebP and AVIF: 1 to 100.  [default: {DEFAULT_QUALITY}]"
     )
     subsampling: Option[str | None] = Option(
         choice("420", "422", "444"), None, f"Of JPEG and AVIF.  [default: {DEFAULT_SUBSAMPLING}]"
@@ -68,7 +68,7 @@ class Output(Declared):
 
 
 class Chance(Declared):
-    seed: Option[int] = Option(integer(0, 2**64 - 1), 0, "With a file's path, fixes every draw.")
+    seed: Option[int] = Option(integer(0, 2**64 - 1), 0, "The same seed gives the same draws.")
     copies: Option[int] = Option(
         integer(1, 10_000), 1, "Write NAME_0, NAME_1, ..., each with its own draws."
     )
@@ -129,7 +129,7 @@ class Reporting(Declared):
     save_attrs: Option[bool] = Option(SWITCH, False, "Write every record to OUT/attrs.jsonl.")
     dry_run: Option[bool] = Option(SWITCH, False, "Say what a run would do, and write nothing.")
     preview: Option[str | None] = Option(
-        values.PATH, None, "Draw a few samples, before and after, to this PNG."
+        values.PATH, None, "Draw a few samples, before and after, to a PNG."
     )
 
 

@@ -19,12 +19,13 @@ from imgbatch.storage.containers import container_kind, has_pyarrow, kind_of_out
 from imgbatch.storage.locations import shown
 from imgbatch.storage.tars import starts_like_tar
 from imgbatch.storage.urls import scheme_of
+from imgbatch.wording import quoted
 
 _MOST_FIGURES = 8  # loose images that only illustrate the README of a dataset in Parquet
 
 
 def open_source(
-    location: str, target: str | None, steps: tuple[Step, ...], settings: Settings
+    location: str | tuple[str, ...], target: str | None, steps: tuple[Step, ...], settings: Settings
 ) -> Source:
     if target and scheme_of(target) == "zip":
         raise UsageError("OUT cannot be inside a zip", "give a folder, or a new NAME.zip")
@@ -42,7 +43,9 @@ def open_source(
     if picks is not None:
         source.pick(picks)
     if not (source.listed or (source.containers and source.listed is None)):
-        cause = f"found no image in {shown(settings.files_from or location)}"
+        is_one = isinstance(location, str)
+        where = quoted(shown(settings.files_from or str(location))) if is_one else "the inputs"
+        cause = f"found no image in {where}"
         raise UsageError(cause, _remedy(source, settings))
     return source
 

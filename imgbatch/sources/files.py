@@ -38,6 +38,8 @@ class Files(Source):
         self.survey.total, self.survey.recognised = len(images), dataset.summary()
         if listing.is_whole:
             self.survey.left_behind, self.survey.orphans = list(dataset.others), dataset.orphans
+        else:
+            self.survey.left_behind = [e.name for e in listing.entries if e.name in dataset.others]
 
     def identities(self) -> set[int]:
         return {e.identity for e in itertools.chain(self._listing.entries, self._dataset.elsewhere)}

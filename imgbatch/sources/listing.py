@@ -4,6 +4,7 @@ import contextlib
 import logging
 import posixpath
 import sys
+from collections.abc import Iterable
 
 from imgbatch.errors import ImgbatchError, UsageError
 from imgbatch.journal.lines import DAMAGE, Line, fields_of
@@ -28,10 +29,12 @@ log = logging.getLogger(__name__)
 _FIRST_LINES, _FIRST_LINES_BYTES = 8, 8 << 20
 
 
-def list_files(location: str, target: str | None, settings: Settings) -> Listing:
-    store, names = _locate(location)
+def list_files(location: str | tuple[str, ...], target: str | None, settings: Settings) -> Listing:
     named = [folder for _, *pair in settings.label_folders() for folder in pair]
     closed = [open_store(folder) for folder in (target, *named) if folder and folder != "-"]
+    if isinstance(location, tuple):
+        return _of_several(location, closed, settings)
+    store, names = _locate(location)
     if names and names[0].lower().endswith((".yaml", ".yml")):
         settings.refuse(["images_only", "files_from"], "when IN is a YAML file")
         root = store if store.remote else open_store(dataset_root(location))
@@ -63,6 +66,17 @@ def list_files(location: str, target: str | None, settings: Settings) -> Listing
     return Listing(store, entries, closed, is_listed=True, around=around)
 
 
+def _of_several(locations: tuple[str, ...], closed: list[Store], settings: Settings) -> Listing:
+    from imgbatch.sources.several import gather
+
+    settings.refuse(["files_from"], "with several inputs")
+    store, found, beside = gather(locations, closed)
+    entries = _without_outputs(store, found)
+    if entries and all(is_shard_name(entry.name) for entry in entries):
+        return Listing(store, entries, closed, is_named=True)  # as a pattern with braces
+    return Listing(store, entries, closed, is_listed=True, around=beside)
+
+
 def listed_names(settings: Settings) -> list[str] | None:
     """By --files-from."""
     if (location := settings.files_from) is None:
@@ -87,10 +101,14 @@ def _locate(location: str) -> tuple[Store, list[str] | None]:
 
 
 def _walk(store: Store, closed: list[Store]) -> list[Entry]:
-    """Leaves out the folders that earlier runs made from this one."""
     log.info(f"listing {store.location}")
+    return _without_outputs(store, store.walk(closed))
+
+
+def _without_outputs(store: Store, found: Iterable[Entry]) -> list[Entry]:
+    """Leaves out journals, and the folders that earlier runs made from this one."""
     entries, journals = list[Entry](), list[Entry]()
-    for entry in store.walk(closed):
+    for entry in found:
         (journals if is_journal(entry.name) else entries).append(entry)
     made: tuple[str, ...] = ()
     for journal in journals:

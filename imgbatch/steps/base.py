@@ -39,11 +39,16 @@ class Draws:
         return self.uniform(0, 1) < probability
 
 
+class Example(NamedTuple):
+    purpose: str
+    words: str  # that follow the command
+
+
 class Step(Declared):
-    """What the user asks for. Its docstring is its help."""
+    """What the user asks for. Its docstring is its help, and opens with a line that sums it up."""
 
     command: ClassVar[str]
-    example: ClassVar[str]
+    examples: ClassVar[tuple[Example, ...]]
 
     @property
     def may_mirror(self) -> bool:

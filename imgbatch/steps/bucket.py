@@ -7,7 +7,7 @@ from imgbatch.options import values
 from imgbatch.options.declaration import Option
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Operation
-from imgbatch.steps.base import Draws
+from imgbatch.steps.base import Draws, Example
 from imgbatch.steps.bucket_lists import fullest_buckets, kohya_buckets, sdxl_buckets
 from imgbatch.steps.placing import ANCHOR, anchored
 from imgbatch.steps.resampling import Resampling
@@ -17,10 +17,18 @@ _MOST_SIDES = 16_384  # each is tried for every size of image
 
 
 class Bucket(Resampling):
-    """Resize and crop to the training size of the nearest aspect ratio."""
+    """Resize and crop to aspect-ratio buckets.
+
+    Each image gets the training size whose shape is nearest to its own.
+    """
 
     command = "bucket"
-    example = "--area 1024x1024 --multiple 64"
+    examples = (
+        Example(
+            "kohya's buckets, with each image's caption", "--buckets kohya --area 1024 in/ out/"
+        ),
+        Example("SDXL's training sizes", "--buckets sdxl in/ out/"),
+    )
 
     buckets: Option[str | tuple[Size, ...] | None] = Option(
         values.BUCKETS, None, "kohya, sdxl or WxH,WxH,...  [default: the fullest that fit --area]"

@@ -4,14 +4,17 @@ from imgbatch.options.declaration import Option
 from imgbatch.options.values import number
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Jitter, Operation, Tone
-from imgbatch.steps.base import Draws, Step
+from imgbatch.steps.base import Draws, Example, Step
 
 
 class ColorJitter(Step):
-    """Change saturation, exposure and colour balance at random, as darknet does."""
+    """Change the colours at random, as darknet does."""
 
     command = "color-jitter"
-    example = "--saturation 1.5 --exposure 1.5"
+    examples = (
+        Example("darknet's usual strengths", "--saturation 1.5 --exposure 1.5 in/ out/"),
+        Example("Four exposures of each image", "--exposure 2 --copies 4 --seed 1 in/ out/"),
+    )
 
     saturation: Option[float] = Option(number(1, 100), 1, "Multiply or divide it by up to this.")
     exposure: Option[float] = Option(number(1, 100), 1, "Multiply or divide it by up to this.")

@@ -5,7 +5,7 @@ from imgbatch.options import values
 from imgbatch.options.declaration import Option
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Fill, Operation
-from imgbatch.steps.base import Draws, Step
+from imgbatch.steps.base import Draws, Example, Step
 from imgbatch.steps.placing import ANCHOR, anchored, cropped
 
 
@@ -13,16 +13,24 @@ class Crop(Step):
     """Cut out a window of a given size, or a box."""
 
     command = "crop"
-    example = "--size 224"
+    examples = (
+        Example("The centre of each image", "--size 224 in/ out/"),
+        Example("Four windows of each, anywhere", "--size 224 --random --copies 4 in/ out/"),
+    )
 
-    size: Option[Size | None] = Option(values.size(), None, "The window.")
+    size: Option[Size | None] = Option(values.size(), None, "The size of the window.")
     multiple: Option[int | None] = Option(values.integer(1), None, "Cut each side to a multiple.")
     anchor: Option[str] = Option(ANCHOR, "center", "Where the window is.")
     random: Option[bool] = Option(values.SWITCH, False, "Put the window anywhere.")
     round_even: Option[bool] = Option(
-        values.SWITCH, False, "Round a centred window's offset half to even, as torchvision does."
+        values.SWITCH,
+        False,
+        "Round a centred window's offset half to even, as torchvision does.",
+        rare=True,
     )
-    box: Option[tuple[int, int, int, int] | None] = Option(values.BOX, None, "In pixels.")
+    box: Option[tuple[int, int, int, int] | None] = Option(
+        values.BOX, None, "Cut out this box, in pixels."
+    )
     fill: Option[Fill] = Option(
         values.FILL, "zero", "Shows where the window leaves the image; zero clears alpha too."
     )

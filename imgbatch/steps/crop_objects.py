@@ -2,15 +2,21 @@ from imgbatch.options import values
 from imgbatch.options.declaration import Option
 from imgbatch.plan.geometry import Box, Size
 from imgbatch.plan.operations import Fill
-from imgbatch.steps.base import ObjectStep, Planned
+from imgbatch.steps.base import Example, ObjectStep, Planned
 from imgbatch.steps.placing import cropped
 
 
 class CropObjects(ObjectStep):
-    """Cut out each labelled object, into a folder for its class: [SPLIT/]CLASS/NAME_K."""
+    """Cut out each labelled object, sorted by class.
+
+    They are written as [SPLIT/]CLASS/NAME_K, which makes a classification dataset.
+    """
 
     command = "crop-objects"
-    example = "--margin 0.1 --square"
+    examples = (
+        Example("Each box as it is", "in/ out/"),
+        Example("Squares, with some of the surroundings", "--margin 0.1 --square in/ out/"),
+    )
 
     margin: Option[float] = Option(
         values.number(0, 10), 0, "Add this share of the box's side, on every side."

@@ -4,14 +4,20 @@ from imgbatch.options import values
 from imgbatch.options.declaration import Option
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Operation, Place
-from imgbatch.steps.base import Draws, Step
+from imgbatch.steps.base import Draws, Example, Step
 
 
 class Flip(Step):
     """Mirror left to right, top to bottom, or both."""
 
     command = "flip"
-    example = "--horizontal --probability 0.5"
+    examples = (
+        Example("Every image", "--horizontal in/ out/"),
+        Example(
+            "About half of them; the seed decides which",
+            "--horizontal --probability 0.5 --seed 1 in/ out/",
+        ),
+    )
 
     horizontal: Option[bool] = Option(values.SWITCH, False, "Swap left and right.")
     vertical: Option[bool] = Option(values.SWITCH, False, "Swap top and bottom.")

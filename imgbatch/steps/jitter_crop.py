@@ -4,18 +4,21 @@ from imgbatch.options import values
 from imgbatch.options.declaration import REQUIRED, Option
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Fill, Operation
-from imgbatch.steps.base import Draws
+from imgbatch.steps.base import Draws, Example
 from imgbatch.steps.placing import cropped
 from imgbatch.steps.resampling import Resampling
 
 
 class JitterCrop(Resampling):
-    """Move each edge in or out at random, then stretch to a size, as darknet does."""
+    """Move each edge at random and stretch, as darknet does."""
 
     command = "jitter-crop"
-    example = "--size 416 --jitter 0.2"
+    examples = (
+        Example("One picture of each image", "--size 416 --jitter 0.2 in/ out/"),
+        Example("Four of each, with other draws", "--size 416 --copies 4 --seed 1 in/ out/"),
+    )
 
-    size: Option[Size] = Option(values.size(), REQUIRED, "Of the output.")
+    size: Option[Size] = Option(values.size(), REQUIRED, "The size of the output.")
     jitter: Option[float] = Option(
         values.number(0, 0.49), 0.2, "The most that an edge moves, as a share of the side."
     )

@@ -4,20 +4,26 @@ from imgbatch.options import values
 from imgbatch.options.declaration import REQUIRED, Option
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Fill, Operation
-from imgbatch.steps.base import Draws
+from imgbatch.steps.base import Draws, Example
 from imgbatch.steps.placing import anchored
 from imgbatch.steps.resampling import Resampling
 
 
 class Letterbox(Resampling):
-    """Fit inside a size and pad the rest, with ultralytics' sizes and offsets."""
+    """Fit inside a size and pad the rest, as YOLO does.
+
+    The sizes and offsets are ultralytics'.
+    """
 
     command = "letterbox"
-    example = "--size 640"
+    examples = (
+        Example("A YOLO dataset at 640x640, with its labels", "--size 640 in/ out/"),
+        Example("Pad only as far as a multiple of 32", "--size 640 --multiple 32 in/ out/"),
+    )
     default_filter = "bilinear"
 
-    size: Option[Size] = Option(values.size(), REQUIRED, "The canvas.")
-    fill: Option[Fill] = Option(values.FILL, 114, "Values, #rrggbb, a colour name, or edge.")
+    size: Option[Size] = Option(values.size(), REQUIRED, "The size of the output.")
+    fill: Option[Fill] = Option(values.FILL, 114, "R,G,B, a grey level, #rrggbb, a name, or edge.")
     upscale: Option[bool] = Option(values.SWITCH, True, "Only pad an image that already fits.")
     multiple: Option[int | None] = Option(
         values.integer(1), None, "Leave out whole multiples of this from the padding."

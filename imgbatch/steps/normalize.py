@@ -6,7 +6,7 @@ from imgbatch.options import values
 from imgbatch.options.declaration import Option
 from imgbatch.plan import operations
 from imgbatch.plan.geometry import Size
-from imgbatch.steps.base import Draws, Step
+from imgbatch.steps.base import Draws, Example, Step
 
 CLIP_MEAN = (0.48145466, 0.4578275, 0.40821073)
 CLIP_STD = (0.26862954, 0.26130258, 0.27577711)
@@ -18,10 +18,16 @@ def divisor_of(rescale_factor: float) -> float | None:
 
 
 class Normalize(Step):
-    """Write (value / maximum - mean) / std as float32, to npy or TIFF."""
+    """Subtract a mean and divide by a standard deviation.
+
+    It writes (value / maximum - mean) / std as float32, to npy or TIFF.
+    """
 
     command = "normalize"
-    example = "--mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --format npy"
+    examples = (
+        Example("Values from -1 to 1", "--mean 0.5 --std 0.5 --format npy in/ out/"),
+        Example("Values from 0 to 1, in TIFFs", "--format tiff in/ out/"),
+    )
 
     mean: Option[tuple[float, ...]] = Option(values.NUMBERS, 0, "One, or one a channel.")
     std: Option[tuple[float, ...]] = Option(values.DIVISORS, 1, "One, or one a channel.")

@@ -5,7 +5,7 @@ from imgbatch.options import values
 from imgbatch.options.declaration import REQUIRED, Option
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Operation, Place
-from imgbatch.steps.base import Draws
+from imgbatch.steps.base import Draws, Example
 from imgbatch.steps.placing import anchored, cropped
 from imgbatch.steps.resampling import Resampling
 
@@ -13,13 +13,18 @@ _TRIES = 10
 
 
 class RandomResizedCrop(Resampling):
-    """Crop a random area and aspect ratio, then resize, as torchvision does."""
+    """Crop a random part and resize, as torchvision does."""
 
     command = "random-resized-crop"
-    example = "--size 224 --copies 8"
+    examples = (
+        Example("Eight crops of each image", "--size 224 --copies 8 in/ out/"),
+        Example(
+            "Other crops, of half the area or more", "--size 224 --scale 0.5,1 --seed 1 in/ out/"
+        ),
+    )
     default_filter = "bilinear"
 
-    size: Option[Size] = Option(values.size(), REQUIRED, "Of the output.")
+    size: Option[Size] = Option(values.size(), REQUIRED, "The size of the output.")
     scale: Option[tuple[float, float]] = Option(
         values.interval(1, "0.08,1"), "0.08,1", "The crop's share of the image's area."
     )

@@ -19,17 +19,23 @@ Window = tuple[float, float]  # from, to; reversed to flip
 class Resampling(Step):
     default_filter: ClassVar[str] = "bicubic"
 
-    filter: Option[str | None] = Option(
-        _FILTER, None, "By default bicubic; bilinear for letterbox and random-resized-crop."
+    filter: Option[str | None] = Option(_FILTER, None, "How pixels are weighed.")
+    min_filter: Option[str | None] = Option(_FILTER, None, "For an axis that shrinks.", rare=True)
+    mag_filter: Option[str | None] = Option(_FILTER, None, "For an axis that does not.", rare=True)
+    antialias: Option[bool] = Option(
+        SWITCH, True, "Do not widen the filter when shrinking.", rare=True
     )
-    min_filter: Option[str | None] = Option(_FILTER, None, "For an axis that shrinks.")
-    mag_filter: Option[str | None] = Option(_FILTER, None, "For an axis that does not.")
-    antialias: Option[bool] = Option(SWITCH, True, "Do not widen the filter when shrinking.")
     align_corners: Option[bool] = Option(
-        SWITCH, False, "Corner pixels meet, as in darknet: bilinear, with no antialiasing."
+        SWITCH,
+        False,
+        "Corner pixels meet, as in darknet: bilinear, with no antialiasing.",
+        rare=True,
     )
     pass_order: Option[str] = Option(
-        PASS_ORDER, "auto", "The first axis: auto is Pillow 13's choice, horizontal Pillow 12's."
+        PASS_ORDER,
+        "auto",
+        "The first axis: auto is Pillow 13's choice, horizontal Pillow 12's.",
+        rare=True,
     )
 
     def resample(

@@ -7,7 +7,7 @@ from imgbatch.options.values import SWITCH, choice, integer
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Operation
 from imgbatch.steps.area_rule import fit_area, multiple_within
-from imgbatch.steps.base import Draws
+from imgbatch.steps.base import Draws, Example
 from imgbatch.steps.resampling import Resampling, Window
 from imgbatch.steps.size_rule import Real, Sides, SizeRule, f32
 
@@ -20,42 +20,68 @@ _Limits = Sequence[int | None]  # one an axis
 
 
 class Resize(Resampling):
-    """Resize by one size rule, then keep within limits on the sides or the area."""
+    """Resize by a side, a size, a factor or an area.
+
+    Give one rule, or limits such as --min-size, or both. The aspect ratio is kept unless both sides
+    are given.
+    """
 
     command = "resize"
-    example = "--min-size 512"
+    examples = (
+        Example("The shorter side becomes 256", "--shorter 256 in/ out/"),
+        Example("Enlarge small images, and leave the others alone", "--min-size 512 in/ out/"),
+        Example("Shrink a few photos to fit 1024x1024", "--max-size 1024 *.jpg -o out/"),
+    )
 
-    size: Option[Size | None] = Option(values.size(3), None, "N, WxH, or WxHxD for a volume.")
-    width: Option[int | None] = Option(integer(1), None, "Alone, it keeps the aspect ratio.")
-    height: Option[int | None] = Option(integer(1), None, "Alone, it keeps the aspect ratio.")
+    size: Option[Size | None] = Option(
+        values.size(3), None, "Exactly this size: N, WxH, or WxHxD for a volume."
+    )
+    width: Option[int | None] = Option(integer(1), None, "The width.")
+    height: Option[int | None] = Option(integer(1), None, "The height.")
     mode: Option[str] = Option(
         choice("default", "stretch", "not-smaller", "not-larger"),
         "default",
         "How to meet --size, --width or --height; the last two keep the aspect ratio.",
+        rare=True,
     )
     shorter: Option[int | None] = Option(integer(1), None, "The length of the shorter side.")
     longer: Option[int | None] = Option(integer(1), None, "The length of the longer side.")
     scale: Option[float | None] = Option(
-        values.number(1e-6, 1e6, "a positive factor, such as 0.5 or 1/3"), None, "A factor."
+        values.number(1e-6, 1e6, "a positive factor, such as 0.5 or 1/3"),
+        None,
+        "Multiply both sides by this.",
     )
     min_size: Option[Size | None] = Option(
-        values.size(3), None, "Enlarge until both sides reach this; leave larger images alone."
+        values.size(3), None, "Enlarge only, until both sides reach this."
     )
     max_size: Option[Size | None] = Option(
-        values.size(3), None, "Shrink until both sides fit this. It wins over --min-size."
+        values.size(3), None, "Shrink only, until both fit. It wins over --min-size."
     )
-    min_area: Option[int | None] = Option(values.PIXELS, None, "Enlarge to this many pixels.")
+    min_area: Option[int | None] = Option(
+        values.PIXELS, None, "Enlarge to this many pixels.", rare=True
+    )
     max_area: Option[int | None] = Option(values.PIXELS, None, "Shrink to this many pixels.")
     multiple: Option[int | None] = Option(integer(1), None, "Round each side to a multiple.")
     rounding: Option[str] = Option(
-        choice("nearest", "floor"), "nearest", "Of a derived side: DALI's, or torchvision's."
+        choice("nearest", "floor"),
+        "nearest",
+        "Of a derived side: DALI's, or torchvision's.",
+        rare=True,
     )
     roi: Option[tuple[float, ...] | None] = Option(
-        values.REGION, None, "Resize this region; fractions are allowed, and reversed ends flip."
+        values.REGION,
+        None,
+        "Resize this region; fractions are allowed, and reversed ends flip.",
+        rare=True,
     )
-    roi_relative: Option[bool] = Option(SWITCH, False, "--roi is in fractions of the image.")
+    roi_relative: Option[bool] = Option(
+        SWITCH, False, "--roi is in fractions of the image.", rare=True
+    )
     subpixel_scale: Option[bool] = Option(
-        SWITCH, False, "Keep the exact scale when a side is rounded, by adjusting the region."
+        SWITCH,
+        False,
+        "Keep the exact scale when a side is rounded, by adjusting the region.",
+        rare=True,
     )
 
     def __post_init__(self) -> None:

@@ -5,17 +5,26 @@ from imgbatch.options import values
 from imgbatch.options.declaration import Option
 from imgbatch.plan.geometry import Affine, Size
 from imgbatch.plan.operations import Fill, Operation, Place, Warp, turn_upright
-from imgbatch.steps.base import Draws, Step
+from imgbatch.steps.base import Draws, Example, Step
 from imgbatch.steps.placing import anchored
 
 _QUARTER_TURNS = {0.0: 1, 90.0: 8, 180.0: 3, 270.0: 6}  # as EXIF orientations
 
 
 class Rotate(Step):
-    """Turn anticlockwise about the centre, bilinearly. Quarter turns are exact."""
+    """Turn by a fixed or a random angle.
+
+    It turns anticlockwise about the centre, bilinearly. Quarter turns are exact.
+    """
 
     command = "rotate"
-    example = "--max-angle 15 --fill 114"
+    examples = (
+        Example("A quarter turn", "--angle 90 --expand in/ out/"),
+        Example(
+            "Four random tilts of each, with grey corners",
+            "--max-angle 15 --fill 114 --copies 4 --seed 1 in/ out/",
+        ),
+    )
 
     angle: Option[float | None] = Option(values.number(-3600, 3600), None, "In degrees.")
     max_angle: Option[float | None] = Option(

@@ -5,7 +5,7 @@ from imgbatch.options import values
 from imgbatch.options.declaration import REQUIRED, Option
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Fill
-from imgbatch.steps.base import Draws, Planned, Step
+from imgbatch.steps.base import Draws, Example, Planned, Step
 from imgbatch.steps.placing import anchored, cropped
 
 _MOST_OVERLAP = 0.9  # at which each pixel is written 100 times
@@ -13,12 +13,21 @@ _MOST_TILES = 100_000
 
 
 class Tile(Step):
-    """Cut into overlapping tiles, as SAHI does, named NAME_X_Y after their corners."""
+    """Cut into overlapping tiles, as SAHI does.
+
+    Each is named NAME_X_Y after its corner, and gets the labels that lie in it.
+    """
 
     command = "tile"
-    example = "--size 640 --overlap 0.2 --min-visibility 0.1 --drop unlabelled"
+    examples = (
+        Example("Tiles of 640x640", "--size 640 --overlap 0.2 in/ out/"),
+        Example(
+            "Only tiles that show an object, or a tenth of one",
+            "--size 640 --min-visibility 0.1 --drop unlabelled in/ out/",
+        ),
+    )
 
-    size: Option[Size] = Option(values.size(), REQUIRED, "Of a tile.")
+    size: Option[Size] = Option(values.size(), REQUIRED, "The size of a tile.")
     overlap: Option[float] = Option(
         values.number(0, _MOST_OVERLAP), 0.2, "The share of a tile's side that the next repeats."
     )

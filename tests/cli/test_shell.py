@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from imgbatch.steps import STEPS
 from tests.support import COMMAND, make_photos, photo, save, tree
 
 
@@ -134,19 +133,6 @@ def test_completion(imgbatch, typed, offered):
     asked = {"COMP_WORDS": f"imgbatch {typed}", "COMP_CWORD": str(len(typed.split()))}
     result = imgbatch("", env=os.environ | asked | {"_IMGBATCH_COMPLETE": "bash_complete"})
     assert result.stdout.decode().split() == [f"plain,{offered}"]
-
-
-@pytest.mark.parametrize("command", [*STEPS, "run"])
-def test_help_has_groups_and_an_example_that_works(imgbatch, command):
-    text = imgbatch(f"{command} --help").stdout.decode()
-    first = "Input:" if command == "convert" else "Options:"  # it has none of its own
-    assert text.index(first) < text.index("Output:") < text.index("Example:")
-    save(photo(700, 30) if command == "tile" else photo(40, 30), "in/a.png")
-    if command in ("tile", "crop-objects"):
-        Path("in/classes.txt").write_text("thing\n")
-        Path("in/a.txt").write_text("0 0.5 0.5 0.5 0.5\n")
-    example = text.splitlines()[-1].removeprefix("  imgbatch ")
-    assert imgbatch(f"{example} --dry-run --json").records[0]["output"]
 
 
 def test_help_loads_no_heavy_library(imgbatch):

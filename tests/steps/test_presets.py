@@ -43,7 +43,7 @@ def test_yolo_letterboxes_in_rgb():
 
 
 def test_help_spells_each_preset_out(imgbatch):
-    text = " ".join(imgbatch("run --help").stdout.decode().split())
+    text = " ".join(imgbatch("run --help-all").stdout.decode().split())
     for name, steps in PRESETS.items():
         assert " ".join([name, *(f"--step '{step}'" for step in steps)]) in text
 
