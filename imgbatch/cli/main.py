@@ -3,6 +3,7 @@
 import enum
 import logging
 import signal
+import sys
 from typing import NoReturn
 
 import click
@@ -62,4 +63,10 @@ def main() -> None:
     streams.fill_closed_streams()
     system.expect_signals()
     logging.getLogger().addHandler(logging.NullHandler())  # libraries log what they then raise
-    build().main(prog_name="imgbatch")
+    group, words = build(), sys.argv[1:]
+    if sys.platform == "win32":
+        from imgbatch.cli import windows_shell
+
+        windows_shell.reopen_streams()
+        words = windows_shell.expanded(words, group)
+    group.main(words, prog_name="imgbatch")

@@ -6,6 +6,8 @@ import sys
 
 import click
 
+from imgbatch import system
+
 _DESCRIPTOR = re.compile(r"/dev/stdin|/dev/fd/\d+|/proc/self/fd/\d+")
 _STANDARD_OUTPUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 
@@ -32,7 +34,7 @@ def as_source(_context: click.Context, _argument: click.Parameter, source: str) 
     if os.path.isfile(source) and not _DESCRIPTOR.fullmatch(source):
         return source
     try:
-        os.dup2(os.open(source, os.O_RDONLY), 0)
+        os.dup2(os.open(source, os.O_RDONLY | system.BINARY), 0)
     except OSError as error:
         raise click.UsageError(f"cannot read {source}: {error.strerror}") from None
     return "-"

@@ -16,6 +16,7 @@ from imgbatch.samples.document import Document, Results
 from imgbatch.samples.handfuls import spread
 from imgbatch.samples.sample import Address, Part
 from imgbatch.storage.locations import open_parent, read_file
+from imgbatch.system import paths
 from imgbatch.wording import counted
 
 if TYPE_CHECKING:
@@ -34,13 +35,12 @@ class Coco(Layout):
         store, name = open_parent(location)
         data, location = read_file(location), store.describe(name)
         file = CocoFile(data, location, self.settings.flip_idx)
-        inside = f"{store.resolved}/{name}".removeprefix(dataset.stores[0].resolved + "/")
+        inside = paths.inside(posixpath.join(store.resolved, name), dataset.stores[0].resolved)
         if entry := store.entry(name):
             dataset.elsewhere.append(entry)
-            dataset.claim(entry._replace(name=inside))
+            dataset.claim(entry._replace(name=inside or ""))
         address = len(dataset.stores), open_parent(target)[1]
-        path = name if inside.startswith("/") else inside
-        if not self._take(file, location, path, address) and dataset.images:
+        if not self._take(file, location, inside or name, address) and dataset.images:
             raise Unmatched(f"{location} names none of the images in {dataset.stores[0].location}")
 
     def recognise(self) -> None:

@@ -13,12 +13,14 @@ from imgbatch.layouts.listing import Listing, may_hold_images
 from imgbatch.layouts.pairing import ImageIndex, Match, folder_and_stem
 from imgbatch.options.settings import Settings
 from imgbatch.samples.document import Document, Made, Results, made_by
+from imgbatch.samples.escaping import escaped_part
 from imgbatch.samples.handfuls import spread
 from imgbatch.samples.naming import image_extension, matches, split_extension
 from imgbatch.samples.sample import Clues, Part, Role, Sample
 from imgbatch.steps.base import ObjectStep, Step
 from imgbatch.storage.locations import open_store
 from imgbatch.storage.store import Entry, reason
+from imgbatch.system import paths
 
 _MOST_PEEKED_BYTES, _MOST_GUESSED_BYTES = 16 << 20, 256 << 20
 _JPEG = (".jpg", ".jpeg")
@@ -101,8 +103,8 @@ class Dataset:
         name = entry.name
         if root:
             self.elsewhere.append(entry)
-            path, inside = f"{self.stores[root].resolved}/{name}", f"{self.stores[0].resolved}/"
-            name = path.removeprefix(inside) if path.startswith(inside) else ""
+            path = f"{self.stores[root].resolved}/{name}"
+            name = paths.inside(path, self.stores[0].resolved) or ""
         if self.images.pop(name, None):
             self._index = None
         self.others.pop(name, None)
@@ -225,6 +227,8 @@ class Dataset:
         if label is None:
             return outputs
         own = self.sample(self.images[image]).parts[0]
+        if outputs and not outputs[0].name.startswith(own.stem):  # on Windows
+            own, label = (escaped_part(part, keeps_folders=True) for part in (own, label))
         tags = (output.name[len(own.stem) : len(output.name) - len(own.tail)] for output in outputs)
         return [
             o._replace(name=label.stem + t + label.tail) for o, t in zip(outputs, tags, strict=True)

@@ -14,6 +14,7 @@ from imgbatch.layouts.pairing import ImageIndex, endings, folder_and_stem
 from imgbatch.samples.document import Made, Results
 from imgbatch.samples.sample import Part
 from imgbatch.storage.store import Entry
+from imgbatch.system import paths
 
 
 class Mention(NamedTuple):
@@ -45,8 +46,8 @@ class Mentions:
 
     def outside(self, folder: str, path: str) -> str | None:
         """The file on this machine that `path` leads to from `folder`, if it is not in IN."""
-        whole = posixpath.normpath(posixpath.join(self._inside, folder, plain(path)))
-        is_out = not whole.startswith(f"{self._inside}/") and os.path.isfile(whole)
+        whole = paths.normal(os.path.join(self._inside, folder, plain(path)))
+        is_out = not paths.inside(whole, self._inside) and os.path.isfile(whole)
         return whole if is_out else None
 
     def outputs(self, mention: Mention, document: str, path: str, results: Results) -> list[Made]:

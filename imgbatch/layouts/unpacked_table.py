@@ -8,6 +8,7 @@ from typing import Any
 from imgbatch.samples.document import Results
 from imgbatch.samples.naming import split_extension
 from imgbatch.samples.sample import Outcome
+from imgbatch.system.windows_names import escaped
 
 METADATA = "metadata.jsonl"
 
@@ -34,7 +35,10 @@ def _lines(outcome: Outcome, table: str) -> bytes:
     def true(name: Any) -> Any:
         if isinstance(name, list):
             return list(map(true, name))
-        return name and by_stem.get(split_extension(name)[0], name)
+        if not name:
+            return name
+        as_given = by_stem.get(split_extension(name)[0])
+        return as_given or by_stem.get(split_extension(escaped(name))[0], name)  # on Windows
 
     rows = ({c: true(name) for c, name in e["names"].items()} | e["row"] for e in outcome.entries)
     return "".join(f"{json.dumps(row)}\n" for row in rows).encode()

@@ -20,6 +20,7 @@ from imgbatch.samples.document import Document, Results
 from imgbatch.samples.naming import ANY_SPLIT, split_of
 from imgbatch.storage.locations import name_of, open_store, read_file
 from imgbatch.storage.store import Entry
+from imgbatch.system import paths
 
 _SPLIT_KEY = rf"(?:mini)?(?:{ANY_SPLIT})\d*"
 # ultralytics takes a relative `path` from the working directory, and with none, the file's folder.
@@ -64,22 +65,23 @@ def dataset_root(location: str) -> str:
     from imgbatch.labels.yolo_config import read_config
 
     config, home = read_config(read_file(location), location), os.path.dirname(location) or "."
-    if not (paths := split_paths(config)):
+    if not (splits := split_paths(config)):
         raise UsageError(f"{location} names no train, val or test images", "give a folder as IN")
     folders = set[str]()
-    for path in paths:
+    for path in splits:
         if (start := _start_of(home, _root_of(config), path)) is None:
             continue
-        whole = os.path.abspath(os.path.join(start, path))
+        whole = paths.absolute(os.path.join(start, path))
         if not os.path.isabs(path):
-            folders.add(os.path.abspath(start))
+            folders.add(paths.absolute(start))
         if os.path.isabs(path) or path.startswith(".."):
             folders.add(_above_images(whole))
         folders.update(map(_above_images, _folders_listed(whole)))
-    common = os.path.commonpath([*folders] or [os.path.abspath(home)])
-    if common == os.sep:
+    if folders <= {paths.absolute(home)}:
+        return home
+    if (common := paths.shared_folder(folders)) is None:
         raise UsageError(f"the splits of {location} share no folder", "give each split as IN")
-    return home if common == os.path.abspath(home) else common
+    return home if common == paths.absolute(home) else common
 
 
 def _folders_listed(split: str) -> set[str]:
@@ -87,8 +89,8 @@ def _folders_listed(split: str) -> set[str]:
     if not (os.path.isfile(split) and split.lower().endswith(".txt")):
         return set()
     home = os.path.dirname(split)
-    images = (os.path.normpath(os.path.join(home, p)) for p in paths_listed(read_file(split)))
-    outside = (image for image in images if not image.startswith(f"{home}/"))
+    images = (paths.normal(os.path.join(home, p)) for p in paths_listed(read_file(split)))
+    outside = (image for image in images if not paths.inside(image, home))
     return {os.path.dirname(image) for image in outside if os.path.isfile(image)}
 
 
@@ -115,7 +117,7 @@ class YoloConfigs(Layout):
     def recognise(self) -> None:
         dataset = self.dataset
         if given := dataset.listing.config:
-            inside = os.path.realpath(given).removeprefix(dataset.stores[0].resolved + "/")
+            inside = paths.inside(paths.real(given), dataset.stores[0].resolved) or ""
             entry = dataset.others.get(
                 name_of(given) if dataset.stores[0].remote else inside
             ) or Entry(name_of(given))
@@ -140,7 +142,7 @@ class YoloConfigs(Layout):
             return []  # another dataset's
         for path, name in found.items():
             whole = self._on_this_machine(folder, root, path)
-            is_outside = whole and not f"{whole}/".startswith(f"{self.dataset.stores[0].resolved}/")
+            is_outside = whole and not paths.inside(whole, self.dataset.stores[0].resolved)
             if whole and is_outside and not (name and self._holds_copy(name, whole)):
                 raise not_in_in(shown, whole)
 
@@ -164,11 +166,11 @@ class YoloConfigs(Layout):
 
     def _find(self, folder: str, root: str, path: str) -> str | None:
         """Such files are copied about, and their paths are often another machine's."""
-        whole, inside = posixpath.join(root, path), self.dataset.stores[0].resolved
+        whole = path if is_absolute(path) else posixpath.join(root, path)
         readings = [posixpath.join(folder, whole), posixpath.join(folder, path)]
         for each in (posixpath.normpath(whole), self._on_this_machine(folder, root, path)):
-            if each and f"{each}/".startswith(f"{inside}/"):
-                readings.insert(0, posixpath.relpath(each, inside))
+            if each and (name := paths.inside(each, self.dataset.stores[0].resolved)):
+                readings.insert(0, name)
         # An absent `test/images` is not `images`.
         ends = [end for end in endings(whole) if _splits_named(path) <= _splits_named(end)]
         readings += [posixpath.join(start, end) for end in ends for start in (folder, "")]
@@ -182,11 +184,11 @@ class YoloConfigs(Layout):
             return None
         home = os.path.dirname(given) if given else os.path.join(store.resolved, folder)
         start = _start_of(home or ".", root, path)
-        return None if start is None else os.path.realpath(os.path.join(start, path))
+        return None if start is None else paths.real(os.path.join(start, path))
 
     def _holds_copy(self, name: str, whole: str) -> bool:
         """Whether `name` in IN is that very split, or has all its pictures by name and size."""
-        if os.path.realpath(os.path.join(self.dataset.stores[0].resolved, name)) == whole:
+        if paths.real(os.path.join(self.dataset.stores[0].resolved, name)) == whole:
             return True
         listing = self.dataset.listing
         ours = {(entry.name, entry.size) for entry in (*listing.entries, *listing.around)}
@@ -234,10 +236,10 @@ def _with_paths(value: Any, respelled: Callable[[str], list[str]]) -> Any:
         return [path for item in items for path in (item if isinstance(item, list) else [item])]
     if not (value and isinstance(value, str)):
         return value
-    paths = respelled(with_slashes(value))
-    if paths == [posixpath.normpath(value)]:
+    new = respelled(with_slashes(value))
+    if new == [posixpath.normpath(value)]:
         return value
-    return paths[0] if len(paths) == 1 else paths
+    return new[0] if len(new) == 1 else new
 
 
 def _rewritten(text: bytes, config: dict[Any, Any], respelled: Callable[[str], list[str]]) -> bytes:

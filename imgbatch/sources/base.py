@@ -137,6 +137,18 @@ class Source(ABC):
         revise = partial(filter, picks.has)
         self.containers = [_revised(each, revise, picks.stamp) for each in self.containers]
 
+    def escape_names(self) -> None:
+        """For an OUT that is a folder on Windows."""
+        from imgbatch.samples.escaping import Escaping
+
+        escape = Escaping(
+            is_listed=self.listed is not None,
+            has_rewritten_documents=not all(document.stamp for document in self.documents),
+        )
+        if self.listed is not None:
+            self.listed = Mapped(escape, self.listed)
+        self.containers = [_revised(each, partial(map, escape), "") for each in self.containers]
+
     def glimpse(self, count: int) -> list[Sample]:
         """A few samples: from all over a list, or else the first."""
         if (listed := self.listed) is None:

@@ -3,10 +3,12 @@
 import codecs
 import os
 import posixpath
+import sys
 
 from imgbatch.errors import UsageError
 from imgbatch.storage.store import Entry, Store
 from imgbatch.storage.urls import scheme_of, split_query, without_secrets
+from imgbatch.system import paths
 
 MISSING = "is listed, but does not exist"
 
@@ -16,7 +18,10 @@ def lines_of(listing: bytes, *, null: bool) -> list[str]:
         raise UsageError("the list holds NULs", "add -0, or save it as UTF-8")
     listing = listing.removeprefix(codecs.BOM_UTF8)
     lines = listing.split(b"\0") if null else map(bytes.rstrip, listing.splitlines())
-    return [os.fsdecode(line) for line in lines if line.strip()]
+    encoding = sys.getfilesystemencoding()
+    return [
+        paths.slashed(line.decode(encoding, "surrogateescape")) for line in lines if line.strip()
+    ]
 
 
 def listed_entries(lines: list[str], store: Store) -> list[Entry]:
@@ -45,7 +50,7 @@ def _remote_name(line: str, store: Store) -> str:
 def _local_name(line: str, store: Store) -> str:
     """A line is a path as the shell would take it, or else a path from IN."""
     folders = (os.path.abspath(store.location), store.resolved)
-    readings = [*(os.path.relpath(line, folder) for folder in folders), line]
+    readings = [*(paths.relative(line, folder) for folder in folders), line]
     inside = [n for n in dict.fromkeys(map(posixpath.normpath, readings)) if not leads_outside(n)]
     found = [name for name in inside if store.entry(name)]
     if len(found) > 1:
@@ -68,4 +73,4 @@ def _outside(line: str, store: Store) -> UsageError:
 
 def leads_outside(name: str) -> bool:
     """For a normalised name."""
-    return name.partition("/")[0] in ("", "..")
+    return name.partition("/")[0] in ("", "..") or (name[2:3] == "/" and paths.has_drive(name))

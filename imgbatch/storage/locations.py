@@ -5,10 +5,11 @@ from imgbatch.storage import braces
 from imgbatch.storage.local import LocalStore
 from imgbatch.storage.store import Store, reason
 from imgbatch.storage.urls import WEB_SCHEMES, scheme_of, split_query, without_secrets
+from imgbatch.system import paths
 
 
 def open_store(location: str) -> Store:
-    location = location.removeprefix("file://")
+    location = _plain(location)
     scheme = scheme_of(location)
     if scheme is None:
         return LocalStore(location)
@@ -31,6 +32,21 @@ def open_store(location: str) -> Store:
     }
     known = (provider for schemes, provider in providers.items() if scheme in schemes)
     return next(known, RemoteStore)(location)
+
+
+def _plain(location: str) -> str:
+    """A URL stays as it is, but for file://. A path gets `/` between its folders."""
+    if location.startswith("file://"):
+        location = location.removeprefix("file://")
+        location = location[1:] if paths.has_drive(location[1:]) else location
+    return location if scheme_of(location) else paths.slashed(location)
+
+
+def _split(location: str) -> tuple[str, str, str]:
+    """Its folder with the final `/`, its last component, and its query."""
+    bare, query = split_query(_plain(location))
+    start = bare.rfind("/") + 1 or 2 * paths.has_drive(bare)
+    return bare[:start], bare[start:], query
 
 
 def open_zip(location: str, inside: str = "") -> Store:
@@ -58,31 +74,31 @@ def shown(location: str) -> str:
 
 def name_of(location: str) -> str:
     """The last component, without any query. It is empty after a final `/`."""
-    is_in_zip = scheme_of(location) == "zip"
-    path = _zip_and_inside(location)[1] if is_in_zip else split_query(location)[0]
-    return path.rpartition("/")[2]
+    if scheme_of(location) == "zip":
+        return _zip_and_inside(location)[1].rpartition("/")[2]
+    return _split(location)[1]
 
 
 def beside(location: str, name: str) -> str:
     """Another file in the same folder, with the same query."""
-    bare, query = split_query(location)
-    return bare[: bare.rfind("/") + 1] + name + query
+    folder, _, query = _split(location)
+    return folder + name + query
 
 
 def open_parent(location: str) -> tuple[Store, str]:
     """The folder that holds a file, and the file's name in it."""
-    bare, query = split_query(location)
     if scheme_of(location) == "zip":
         file, inside = _zip_and_inside(location)
         folder, _, name = inside.rpartition("/")
         return open_zip(file, folder), name
-    folder, slash, name = bare.rpartition("/")
-    return open_store((folder or slash) + query), name
+    folder, name, query = _split(location)
+    is_root = folder == "/" or paths.has_drive(folder[-3:])
+    return open_store((folder if is_root else folder.removesuffix("/")) + query), name
 
 
 def expand_braces(pattern: str) -> tuple[Store, list[str]]:
     """`in/{00..99}.tar` as a folder and the names in it."""
-    bare, query = split_query(pattern)
+    bare, query = split_query(_plain(pattern))
     start = bare.partition("{")[0].rfind("/") + 1
     names = braces.expand(bare[start:], shown(pattern))
     if any(".." in name.split("/") for name in names):

@@ -2,7 +2,7 @@
 
 import re
 
-_SCHEME = re.compile(r"([a-z][a-z0-9+.-]*)://")
+_SCHEME = re.compile(r"([a-z][a-z0-9+.-]+)://")  # one letter is a drive
 _QUERY = re.compile(r"(https?://[^\s?]*)\?\S*")
 _PASSWORD = re.compile(r"(://[^\s/:@]*):[^\s/]*@")
 WEB_SCHEMES = ("http", "https")

@@ -1,11 +1,21 @@
 """Paths of this machine, spelled with `/` on every system, as the names in a store are."""
 
 import os
+from collections.abc import Iterable
 
 
 def slashed(path: str) -> str:
     """Only on Windows is a backslash a separator."""
     return path.replace(os.sep, "/")
+
+
+def has_drive(path: str) -> bool:
+    """Such as `C:`, on Windows."""
+    return os.path.splitdrive(path)[0][1:] == ":"
+
+
+def normal(path: str) -> str:
+    return slashed(os.path.normpath(path))
 
 
 def absolute(path: str) -> str:
@@ -22,6 +32,15 @@ def relative(path: str, folder: str) -> str:
         return slashed(os.path.relpath(path, folder))
     except ValueError:
         return absolute(path)
+
+
+def shared_folder(folders: Iterable[str]) -> str | None:
+    """Of absolute paths; None if it is no more than a root, or they are on several drives."""
+    try:
+        shared = os.path.commonpath(folders)
+    except ValueError:
+        return None
+    return None if shared == os.path.dirname(shared) else slashed(shared)
 
 
 def inside(path: str, folder: str) -> str | None:
