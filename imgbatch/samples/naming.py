@@ -5,9 +5,11 @@ import hashlib
 import os
 import posixpath
 import re
+import sys
 
 from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.options.settings import Settings
+from imgbatch.system import paths, windows_names
 
 _SPLITS = {"train": "train(?:ing)?", "val": "val(?:id|idation)?", "test": "test(?:ing)?"}
 SPLITS, ANY_SPLIT = tuple(_SPLITS), "|".join(_SPLITS.values())
@@ -62,13 +64,16 @@ def split_folder(name: str) -> str:
 def crop_name(stem: str, class_name: str) -> str:
     """A class is the user's text. What a folder's name cannot hold is escaped, as in a URL."""
     folder = _UNFIT.sub(lambda unfit: f"%{ord(unfit[0]):02X}", class_name) or "unnamed"
+    if sys.platform == "win32":
+        folder = windows_names.escaped(folder)  # a device's name, such as aux
     return posixpath.join(split_folder(stem), folder, posixpath.basename(stem))
 
 
 def matches(name: str, patterns: tuple[str, ...]) -> bool:
     """By its path or by its base name."""
     forms = (name, name.rpartition("/")[2])
-    return any(fnmatch.fnmatchcase(form, pattern) for pattern in patterns for form in forms)
+    slashed = map(paths.slashed, patterns)
+    return any(fnmatch.fnmatchcase(form, pattern) for pattern in slashed for form in forms)
 
 
 def is_copied_as_is(name: str, settings: Settings) -> bool:

@@ -36,7 +36,7 @@ def choose_sink(source: Source, target: str | None, settings: Settings) -> type[
 def _is_one_file(target: str) -> bool:
     if target == "-":
         return True
-    if target.endswith("/") or container_kind(name_of(target)):
+    if not name_of(target) or container_kind(name_of(target)):
         return False
     kind = open_store(target).kind()
     return bool(split_extension(name_of(target))[1]) if kind == "absent" else kind != "folder"

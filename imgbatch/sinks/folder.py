@@ -1,6 +1,8 @@
 """A folder with a file for each output."""
 
+import contextlib
 import itertools
+import sys
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 
@@ -23,6 +25,11 @@ from imgbatch.workers.worker import Worker
 
 
 class Folder(OutFolder):
+    def claim(self, cleanup: contextlib.ExitStack) -> None:
+        if sys.platform == "win32" and not self.request.outputs[0].remote:
+            self.source.escape_names()
+        super().claim(cleanup)
+
     def survey(self) -> None:
         """A list is judged now, and may refuse the run. A stream is judged as it comes."""
         self._names = Names(self.request.outputs)

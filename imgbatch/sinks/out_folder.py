@@ -19,7 +19,7 @@ from imgbatch.samples.sample import Address, Outcome
 from imgbatch.sinks.base import Records, Sink
 from imgbatch.sinks.collisions import refuse_shared_documents
 from imgbatch.sources.base import Source
-from imgbatch.storage.locations import open_parent, open_store
+from imgbatch.storage.locations import name_of, open_parent, open_store
 from imgbatch.storage.store import Store
 from imgbatch.workers.crew import Crew
 
@@ -42,7 +42,7 @@ class OutFolder(Sink):
         if same := [store for store in folders if store.resolved in read]:
             raise UsageError(f"{same[0].location} is an input", "write to another folder")
         if settings.coco:
-            if settings.coco[1].endswith("/") or open_store(settings.coco[1]).kind() == "folder":
+            if not name_of(settings.coco[1]) or open_store(settings.coco[1]).kind() == "folder":
                 raise UsageError(f"--coco writes a file, and {settings.coco[1]} is a folder")
             folders.append(open_parent(settings.coco[1])[0])
         for store in folders:
