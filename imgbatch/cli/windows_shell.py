@@ -22,7 +22,7 @@ def expanded(words: Sequence[str], group: click.Group) -> list[str]:
     command = group.commands.get(words[0]) if words else None
     options = [each for each in (command or group).params if isinstance(each, click.Option)]
     values_of = {name: each.nargs for each in options if not each.is_flag for name in each.opts}
-    result, values_due = [], 0
+    result, values_due = list[str](), 0
     for word in words:
         result += [word] if values_due or word.startswith("-") else _matches(word)
         values_due = values_due - 1 if values_due else values_of.get(word, 0)

@@ -9,7 +9,7 @@ import sys
 
 from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.options.settings import Settings
-from imgbatch.system import windows_names
+from imgbatch.system import paths, windows_names
 
 _SPLITS = {"train": "train(?:ing)?", "val": "val(?:id|idation)?", "test": "test(?:ing)?"}
 SPLITS, ANY_SPLIT = tuple(_SPLITS), "|".join(_SPLITS.values())
@@ -72,7 +72,8 @@ def crop_name(stem: str, class_name: str) -> str:
 def matches(name: str, patterns: tuple[str, ...]) -> bool:
     """By its path or by its base name."""
     forms = (name, name.rpartition("/")[2])
-    return any(fnmatch.fnmatchcase(form, pattern) for pattern in patterns for form in forms)
+    slashed = map(paths.slashed, patterns)
+    return any(fnmatch.fnmatchcase(form, pattern) for pattern in slashed for form in forms)
 
 
 def is_copied_as_is(name: str, settings: Settings) -> bool:
