@@ -1,4 +1,4 @@
-"""BMP. Read by Pillow. Written here, as Pillow would give every palette 8 bits, and no profile."""
+"""BMP. Pillow reads most kinds, but would write every palette in 8 bits, and with no profile."""
 
 import io
 import struct
@@ -26,6 +26,7 @@ from imgbatch.codecs.picture import (
     name_mode,
 )
 from imgbatch.errors import SampleError
+from imgbatch.jit.native import address, kernel
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.mode import Mode, Palette
 
@@ -50,6 +51,7 @@ _USUAL_MASKS = (
     (32, (*_BGRA_MASKS[:3], 0)),
     (32, _BGRA_MASKS),
 )
+_SWAP_ROWS = "imgbatch.codecs.bgr", "swap_rows", "uint8"
 _PIXELS_PER_METRE = 3780
 _GRAYS = tuple((level, level, level, 255) for level in range(256))
 
@@ -71,8 +73,31 @@ class _IndexedFile(BmpImagePlugin.BmpImageFile):
 def open_bmp(data: bytes, options: ReadOptions) -> Reader:
     if len(data) < _FILE_HEADER.size + data[_INFO_SIZE_AT]:
         raise truncated("BMP")
+    if _is_plain_bgr(data):
+        return _BgrReader(data)
     masks = _masks_of(data)
     return _PillowReader(data) if masks is None else _MaskedReader(data, masks)
+
+
+class _BgrReader(Reader):
+    """The usual kind. Pillow would copy its pixels three times."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        _, width, height, *_ = _INFO.unpack_from(data, _FILE_HEADER.size)
+        self._top_down, mode = height < 0, direct_mode(3)
+        self.header = Header("bmp", Size(width, abs(height)), mode, name_mode(mode))
+
+    def decode(
+        self, allocate: Allocate = fresh, *, reduction: int = 1, first_only: bool = False
+    ) -> Picture:
+        data, (width, height, _) = self._data, self.header.size
+        start, stride = _FILE_HEADER.unpack_from(data)[-1], _stride(width, 24)
+        if not self._top_down:
+            start, stride = start + (height - 1) * stride, -stride
+        pixels = allocate(self._buffer())
+        kernel(*_SWAP_ROWS)(data, start, stride, address(pixels), 3 * width, width, height)
+        return Picture(pixels, self.header.mode, "bmp", metadata=Metadata(_profile_of(data)))
 
 
 class _PillowReader(Reader):
@@ -148,6 +173,16 @@ class _MaskedReader(Reader):
         return Picture(pixels, self.header.mode, "bmp", metadata=Metadata(_profile_of(data)))
 
 
+def _is_plain_bgr(data: bytes) -> bool:
+    """With all its rows, since the kernel trusts that."""
+    if data[_INFO_SIZE_AT] < _INFO.size:
+        return False
+    info_size, width, height, _, bits, compression, *_ = _INFO.unpack_from(data, _FILE_HEADER.size)
+    start = _FILE_HEADER.unpack_from(data)[-1]
+    is_whole = width > 0 and start + abs(height) * _stride(width, 24) <= len(data)
+    return (bits, compression, start) == (24, _PLAIN, _FILE_HEADER.size + info_size) and is_whole
+
+
 def _bits_of(data: bytes) -> int:
     return data[_OS2_BITS_AT if data[_INFO_SIZE_AT] == _OS2_INFO_SIZE else _BITS_AT]
 
@@ -217,10 +252,15 @@ def write(picture: Picture, options: WriteOptions) -> Encoded:
     stream.write(header + colors)
     for strip in strips(height, stride):
         plane = values[0, ::-1][strip]
-        rows = pick_channels(plane, order) if order else pack_bits(plane[..., 0], bits)
-        rows = rows.reshape(len(plane), -1)
-        padded = np.zeros((len(rows), stride), np.uint8)
-        padded[:, : rows.shape[1]] = rows
+        padded = np.zeros((len(plane), stride), np.uint8)
+        if channels == 3:
+            stored, row = np.ascontiguousarray(plane[::-1]), 3 * width
+            source = address(stored), stored.size - row, -row
+            kernel(*_SWAP_ROWS)(*source, address(padded), stride, width, len(plane))
+        else:
+            rows = pick_channels(plane, order) if order else pack_bits(plane[..., 0], bits)
+            rows = rows.reshape(len(plane), -1)
+            padded[:, : rows.shape[1]] = rows
         stream.write(padded.data)
     stream.write(profile)
     return Encoded(stream.getvalue())
