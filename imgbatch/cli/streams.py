@@ -6,6 +6,8 @@ import sys
 
 import click
 
+from imgbatch import system
+
 _DESCRIPTOR = re.compile(r"/dev/stdin|/dev/fd/\d+|/proc/self/fd/\d+")
 _STANDARD_OUTPUT = ("/dev/stdout", "/dev/fd/1", "/proc/self/fd/1")
 
@@ -25,18 +27,18 @@ def abandon_standard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
-def as_source(_context: click.Context, _argument: click.Parameter, source: str) -> str:
+def as_source(source: str) -> str:
     """Make a pipe such as `<(...)`, which workers cannot open, the standard input."""
     if not os.path.exists(source) or os.path.isdir(source) or source == "-":
         return source
     if os.path.isfile(source) and not _DESCRIPTOR.fullmatch(source):
         return source
     try:
-        os.dup2(os.open(source, os.O_RDONLY), 0)
+        os.dup2(os.open(source, os.O_RDONLY | system.BINARY), 0)
     except OSError as error:
         raise click.UsageError(f"cannot read {source}: {error.strerror}") from None
     return "-"
 
 
-def as_target(_context: click.Context, _argument: click.Parameter, target: str) -> str:
+def as_target(target: str) -> str:
     return "-" if target in _STANDARD_OUTPUT else target
