@@ -8,7 +8,6 @@ from typing import Any
 from imgbatch.options.declaration import Parser
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Fill
-from imgbatch.system import paths
 
 MAX_SIDE = 2**24  # coordinates pass through float32
 MOST_SQUARE_SIDE = 32_768  # as an area, a larger number can only be a count of pixels
@@ -156,10 +155,6 @@ def _in_and_out(value: Any) -> tuple[str, str]:
     return source, target
 
 
-def _pattern(value: Any) -> str:
-    return paths.slashed(str(value))
-
-
 def _extensions(value: Any) -> tuple[str, ...]:
     names = [str(name).strip().lstrip(".").lower() for name in _items(value)]
     require(all(names) and not any("/" in name for name in names))
@@ -187,8 +182,8 @@ def _swaps(value: Any) -> tuple[int, ...]:
 _LEVELS = "values from 0 to 255 (one, or one a channel, as in 122,116,104), #rrggbb, a colour name"
 SWITCH = Parser(_switch, "", "True or False")
 TEXT = Parser(str, "TEXT", "some text")
-NAME = Parser(_pattern, "NAME", "a pattern of files such as '*.csv', or the name of a field")
-GLOB = Parser(_pattern, "GLOB", "a pattern such as '*.jpg'")
+NAME = Parser(str, "NAME", "a pattern of files such as '*.csv', or the name of a field")
+GLOB = Parser(str, "GLOB", "a pattern such as '*.jpg'")
 PATH = Parser(os.fspath, "FILE", "a path")
 IN_AND_OUT = Parser(_in_and_out, "IN OUT", "an input and an output")
 PIXELS = integer(1, 2**40)
