@@ -50,7 +50,9 @@ def _timers(spent):
 
     def timed_kernels(load):
         loaded = {}
-        return lambda *name: loaded.get(name) or loaded.setdefault(name, timed("Kernels", load(*name)))
+        return lambda *name: (
+            loaded.get(name) or loaded.setdefault(name, timed("Kernels", load(*name)))
+        )
 
     calls = [
         ("Decode", simplejpeg, "decode_jpeg"),

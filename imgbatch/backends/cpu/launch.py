@@ -69,7 +69,9 @@ def _table(taps: Taps) -> _Table:
 
 
 def _resample(step: ResamplePass, source: int, result: int, scratch: Scratch) -> None:
-    (_, source_height, source_width, channels, dtype), shape, horizontal, taps, offset, origin = step
+    (_, source_height, source_width, channels, dtype), shape, horizontal, taps, offset, origin = (
+        step
+    )
     stride, run, size = source_width * channels, shape.width * channels, SAMPLE_BYTES[dtype]
     table, vector = taps.for_cpu or _table(taps), LANES * size
     x, y = (origin, offset) if horizontal else (offset, origin)
