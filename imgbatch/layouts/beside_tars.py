@@ -29,7 +29,7 @@ _TITLES = {
     "voc": "VOC",
     "yolo": "YOLO",
     "mask": "masks",
-    "sidecar": "other members",
+    "sidecar": "captions or other files",
 }
 
 

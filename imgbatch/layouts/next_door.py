@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 def warn_of_labels_next_door(dataset: Dataset) -> None:
     store, listing = dataset.stores[0], dataset.listing
-    if store.remote or not listing.is_whole or listing.config or dataset.labels:
+    if store.remote or listing.is_named or listing.config or dataset.labels:
         return
     if dataset.settings.given(*LABEL_OPTIONS):
         return
