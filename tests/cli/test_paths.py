@@ -75,6 +75,12 @@ def test_a_glob_of_a_datasets_parts_moves_its_labels_and_names_the_rest(imgbatch
     assert [record["status"] for record in again.records] == ["skipped"]
 
 
+def test_a_glob_in_images_warns_of_the_labels_next_door(imgbatch):
+    photos("set/images/a.jpg", "set/images/b.jpg")
+    Path("set/labels").mkdir()
+    assert "stay behind" in imgbatch("pad-square set/images/a.jpg set/images/b.jpg -o out").stderr
+
+
 def test_a_later_glob_adds_to_out_and_removes_nothing(imgbatch):
     photos("a.jpg", "b.jpg", "c.jpg")
     imgbatch("pad-square a.jpg b.jpg -o out")

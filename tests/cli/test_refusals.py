@@ -23,7 +23,7 @@ from tests.support import photo, save, tree
         ("run --step 'pad-square --format png' in out", "outside the quotes"),
         ("run in out", "--preset"),
         ("pad-square missing out", "missing does not exist"),
-        ("pad-square empty out", "found no image in empty"),
+        ("pad-square empty out", "found no image in 'empty'"),
         ("pad-square --include '*.gif' in out", "--include"),
         ("pad-square in in", "is an input"),
         ("pad-square --format png in ./in/", "is an input"),
