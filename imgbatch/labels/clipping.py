@@ -11,9 +11,17 @@ import shapely
 
 from imgbatch.plan.geometry import Point
 
+# On a grid of this many pixels. In plain floating point, GEOS may find that two outlines which all
+# but coincide have only a point in common.
+_intersection = functools.partial(shapely.intersection, grid_size=2**-26)
+
 
 def common_part(frames: Sequence[Sequence[Point]]) -> Any:
-    return shapely.intersection_all(shapely.polygons(frames))
+    """They are convex. The hull is rid of any line along which two of them only touch."""
+    region, *others = shapely.polygons(frames)
+    for other in others:
+        region = _intersection(region, other).convex_hull
+    return region
 
 
 def covers(region: Any, points: Sequence[Point], slack: float) -> bool:
@@ -26,10 +34,13 @@ def clip(outline: Sequence[Point], region: Any) -> tuple[list[list[Point]], floa
         return [], 0.0, 0.0
     # Drawn polygons often cross themselves.
     shape = shapely.make_valid(shapely.polygons(outline))
-    inside = shapely.get_parts(shapely.get_parts(shapely.intersection(shape, region)))
-    pieces = [piece for piece in inside if piece.area > 0]
+    pieces = _polygons_in(_intersection(_polygons_in(shape), region))
     rings = ([ring.coords[:-1] for ring in shapely.get_rings(piece)] for piece in pieces)
     return list(map(bridged, rings)), shape.area, sum(piece.area for piece in pieces)
+
+
+def _polygons_in(shapes: Any) -> list[Any]:
+    return [part for part in shapely.get_parts(shapely.get_parts(shapes)) if part.area > 0]
 
 
 def clip_line(
