@@ -9,6 +9,7 @@ from imgbatch.layouts import words
 from imgbatch.layouts.dataset import Dataset
 from imgbatch.options.settings import LABEL_OPTIONS
 from imgbatch.samples.naming import split_of
+from imgbatch.system import paths
 
 log = logging.getLogger(__name__)
 
@@ -22,10 +23,10 @@ def warn_of_labels_next_door(dataset: Dataset) -> None:
     inside = Path(os.path.abspath(store.location))
     for images in (inside, inside.parent):  # or images/train
         if _may_have_labels(images.name) and (found := _labels_beside(images)):
-            shown = os.path.abspath if os.path.isabs(store.location) else os.path.relpath
+            shown = paths.absolute if os.path.isabs(store.location) else paths.relative
             log.warning(
-                f"the labels in {shown(found[0])} are not in IN, and stay behind; "
-                f"to move them too, give {shown(images.parent)} as IN"
+                f"the labels in {shown(str(found[0]))} are not in IN, and stay behind; "
+                f"to move them too, give {shown(str(images.parent))} as IN"
             )
             return
 

@@ -26,7 +26,7 @@ def real(path: str) -> str:
     return slashed(os.path.realpath(path))
 
 
-def relative(path: str, folder: str) -> str:
+def relative(path: str, folder: str = ".") -> str:
     """From another drive there is no way, and the path is absolute."""
     try:
         return slashed(os.path.relpath(path, folder))
