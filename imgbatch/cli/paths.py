@@ -14,10 +14,9 @@ from imgbatch.errors import UsageError
 from imgbatch.options.flags import Flag
 from imgbatch.options.settings import LABEL_OPTIONS
 from imgbatch.pipeline import Pipeline
-from imgbatch.wording import quoted
 
 ANY_PATH = click.Path(allow_dash=True, readable=False)
-_GLOB_REMEDY = "if {} is an input too, add -o with a folder for the results, as in -o out/"
+_ADD_O = "add -o with a folder for the results, as in -o out/"
 
 
 class Paths(NamedTuple):
@@ -67,7 +66,7 @@ def tell_apart(words: Sequence[str], output: str | None, given: Mapping[str, Any
         return Paths(source, target, are_alike and target != "-")
     if words and os.path.isdir(words[0]):
         remedy = "give a folder or a .tar as OUT, or - for a tar on standard output"
-        raise UsageError(f"{quoted(words[0])} holds many images", remedy)
+        raise UsageError(f"'{words[0]}' holds many images", remedy)
     return Paths(as_source(words), "-")
 
 
@@ -84,11 +83,10 @@ def sparing_an_original(paths: Paths, pipeline: Pipeline) -> Iterator[None]:
     from imgbatch.journal.writing import InTheWay
     from imgbatch.storage.local import LocalStore
 
-    target = quoted(paths.target)
-    remedy = _GLOB_REMEDY.format(target)
+    remedy = f"if '{paths.target}' is an input too, {_ADD_O}"
     splits = pipeline.copies > 1 or any(step.splits for step in pipeline.parsed_steps)
     if splits and is_image_file(paths.target):  # or the outputs would be named after another photo
-        raise UsageError(f"{target} exists, and was taken for OUT", remedy)
+        raise UsageError(f"'{paths.target}' exists, and was taken for OUT", remedy)
     try:
         yield
     except InTheWay as error:
@@ -114,8 +112,8 @@ def _too_many(words: Sequence[str]) -> UsageError:
     last = words[-1]
     # The last of a glob exists, and is of the same kind as the first.
     if not os.path.exists(last) or (os.path.isdir(last) and all(map(os.path.isfile, words[:-1]))):
-        return UsageError(cause, f"if {quoted(last)} is OUT, put -o before it")
-    return UsageError(cause, "add -o with a folder for the results, as in -o out/")
+        return UsageError(cause, f"if '{last}' is OUT, put -o before it")
+    return UsageError(cause, _ADD_O)
 
 
 def _refuse_swallowed_input(given: Mapping[str, Any], *, lacks_a_path: bool) -> None:
@@ -132,7 +130,7 @@ def _refuse_swallowed_input(given: Mapping[str, Any], *, lacks_a_path: bool) -> 
 
 
 def _no_label_out(flag: str, taken: str | None = None) -> UsageError:
-    cause = f"{flag} needs an OUT of its own" + (f", and took {quoted(taken)} for it" * bool(taken))
+    cause = f"{flag} needs an OUT of its own" + (f", and took '{taken}' for it" * bool(taken))
     example = "labels.json out/labels.json" if flag == "--coco" else "labels/ out/labels/"
     return UsageError(cause, f"give it two paths, as in {flag} {example} images/ out/images/")
 

@@ -19,7 +19,6 @@ from imgbatch.storage.containers import container_kind, has_pyarrow, kind_of_out
 from imgbatch.storage.locations import shown
 from imgbatch.storage.tars import starts_like_tar
 from imgbatch.storage.urls import scheme_of
-from imgbatch.wording import quoted
 
 _MOST_FIGURES = 8  # loose images that only illustrate the README of a dataset in Parquet
 
@@ -44,7 +43,7 @@ def open_source(
         source.pick(picks)
     if not (source.listed or (source.containers and source.listed is None)):
         is_one = isinstance(location, str)
-        where = quoted(shown(settings.files_from or str(location))) if is_one else "the inputs"
+        where = f"'{shown(settings.files_from or str(location))}'" if is_one else "the inputs"
         cause = f"found no image in {where}"
         raise UsageError(cause, _remedy(source, settings))
     return source

@@ -11,7 +11,6 @@ from imgbatch.errors import UsageError
 from imgbatch.storage.locations import open_store, shown
 from imgbatch.storage.store import Entry, Store
 from imgbatch.storage.urls import scheme_of, split_query
-from imgbatch.wording import quoted
 
 
 class Several(NamedTuple):
@@ -31,7 +30,7 @@ def gather(locations: Sequence[str], closed: Sequence[Store]) -> Several:
     for location, name in zip(locations, names, strict=True):
         own = open_store(location)
         if (kind := own.kind()) == "absent":
-            raise UsageError(f"{quoted(shown(location))} does not exist")
+            raise UsageError(f"'{shown(location)}' does not exist")
         if kind != "folder":
             files.append(name)
         elif own.resolved not in passed_over:
@@ -51,7 +50,7 @@ def _split_paths(paths: Sequence[str]) -> tuple[str, list[str]]:
     names = [Path(os.path.relpath(path, folder)).as_posix() for path in whole]
     for path, name in zip(paths, names, strict=True):
         if os.path.realpath(path) != os.path.realpath(os.path.join(folder, name)):
-            raise UsageError(f"{quoted(path)} has .. after a link", "give its real path")
+            raise UsageError(f"'{path}' has .. after a link", "give its real path")
     return folder if any(map(os.path.isabs, paths)) else os.path.relpath(folder), names
 
 

@@ -42,7 +42,7 @@ def test_one_file_replaces_nothing_unasked(imgbatch):
     first = tree(".", hidden=True)
     assert sorted(first) == ["a.jpg", "b.png"]
     assert "1 skipped" in imgbatch("pad-square a.jpg b.png").stderr
-    assert "--overwrite" in imgbatch("pad-square --fill red a.jpg b.png", status=2).stderr
+    assert "--overwrite" in imgbatch("pad-square --fill red a.jpg -o b.png", status=2).stderr
     assert tree(".", hidden=True) == first
     imgbatch("pad-square --fill red --overwrite a.jpg b.png")
     assert Image.open("b.png").getpixel((0, 0)) == (255, 0, 0)
