@@ -29,7 +29,7 @@ def gather(locations: Sequence[str], closed: Sequence[Store]) -> Several:
     passed_over = {each.resolved for each in closed}  # `*` matches OUT too, once it exists
     for location, name in zip(locations, names, strict=True):
         own = open_store(location)
-        if (kind := own.kind()) == "absent":
+        if (kind := own.kind()) == "absent" and not os.path.islink(location):  # which fails alone
             raise UsageError(f"'{shown(location)}' does not exist")
         if kind != "folder":
             files.append(name)

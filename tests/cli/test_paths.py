@@ -81,6 +81,14 @@ def test_a_glob_in_images_warns_of_the_labels_next_door(imgbatch):
     assert "stay behind" in imgbatch("pad-square set/images/a.jpg set/images/b.jpg -o out").stderr
 
 
+def test_a_bad_file_in_a_glob_fails_alone(imgbatch):
+    photos("a.jpg")
+    Path("empty.jpg").touch()
+    os.symlink("nowhere", "link.jpg")
+    records = imgbatch("pad-square a.jpg empty.jpg link.jpg -o out --json", status=1).records
+    assert sorted(record["status"] for record in records) == ["failed", "failed", "written"]
+
+
 def test_a_later_glob_adds_to_out_and_removes_nothing(imgbatch):
     photos("a.jpg", "b.jpg", "c.jpg")
     imgbatch("pad-square a.jpg b.jpg -o out")
