@@ -133,10 +133,10 @@ class Folder(OutFolder):
             if taken := self._names.take(a for a in asked if a not in held):
                 raise InTheWay(f"would give {taken[0][1]}, as another input does")
             self.ledger.clear_way(_keys(sample), sample.stamp, asked)
+            self.will_write(asked)
         except InTheWay as error:
             self._settled.append(self.committer.fail(sample, error))
             return []
-        self.will_write(asked)
         return [sample._replace(granted=sample.granted.union(asked))]
 
     def _with_doubts(self, sample: Sample) -> Sample:

@@ -18,6 +18,7 @@ from imgbatch.samples.document import Document, Results
 from imgbatch.samples.sample import Address, Outcome
 from imgbatch.sinks.base import Records, Sink
 from imgbatch.sinks.collisions import refuse_shared_documents
+from imgbatch.sinks.folders_in_use import FoldersInUse
 from imgbatch.sources.base import Source
 from imgbatch.storage.locations import name_of, open_parent, open_store
 from imgbatch.storage.store import Store
@@ -32,7 +33,7 @@ class OutFolder(Sink):
         super().__init__(request, source, target)
         self.committer = Committer(request)
         self._tags = request.tags
-        self._folders: set[Address] = set()
+        self._folders = FoldersInUse(request.outputs)
 
     @staticmethod
     def folders(source: Source, target: str, settings: Settings) -> list[Store]:
@@ -75,7 +76,7 @@ class OutFolder(Sink):
         return self.source.documents
 
     def will_write(self, addresses: Iterable[Address]) -> None:
-        self._folders.update([(root, name.rpartition("/")[0]) for root, name in addresses])
+        self._folders.add_for(addresses)
 
     def claim(self, cleanup: contextlib.ExitStack) -> None:
         """The lock comes after the survey, since taking it writes to OUT."""
@@ -105,7 +106,7 @@ class OutFolder(Sink):
             for root, store in enumerate(
                 () if is_tidy or self.settings.dry_run else self.request.outputs
             ):
-                store.remove_drafts([f for r, f in self._folders if r == root], self.request.writer)
+                store.remove_drafts(self._folders.of_root(root), self.request.writer)
 
     def _look(self) -> None:
         self.ledger = ledger = Ledger(self.request, self.source.identities)

@@ -12,7 +12,7 @@ from PIL import Image
 from imgbatch import Pipeline, UsageError
 from imgbatch.journal import lines, releases
 from imgbatch.storage.local import LocalStore
-from tests.scale.archives import captioned, jpeg, make_tar, put
+from tests.scale.archives import captioned, jpeg, make_tar, make_zip, put
 from tests.scale.background import ending, running
 from tests.support import make_photos, photo, run_here, save, tree
 
@@ -121,7 +121,10 @@ def test_names_collide_where_the_file_system_folds_them(monkeypatch, names):
     for name in names:
         put(f"in/{name}", jpeg())
     make_tar("in.tar", [(name, jpeg()) for name in names])
-    assert statuses(run_here(CROP, target="here")) == {"written": 2}
+    if len(os.listdir("in")) < 2:
+        pytest.skip("this file system cannot hold both")
+    if not LocalStore("here").folds_names:
+        assert statuses(run_here(CROP, target="here")) == {"written": 2}
     monkeypatch.setattr(LocalStore, "folds_names", True)
     with pytest.raises(UsageError, match=r"would both give .* takes their names for one"):
         run_here(CROP)
@@ -289,13 +292,21 @@ def test_a_caption_that_the_user_emptied_is_not_refilled():
     assert Path("out/a.txt").read_text() == ""
 
 
+def test_folders_that_a_file_system_takes_for_one_do_not_merge(monkeypatch):
+    make_zip("in.zip", members := [("Cat/x/a.jpg", jpeg()), ("cat/y/b.jpg", jpeg())])
+    make_tar("in.tar", members)
+    monkeypatch.setattr(LocalStore, "folds_names", True)
+    with pytest.raises(UsageError, match="out/cat would merge"):
+        run_here(CROP, "in.zip")
+    assert [r.status for r in run_here(CROP, "in.tar", unpack=True)] == ["written", "failed"]
+    assert list(tree("out")) == ["Cat/x/a.jpg"]
+
+
 def test_captions_that_a_file_system_takes_for_one_collide(monkeypatch):
-    for name in ("B.png", "b.jpg"):
-        save(photo(20, 20), f"in/{name}")
-        Path("in", name).with_suffix(".txt").write_text(f"of {name}")
+    make_zip("in.zip", [("B.png", jpeg()), ("B.txt", b"B"), ("b.jpg", jpeg()), ("b.txt", b"b")])
     monkeypatch.setattr(LocalStore, "folds_names", True)
     with pytest.raises(UsageError, match="takes their names for one"):
-        run_here(CROP)
+        run_here(CROP, "in.zip")
 
 
 def test_an_image_that_moves_to_another_split_leaves_the_first():
