@@ -1,19 +1,20 @@
 import io
 import os
-import pty
 import subprocess
-import termios
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
 from tests.support import COMMAND, make_photos, photo, save, tree
+from tests.systems import needs_posix
 
 
 def on_terminal(line, *streams):
     """The exit status, and what appears on a terminal that has those of its `streams`."""
-    ours, theirs = pty.openpty()
+    import termios
+
+    ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (24, 100))
     places = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
     child = subprocess.Popen([*COMMAND, *line.split()], **places | dict.fromkeys(streams, theirs))
@@ -109,6 +110,7 @@ def test_a_closed_pipe_ends_the_run_quietly(imgbatch):
     assert (done.returncode, done.stderr) == (141, b"")
 
 
+@needs_posix
 def test_the_bar_shows_only_on_a_terminal(imgbatch):
     make_photos("in", 3)
     assert "%|" not in imgbatch("pad-square in a").stderr
@@ -116,6 +118,7 @@ def test_the_bar_shows_only_on_a_terminal(imgbatch):
     assert on_terminal("pad-square -q in c", "stderr") == (0, "")
 
 
+@needs_posix
 def test_a_terminal_gets_no_image_and_gives_none(imgbatch):
     save(photo(9, 5), "a.jpg")
     status, shown = on_terminal("pad-square a.jpg", "stdout", "stderr")

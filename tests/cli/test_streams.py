@@ -7,6 +7,9 @@ from pathlib import Path
 import pytest
 
 from tests.support import COMMAND, noise, save, tree
+from tests.systems import needs_posix
+
+pytestmark = needs_posix
 
 
 @pytest.fixture

@@ -8,8 +8,10 @@ import pytest
 
 from imgbatch import PadSquare, Pipeline, Step
 from tests.support import make_photos, photo, save, tree
+from tests.systems import WINDOWS, needs_posix
 
 
+@needs_posix
 def test_each_bad_file_fails_alone_with_its_cause(imgbatch):
     whole = save(photo(200, 100), "in/good.jpg").read_bytes()
     png = save(photo(50, 50), "square.png").read_bytes()
@@ -74,6 +76,7 @@ def test_limits_are_checked_from_the_header(imgbatch):
     assert "at most 16383" in errors("resize --size 20000x1 --format webp")[2]
 
 
+@needs_posix
 def test_awkward_names_are_kept_and_printed_safely(imgbatch):
     names = [
         "a b.c.d.jpg",
@@ -95,6 +98,7 @@ def test_awkward_names_are_kept_and_printed_safely(imgbatch):
     assert len(tree("tiffs", hidden=True)) == 4 + 1  # and the journal
 
 
+@needs_posix
 def test_the_walk(imgbatch):
     for name in ("a.JPG", "b/c.jpeg", ".hidden.jpg", ".git/d.jpg", "../elsewhere/e.jpg"):
         save(photo(9, 5), f"in/{name}")
@@ -124,7 +128,7 @@ class Fatal(Step):
         return []
 
     def strike(self):
-        os.kill(os.getpid(), signal.SIGKILL)
+        os.kill(os.getpid(), signal.SIGTERM if WINDOWS else signal.SIGKILL)
 
 
 class Buggy(Fatal):
@@ -133,7 +137,8 @@ class Buggy(Fatal):
 
 
 @pytest.mark.parametrize(
-    ("step", "said"), [(Fatal(), "killed"), (Buggy(), "bug in imgbatch (KeyError")]
+    ("step", "said"),
+    [(Fatal(), "crashed" if WINDOWS else "killed"), (Buggy(), "bug in imgbatch (KeyError")],
 )
 def test_a_file_that_takes_its_worker_down_fails_alone(tmp_path, step, said):
     make_photos(tmp_path / "in", 9)

@@ -1,8 +1,6 @@
 """Containers, low limits, and input past all reason."""
 
 import os
-import pty
-import resource
 import select
 import subprocess
 from pathlib import Path
@@ -12,10 +10,12 @@ import pytest
 from imgbatch import machine
 from tests.scale.archives import jpeg, put
 from tests.support import COMMAND, make_photos
+from tests.systems import needs_posix
 
 GIB = 1 << 30
 
 
+@needs_posix
 @pytest.mark.parametrize(
     ("own", "files", "cores", "memory"),
     [
@@ -49,8 +49,11 @@ def test_workers_follow_the_cgroup(tmp_path, monkeypatch, request, own, files, c
     assert (machine.workers(None), machine.memory_bytes()) == (cores, memory or 512 * GIB)
 
 
+@needs_posix
 @pytest.mark.parametrize("descriptors", [6, 8, 10, 16])
 def test_a_low_limit_on_open_files_gives_a_message_or_works(imgbatch, descriptors):
+    import resource
+
     make_photos("in", 40)
     done = subprocess.run(
         [*COMMAND, "resize", "--size", "8", "-j", "6", "in", "out"],
@@ -62,6 +65,7 @@ def test_a_low_limit_on_open_files_gives_a_message_or_works(imgbatch, descriptor
     assert ("Too many open files" if done.returncode else "40 written") in done.stderr
 
 
+@needs_posix
 def test_folders_may_nest_deeper_than_python_calls(imgbatch):
     path = Path("in")
     for _ in range(1100):
@@ -94,10 +98,11 @@ def test_what_is_past_all_reason_is_refused(imgbatch, line):
     assert len(imgbatch(line, status=2).stderr.splitlines()) == 1
 
 
+@needs_posix
 def test_a_terminal_shows_something_before_the_work_starts(imgbatch):
     """The list never ends, so whatever shows is from the preparation."""
     make_photos("in", 1)
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     words = [*COMMAND, "pad-square", "--files-from", "-", "in", "out"]
     environment = os.environ | {"TQDM_NCOLS": "80", "TQDM_NROWS": "24"}
     with subprocess.Popen(words, stdin=subprocess.PIPE, stderr=theirs, env=environment) as child:

@@ -2,18 +2,31 @@
 
 import contextlib
 import os
-import resource
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
 
 from tests.support import COMMAND, make_photos, noise, save, tree
+from tests.systems import WINDOWS, needs_posix, needs_windows
 
 JOB = "resize --size 400 --save-attrs"
 COUNT = 240
+INTERRUPTED = "imgbatch: interrupted; run the same command to finish\n"
+PRESSING_CTRL_C = """import ctypes, glob, os, signal, subprocess, sys, time
+ctypes.windll.kernel32.SetConsoleCtrlHandler(None, False)  # a background job ignores it
+signal.signal(signal.SIGINT, lambda *_: None)
+child = subprocess.Popen(sys.argv[1:], stderr=sys.stderr)
+while not glob.glob("out/*/*.jpg") and child.poll() is None:
+    time.sleep(0.001)
+os.kill(0, signal.CTRL_C_EVENT)
+sys.exit(child.wait())"""
+OWN_GROUP = (
+    {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP} if WINDOWS else {"process_group": 0}
+)
 
 
 @pytest.fixture
@@ -30,7 +43,7 @@ def unbroken(imgbatch):
 @contextlib.contextmanager
 def started_and_past(outputs):
     words = [*COMMAND, *JOB.split(), "in", "out"]
-    with subprocess.Popen(words, stderr=subprocess.PIPE, process_group=0, text=True) as child:
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True, **OWN_GROUP) as child:
         while sum(1 for _ in Path("out").glob("*/[0-9]*.jpg")) < outputs:
             assert child.poll() is None
             time.sleep(0.001)
@@ -41,11 +54,13 @@ def leftovers():
     return [name for name in tree("out", hidden=True) if ".imgbatch-tmp" in name]
 
 
-@pytest.mark.parametrize("kill", [os.killpg, os.kill], ids=["all", "only the parent"])
-def test_kill_9_shows_no_partial_file_and_a_rerun_finishes(imgbatch, unbroken, kill):
+@pytest.mark.parametrize("whom", [pytest.param("all", marks=needs_posix), "only the parent"])
+def test_kill_9_shows_no_partial_file_and_a_rerun_finishes(imgbatch, unbroken, whom):
     for outputs in (1, 50, 110):
         with started_and_past(outputs) as child:
-            kill(child.pid, signal.SIGKILL)
+            if whom == "all":
+                os.killpg(child.pid, signal.SIGKILL)
+            child.kill()
             child.stderr.read()  # ends when the last worker has
         assert tree("out").items() < unbroken.items()
     Path("out/1/.imgbatch-tmp-all-0123").write_bytes(b"half")
@@ -54,21 +69,32 @@ def test_kill_9_shows_no_partial_file_and_a_rerun_finishes(imgbatch, unbroken, k
     assert not leftovers()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_stops_tidily(imgbatch, unbroken, number):
-    with started_and_past(5) as child:
-        os.killpg(child.pid, number)
-        said = child.stderr.read()
-    assert (child.returncode, said) == (
-        130,
-        "imgbatch: interrupted; run the same command to finish\n",
-    )
+@needs_windows
+def test_ctrl_c_in_a_console_stops_tidily(imgbatch, unbroken):
+    """The event reaches every process of a console, so the command gets one of its own."""
+    words = [sys.executable, "-c", PRESSING_CTRL_C, *COMMAND, *JOB.split(), "in", "out"]
+    done = subprocess.run(words, capture_output=True, creationflags=subprocess.CREATE_NO_WINDOW)
+    assert (done.returncode, done.stderr.decode()) == (130, INTERRUPTED)
     assert tree("out").items() < unbroken.items()
     assert not leftovers()
     imgbatch(f"{JOB} in out")
     assert tree("out") == unbroken
 
 
+@needs_posix
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_stops_tidily(imgbatch, unbroken, number):
+    with started_and_past(5) as child:
+        os.killpg(child.pid, number)
+        said = child.stderr.read()
+    assert (child.returncode, said) == (130, INTERRUPTED)
+    assert tree("out").items() < unbroken.items()
+    assert not leftovers()
+    imgbatch(f"{JOB} in out")
+    assert tree("out") == unbroken
+
+
+@needs_posix
 @pytest.mark.parametrize(("source", "status"), [("in", 0), ("absent", 2)])
 def test_no_worker_outlives_the_command(imgbatch, source, status):
     make_photos("in", 1)
@@ -79,7 +105,10 @@ def test_no_worker_outlives_the_command(imgbatch, source, status):
         os.killpg(child.pid, 0)
 
 
+@needs_posix
 def test_a_write_failure_stops_the_run_with_one_message(imgbatch):
+    import resource
+
     for number in range(8):
         save(noise(20 if number < 3 else 200, 20, seed=number), f"in/{number}.png")
     imgbatch("pad-square in unbroken")
@@ -96,6 +125,7 @@ def test_a_write_failure_stops_the_run_with_one_message(imgbatch):
     assert tree("out") == tree("unbroken")
 
 
+@needs_posix
 def test_a_full_standard_output(imgbatch):
     save(noise(9, 5), "a.png")
     with open("/dev/full", "wb") as full:
