@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from imgbatch.workers.processes import keep_freed_memory
-from tests import standin, warm
+from tests import schedule, standin, warm
 from tests.support import run_imgbatch
 
 os.environ.pop("PYTHONUNBUFFERED", None)  # the command must run as it does in a user's shell
@@ -15,6 +15,11 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command compiles imgb
 signal.signal(signal.SIGINT, signal.default_int_handler)
 WHY_NO_CUDA = standin.activate()
 keep_freed_memory()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    schedule.arrange(items)
 
 
 def pytest_collection_finish():

@@ -24,35 +24,27 @@ os.environ["JE_ARROW_MALLOC_CONF"] = "background_thread:false"
 from PIL import Image
 
 import imgbatch
-from imgbatch.cli.main import build, main
+from imgbatch.cli import main as cli
 
 _REQUEST_BYTES = 1 << 18
 _USUAL_MODULES = [
-    "imgbatch.workers.processes",
+    "imgbatch.cleaning.audit",
+    "imgbatch.codecs.pillow_bridge",
+    "imgbatch.labels.coco",
+    "imgbatch.labels.yolo",
+    "imgbatch.workers.forks",
     "imgbatch.workers.serve",
     "shapely",
     "yaml",
 ]
 
 
-def keep_s3_descriptions():
-    """Every client would parse the same megabytes of JSON."""
-    from botocore.loaders import JSONFileLoader, Loader
-
-    JSONFileLoader.load_file = staticmethod(functools.cache(JSONFileLoader().load_file))
-    loader = Loader()
-    loader.load_data("endpoints")
-    for kind in ("service-2", "endpoint-rule-set-1", "paginators-1"):
-        loader.load_service_model("s3", kind)
-
-
 def warm_up():
     """A small run loads the usual codecs and kernels."""
     for name in [*_USUAL_MODULES, *sys.argv[1:]]:
         importlib.import_module(name)
-    if "s3fs" in sys.modules:
-        keep_s3_descriptions()
-    build()
+    cli.build = functools.cache(cli.build)
+    cli.build()
     logging.disable()  # it may have to compile
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         os.mkdir("in")
@@ -82,7 +74,7 @@ def run_command(words, folder, environment, streams):
     os.environ.update(environment.items() - os.environ.items())
     sys.argv[1:] = words
     try:
-        main()
+        cli.main()
     except SystemExit as end:
         # What Python does as it exits, short of freeing every object.
         threading._shutdown()

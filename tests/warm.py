@@ -18,6 +18,7 @@ from pathlib import Path
 # No import reads these. A change to any other variable needs a new interpreter.
 _READ_LATE = ("PYTEST_", "AWS_", "STANDIN_", "no_proxy")
 _OPTIONS = {"stdin", "stdout", "stderr", "env", "text"}
+_ROOT = Path(__file__).parent.parent
 _offers = []
 
 
@@ -58,10 +59,10 @@ class _Server:
     """Our end of `fork_server.py`."""
 
     def __init__(self, libraries, environment):
-        command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), *libraries]
+        command = [sys.executable, "-m", "tests.fork_server", *libraries]
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
-            self._process = subprocess.Popen(command, stdin=theirs, env=environment)
+            self._process = subprocess.Popen(command, stdin=theirs, cwd=_ROOT, env=environment)
         atexit.register(self._close)
 
     def ask(self, *request, descriptors=()):

@@ -3,6 +3,7 @@
 import boto3
 
 from scripts.benchmark.s3 import BUCKET
+from tests.scale import quick_s3fs  # noqa: F401
 
 
 def client_for(environment):

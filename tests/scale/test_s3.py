@@ -17,7 +17,7 @@ from tests.scale.parquets import make_containers
 from tests.scale.store import client_for, etags, objects
 from tests.support import make_photos, run_imgbatch, tree
 
-pytestmark = pytest.mark.preload("pyarrow.parquet", "s3fs")
+pytestmark = pytest.mark.preload("pyarrow.parquet", "tests.scale.quick_s3fs")
 
 KEYS = 1100  # a listing's page holds 1,000
 NO_RETRIES = {"AWS_MAX_ATTEMPTS": "1"}
@@ -151,13 +151,14 @@ def test_shards_at_once_leave_whole_attributes_in_a_store(imgbatch, s3):
         "--pack parquet {}/in.zip",
     ],
 )
-def test_zips_and_parquet_in_a_store_give_a_local_runs_bytes(imgbatch, s3, tmp_path, words):
+def test_zips_and_parquet_in_a_store_give_a_local_runs_bytes(imgbatch, s3, words):
+    out = hashlib.md5(words.encode()).hexdigest()
     make_containers("set")
     for name, data in tree("set").items():
         s3.put(f"set/{name}", data)
     imgbatch(f"{RESIZE} -j 1 {words.format('set')} local")
-    imgbatch(line := f"{RESIZE} -j 1 {words.format('s3://bench/set')} s3://bench/{tmp_path.name}")
-    assert objects(s3.client, tmp_path.name) == tree("local")
+    imgbatch(line := f"{RESIZE} -j 1 {words.format('s3://bench/set')} s3://bench/{out}")
+    assert objects(s3.client, out) == tree("local")
     assert statuses(imgbatch(f"{line} --json")) == {"skipped"}
 
 

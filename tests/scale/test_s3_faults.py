@@ -16,7 +16,7 @@ from tests.scale.servers import answering, forwarded, s3_error
 from tests.scale.store import client_for
 from tests.support import tree
 
-pytestmark = pytest.mark.preload("pyarrow.parquet", "s3fs")
+pytestmark = pytest.mark.preload("pyarrow.parquet", "tests.scale.quick_s3fs")
 
 DENIED = s3_error(403, "AccessDenied")
 READS = {
