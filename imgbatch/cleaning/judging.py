@@ -45,7 +45,7 @@ class CrewJudge:
         results = self._crew.results(Worker.compare, map(self._samples, unknown.values()), _AHEAD)
         for key, (samples, verdict) in zip(unknown, results, strict=True):
             if not isinstance(verdict, int):  # a guess would make the result depend on luck
-                raise RunError(f"cannot compare {samples[0].key} with its like: {verdict}")
+                raise RunError(f"cannot compare '{samples[0].key}' with its like: {verdict}")
             self.verdicts[key] = verdict
             log.info(f"compared {counted(len(self.verdicts), 'picture')} with their like")
         for key, question in zip(keys, questions, strict=True):

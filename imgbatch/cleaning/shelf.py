@@ -34,7 +34,7 @@ class Shelf:
     def __getitem__(self, number: int) -> Sample:
         """With no part but its image."""
         if (sample := self._samples.get(key := self._key(number))) is None:
-            raise RunError(f"{self._catalogue.key(number)} cannot be read again", "run again")
+            raise RunError(f"'{self._catalogue.key(number)}' cannot be read again", "run again")
         if key not in self._places:
             return sample
         start, size = self._places[key]

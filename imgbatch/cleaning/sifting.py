@@ -162,7 +162,7 @@ class Sifting:
         if lost := [n for n, twin in twins.items() if has_labels[n] and not has_labels[twin]]:
             log.warning(
                 f"dropping {counted(len(lost), 'labelled image')} for a larger twin with no label, "
-                f"such as {catalogue.key(lost[0])} for {catalogue.key(twins[lost[0]])}; "
+                f"such as '{catalogue.key(lost[0])}' for '{catalogue.key(twins[lost[0]])}'; "
                 "to keep the labelled one, --exclude its twin"
             )
         for number, twin in twins.items():

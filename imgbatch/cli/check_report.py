@@ -68,7 +68,7 @@ class ReportFile:
         self._file = LoneFile(location, set, overwrite=True)
         existing = self._file.existing
         if existing and existing.size and not read_file(location).startswith(_START):
-            raise UsageError(f"{shown(location)} exists", "name another --report, or remove it")
+            raise UsageError(f"'{shown(location)}' exists", "name another --report, or remove it")
 
     def write(self, run: Run, census: Census) -> None:
         report: dict[str, Any] = {"imgbatch": __version__, **census.as_json()}

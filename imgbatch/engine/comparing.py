@@ -24,7 +24,7 @@ def first_alike(samples: Iterable[Sample], settings: Settings) -> int:
 
 def _shown(sample: Sample, settings: Settings) -> Image:
     if sample.error:
-        raise SampleError(f"{sample.name} {sample.error}")
+        raise SampleError(f"'{sample.name}' {sample.error}")
     reader = open_image(sample.parts[0].content, ReadOptions(settings.layout))
     orientation = reader.header.orientation if settings.auto_orient else 1
     return pillow_bridge.to_image(as_shown(reader.decode(), orientation).pixels[0])

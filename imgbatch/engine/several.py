@@ -59,7 +59,7 @@ def _together(singles: list[Sample], outcomes: list[Outcome]) -> Outcome:
     first = outcomes[0]
     pairs = [(s, _in_frame(s, each, first)) for s, each in zip(singles, outcomes, strict=True)]
     if bad := next((pair for pair in pairs if pair[1].error), None):
-        cause = f"belongs with {bad[0].name}, which failed"
+        cause = f"belongs with '{bad[0].name}', which failed"
         failed = [outcome if outcome.error else failure(single, cause) for single, outcome in pairs]
         return bad[1]._replace(records=[record for each in failed for record in each.records])
     if asks := [address for outcome in outcomes for address in outcome.asks]:
@@ -101,5 +101,5 @@ def _in_frame(single: Sample, outcome: Outcome, first: Outcome) -> Outcome:
     own, photo = outcome.records[0], first.records[0]
     is_turned = (own.input_width, own.input_height) == (photo.input_height, photo.input_width)
     if own.output and is_turned and own.input_width != own.input_height:
-        return failure(single, f"is turned against {photo.input}; pair them with --mask-suffix")
+        return failure(single, f"is turned against '{photo.input}'; pair them with --mask-suffix")
     return outcome

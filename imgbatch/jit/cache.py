@@ -47,7 +47,7 @@ def cached(
                     file.write(hashlib.sha256(code).digest() + code)
     except OSError as error:
         _say_once(
-            f"cannot keep compiled kernels in {path.parent} ({error.strerror}); "
+            f"cannot keep compiled kernels in '{path.parent}' ({error.strerror}); "
             "set IMGBATCH_CACHE_DIR to a writable folder"
         )
     return code or build()

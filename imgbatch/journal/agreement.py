@@ -41,6 +41,6 @@ def _stated(journal: Journal) -> set[str]:
 
 def _refusal(request: Request) -> UsageError:
     return UsageError(
-        f"another --shard of {request.outputs[0].location} has other steps or options",
+        f"another --shard of '{request.outputs[0].location}' has other steps or options",
         "give every --shard the same, or add --overwrite to replace its outputs",
     )

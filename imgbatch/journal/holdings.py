@@ -16,7 +16,7 @@ Identities = Callable[[], set[int]]  # of all input files
 
 def refuse_input(store: Store, entry: Entry, inputs: Identities) -> None:
     if entry.identity and entry.identity in inputs():
-        raise InTheWay(f"{store.describe(entry.name)} is an input", "write somewhere else")
+        raise InTheWay(f"'{store.describe(entry.name)}' is an input", "write somewhere else")
 
 
 class Holdings:

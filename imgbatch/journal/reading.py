@@ -60,7 +60,7 @@ class Journal:
                 return Journal(store, store.journals())
             except OSError as error:
                 cause = reason(error)  # another writer may just have compacted its files
-        raise RunError(f"cannot read the journal in {store.location}: {cause}")
+        raise RunError(f"cannot read the journal in '{store.location}': {cause}")
 
     @property
     def repeats_keys(self) -> bool:
@@ -102,7 +102,7 @@ class Journal:
             return False  # blank, or torn by a kill or a full disk
         if line is None:
             remedy = "upgrade, or choose another OUT"
-            raise UsageError(f"{shown} was written by a later imgbatch", remedy)
+            raise UsageError(f"'{shown}' was written by a later imgbatch", remedy)
         if line.key == FINISHED:
             writer.finished = max(writer.finished, line.time)
         elif line.key == OPTIONS:
@@ -144,7 +144,7 @@ def _several(positions: int | tuple[int, ...]) -> tuple[int, ...]:
 
 def _contents(store: Store, files: list[Entry]) -> Iterator[Iterable[bytes]]:
     if files:
-        log.info(f"reading the journal in {store.location}")
+        log.info(f"reading the journal in '{store.location}'")
     if store.remote:
         yield from map(bytes.splitlines, store.each(store.read, [file.name for file in files]))
         return

@@ -17,7 +17,7 @@ class InTheWay(UsageError):
 
 def foreign_file(store: Store, name: str) -> InTheWay:
     return InTheWay(
-        f"{store.describe(name)} exists, and is not what these options make of this input",
+        f"'{store.describe(name)}' exists, and is not what these options make of this input",
         "choose another OUT, or add --overwrite",
     )
 
@@ -76,4 +76,4 @@ class Writing:
             yield
         except OSError as error:
             shown = self._store.describe(self._address[1])
-            raise SampleError(f"cannot read {shown}: {reason(error)}") from None
+            raise SampleError(f"cannot read '{shown}': {reason(error)}") from None

@@ -44,12 +44,12 @@ class CocoFile:
         except UsageError:
             raise
         except ValueError as error:
-            raise UsageError(f"{shown} is not JSON: {error}") from None
+            raise UsageError(f"'{shown}' is not JSON: {error}") from None
         except RecursionError, SampleError:
-            raise UsageError(f"{shown} {TOO_DEEP}") from None
+            raise UsageError(f"'{shown}' {TOO_DEEP}") from None
         except (KeyError, TypeError, AttributeError) as error:
             lacking = f": an entry lacks {error}" if isinstance(error, KeyError) else ""
-            raise UsageError(f"{shown} is not a COCO file{lacking}") from None
+            raise UsageError(f"'{shown}' is not a COCO file{lacking}") from None
 
     def _split(self, given_swaps: Sequence[int] | None) -> None:
         document = self._rest
@@ -67,7 +67,7 @@ class CocoFile:
             by_image[plain_id(annotation["image_id"])].append(annotation)
         ids = Counter(plain_id(image["id"]) for image in document["images"])
         if repeated := [name for name, count in ids.items() if count > 1]:
-            raise UsageError(f"{self._shown} has several images with the id {repeated[0]}")
+            raise UsageError(f"'{self._shown}' has several images with the id {repeated[0]}")
         for image in document["images"]:
             name, annotations = listed_name(image), by_image.pop(plain_id(image["id"]), [])
             posed = {plain_id(a.get("category_id")) for a in annotations if a.get("keypoints")}

@@ -53,14 +53,14 @@ def _moved_ids(name: str, mover: Mover, output: Output) -> Pixels | None:
         if mover.is_still:
             return None
         raise SampleError(
-            f"its segments are measured in the mask {name}, which was not found",
+            f"its segments are measured in the mask '{name}', which was not found",
             "name its folder with --masks",
         )
     # A class map often has the same name, but only the panoptic mask is in colour.
     readers = [open_mask(data, ReadOptions()) for data in namesakes]
     reader = max(readers, key=lambda each: each.header.mode.channels)
     if reader.header.size != mover.source or reader.header.orientation != 1:
-        raise SampleError(f"its mask {name} is not stored as a picture of {mover.source}")
+        raise SampleError(f"its mask '{name}' is not stored as a picture of {mover.source}")
     mask = reader.decode()
     moved = move_pixels(mask.pixels[0], mask.mode, output.settings.mask_fill, mover)
     if mask.palette:

@@ -22,7 +22,7 @@ class ParquetFile:
             self._table = file.read(use_threads=False)
             self._table.validate(full=True)
         except (pa.ArrowException, OSError, ValueError) as error:
-            raise UsageError(f"{shown} is not a readable Parquet file: {error}") from None
+            raise UsageError(f"'{shown}' is not a readable Parquet file: {error}") from None
         has_data = file.num_row_groups and file.metadata.num_columns
         codec = file.metadata.row_group(0).column(0).compression if has_data else "SNAPPY"
         self._codec = _CODECS.get(codec, codec)
@@ -33,7 +33,7 @@ class ParquetFile:
             for batch in self._table.select(read).to_batches(_ROWS_AT_ONCE):
                 yield from batch.to_pylist()
         except (ValueError, OverflowError) as error:
-            raise UsageError(f"cannot read the values in {self._shown}: {error}") from None
+            raise UsageError(f"cannot read the values in '{self._shown}': {error}") from None
 
     def written(self, edits: Iterable[Edit]) -> bytes:
         listed = list(edits)

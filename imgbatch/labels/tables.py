@@ -141,7 +141,7 @@ def _open_parquet(data: bytes, shown: str) -> TableFile:
         from imgbatch.labels.parquet_file import ParquetFile
     except ModuleNotFoundError:
         raise UsageError(
-            f"reading {shown} needs pyarrow", "install imgbatch's parquet extra"
+            f"reading '{shown}' needs pyarrow", "install imgbatch's parquet extra"
         ) from None
     return ParquetFile(data, shown)
 

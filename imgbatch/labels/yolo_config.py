@@ -39,7 +39,7 @@ def dialect_of(
     if not (shape or absent or oriented) and (guess := _shape_that_fits(rows)):
         example = next(name for name, row in named if row is rows[0])
         raise UsageError(
-            f"the rows of {example} and the other labels may be polygons or poses",
+            f"the rows of '{example}' and the other labels may be polygons or poses",
             f"give --yolo-config a YAML file with kpt_shape: {list(guess)} for poses, "
             "or one without it for polygons",
         )
@@ -56,12 +56,12 @@ def read_config(data: bytes, shown: str) -> dict[Any, Any]:
     except UsageError:
         raise
     except RecursionError:
-        raise UsageError(f"{shown} {TOO_DEEP}") from None
+        raise UsageError(f"'{shown}' {TOO_DEEP}") from None
     # All but the first come from values that do not suit their type, such as a 13th month.
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, OverflowError) as error:
-        raise UsageError(f"{shown} is not YAML: {' '.join(str(error).split())}") from None
+        raise UsageError(f"'{shown}' is not YAML: {' '.join(str(error).split())}") from None
     if not isinstance(config, dict):
-        raise UsageError(f"{shown} is not a dataset's YAML file, with fields such as names")
+        raise UsageError(f"'{shown}' is not a dataset's YAML file, with fields such as names")
     _keypoints(config, shown)
     return config
 
@@ -79,9 +79,9 @@ def _refuse_endless(root: Any, shown: str) -> None:
         level = list(itertools.islice(itertools.chain.from_iterable(map(children, level)), room))
         room -= len(level)
     if not room:
-        raise UsageError(f"{shown} holds over {_MOST_NODES:,} values, with its aliases expanded")
+        raise UsageError(f"'{shown}' holds over {_MOST_NODES:,} values, with its aliases expanded")
     if level:
-        raise UsageError(f"{shown} {TOO_DEEP}")
+        raise UsageError(f"'{shown}' {TOO_DEEP}")
 
 
 def _keypoints(
@@ -97,7 +97,7 @@ def _keypoints(
     except TypeError, ValueError, OverflowError:
         expected = "kpt_shape: [17, 3] and flip_idx: [0, 2, 1, ...]"
         raise UsageError(
-            f"cannot read the keypoints in {shown}", f"write them as {expected}"
+            f"cannot read the keypoints in '{shown}'", f"write them as {expected}"
         ) from None
 
 

@@ -44,7 +44,7 @@ class Captions(Layout):
             boxes = [name for name, text in texts.items() if lists_boxes(text.decode("latin-1"))]
             if 2 * len(boxes) > len(texts):
                 raise UsageError(
-                    f"{dataset.stores[0].describe(boxes[0])} and its like may be captions, "
+                    f"'{dataset.stores[0].describe(boxes[0])}' and its like may be captions, "
                     "or coordinates that cannot be moved",
                     "for captions, add --sidecars txt; to leave them out, --exclude '*.txt'",
                 )

@@ -44,7 +44,7 @@ class Classes(Layout):
             ]
         if not any(dataset.labels.values()):
             remedy = "give a dataset with YOLO, COCO, VOC or labelme labels"
-            raise UsageError(f"found no objects to crop in {dataset.stores[0].location}", remedy)
+            raise UsageError(f"found no objects to crop in '{dataset.stores[0].location}'", remedy)
         dataset.documents.clear()
         listed = self.listed_splits()
         for image, split in listed.items():

@@ -41,7 +41,9 @@ class Coco(Layout):
             dataset.claim(entry._replace(name=inside or ""))
         address = len(dataset.stores), open_parent(target)[1]
         if not self._take(file, location, inside or name, address) and dataset.images:
-            raise Unmatched(f"{location} names none of the images in {dataset.stores[0].location}")
+            raise Unmatched(
+                f"'{location}' names none of the images in '{dataset.stores[0].location}'"
+            )
 
     def recognise(self) -> None:
         dataset = self.dataset
@@ -66,7 +68,7 @@ class Coco(Layout):
                 orphans.append(f"{shown}: {file_name}")
             elif len(found) > 1 or found[0] in paired:
                 raise UsageError(
-                    f"{shown} does not say which image {file_name} is",
+                    f"'{shown}' does not say which image '{file_name}' is",
                     "give as IN the folder that its file names start from, and list each once",
                 )
             else:

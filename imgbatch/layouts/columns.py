@@ -119,7 +119,7 @@ def find_columns(
                 f"give them a column of their own, or copy it with --as-is {field.name}",
             )
     if pictures and len(set(schema.names)) < len(schema.names):
-        raise UsageError(f"{shown} has two columns of one name", "rename one")
+        raise UsageError(f"'{shown}' has two columns of one name", "rename one")
     if not pictures:
         return Columns(schema)
     columns = Columns(schema, _with_masks_last(pictures, first_rows, dataset))

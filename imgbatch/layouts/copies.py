@@ -31,7 +31,7 @@ def is_class_list(name: str) -> bool:
 def copy_file(dataset: Dataset, entry: Entry, root: int = 0) -> None:
     store = dataset.stores[root]
     if entry.error:
-        raise UsageError(f"{store.describe(entry.name)} {entry.error}")
+        raise UsageError(f"'{store.describe(entry.name)}' {entry.error}")
     span, stamp = Span(store, entry.name, 0, entry.size), f"{entry.size}:{entry.version}"
     dataset.claim(entry, root)
     dataset.documents.append(Document((root, entry.name), lambda results: span, stamp))

@@ -190,7 +190,7 @@ class Dataset:
                 raise OSError(entry.error)
             return self.stores[0].read(entry.name)
         except OSError as error:
-            raise UsageError(f"cannot read {self.shown(entry)}: {reason(error)}") from None
+            raise UsageError(f"cannot read '{self.shown(entry)}': {reason(error)}") from None
 
     def peek(
         self, entries: Sequence[Entry], count: int, root: int = 0

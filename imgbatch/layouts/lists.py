@@ -178,7 +178,7 @@ def paths_listed(data: bytes) -> Iterator[str]:
 
 def not_in_in(shown: str, path: str) -> UsageError:
     remedy = "mend the path, give the YAML file as IN, or add --images-only"
-    return UsageError(f"{shown} leads to {path}, which is not in IN", remedy)
+    return UsageError(f"'{shown}' leads to '{path}', which is not in IN", remedy)
 
 
 def _may_hold_coordinates(rows: list[_Row]) -> bool:

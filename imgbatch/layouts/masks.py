@@ -50,7 +50,7 @@ class Masks(Layout):
                     self._attach(image, found[image], suffix, member, folder.root)
                 else:
                     stem = split_extension(image)[0].removesuffix(dataset.suffix_of(image))
-                    dataset.faults.setdefault(image, f"has no mask named {stem}{suffix}.*")
+                    dataset.faults.setdefault(image, f"has no mask named '{stem}{suffix}.*'")
 
     def recognise(self) -> None:
         self._paired: list[tuple[Kind, _Candidate, str]] = []
@@ -197,7 +197,7 @@ class Masks(Layout):
             return True
         if self._evidence.are_unlike(pairs) and (apart := self._evidence.cut_apart(pairs)):
             raise UsageError(
-                f"{apart[0].name} has another size than {apart[1].name}, "
+                f"'{apart[0].name}' has another size than '{apart[1].name}', "
                 "so these steps would take different parts of them",
                 "first resize both to one size, or add --images-only",
             )

@@ -25,12 +25,12 @@ def named_folders(dataset: Dataset, option: str) -> Iterator[NamedFolder]:
         store = dataset.stores[root]
         if store.kind() != "folder":
             raise UsageError(
-                f"{store.location} is not a folder of {option.removesuffix('s')} files"
+                f"'{store.location}' is not a folder of {option.removesuffix('s')} files"
             )
         closed = [dataset.stores[0], *dataset.listing.closed]
         entries = [entry for entry in store.walk(closed) if not is_journal(entry.name)]
         if unlisted := [entry for entry in entries if entry.name.endswith("/")]:
-            raise UsageError(f"{store.describe(unlisted[0].name)} {unlisted[0].error}")
+            raise UsageError(f"'{store.describe(unlisted[0].name)}' {unlisted[0].error}")
         yield NamedFolder(option, root, entries)
 
 
@@ -62,7 +62,7 @@ def pair_named(
     )
     if not (by_image or is_known or dataset.listing.is_named) and dataset.images:
         raise Unmatched(
-            f"no file in {store.location} has the name of an image in {dataset.stores[0].location}",
+            f"no file in '{store.location}' has the name of an image in '{dataset.stores[0].location}'",
             f"check the folder that --{folder.option} names, and any suffix",
         )
     paired = {entry.name for entries in by_image.values() for entry in entries}

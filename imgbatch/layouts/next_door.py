@@ -25,8 +25,8 @@ def warn_of_labels_next_door(dataset: Dataset) -> None:
         if _may_have_labels(images.name) and (found := _labels_beside(images)):
             shown = paths.absolute if os.path.isabs(store.location) else paths.relative
             log.warning(
-                f"the labels in {shown(str(found[0]))} are not in IN, and stay behind; "
-                f"to move them too, give {shown(str(images.parent))} as IN"
+                f"the labels in '{shown(str(found[0]))}' are not in IN, and stay behind; "
+                f"to move them too, give '{shown(str(images.parent))}' as IN"
             )
             return
 

@@ -72,7 +72,7 @@ class ImageIndex:
         images = self._distinct([match.image for match in matches])
         if len(images) > 1:
             raise UsageError(
-                f"{label} may belong to {images[0]} or to {images[1]}",
+                f"'{label}' may belong to '{images[0]}' or to '{images[1]}'",
                 "if one is a mask, give --masks; or leave one out with --exclude, "
                 "or add --images-only",
             )

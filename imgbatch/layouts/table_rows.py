@@ -39,7 +39,7 @@ class TableRows(Layout):
             listed = [name for v in values for name in (v if isinstance(v, list) else [v]) if name]
             paths = [_path(entry, str(name)) for name in listed]
             if len(images := [path for path in paths if path not in masks]) > 1:
-                cause = f"a row of {shown} names {images[0]} and {images[1]}"
+                cause = f"a row of '{shown}' names '{images[0]}' and '{images[1]}'"
                 raise UsageError(cause, "only a row of one image and its masks can be packed")
             if images and images[0] in dataset.images:
                 data = as_json(row).encode()
@@ -65,7 +65,7 @@ class TableRows(Layout):
         try:
             return [row for batch in batches for row in plain_rows(batch)]
         except SampleError as error:
-            raise UsageError(f"{shown} {error}") from None
+            raise UsageError(f"'{shown}' {error}") from None
 
 
 def _path(table: Entry, listed: str) -> str:

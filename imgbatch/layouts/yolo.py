@@ -105,7 +105,7 @@ class Yolo(Layout):
         if verdict == "either":
             example = next(name for name, text in texts.items() if is_yolo(text))
             shown = self.dataset.stores[0].describe(example)
-            raise UsageError(f"{shown} and its like {DOUBT}", DOUBT_REMEDY)
+            raise UsageError(f"'{shown}' and its like {DOUBT}", DOUBT_REMEDY)
         return verdict == "labels"
 
     def _are_of_another_format(self, entries: list[Entry]) -> bool:
@@ -164,7 +164,9 @@ def dialect_from(
         configs = {shown(settings.yolo_config): read_file(settings.yolo_config)}
     configs = {where: text for where, text in configs.items() if b"kpt_shape" in text} or configs
     if len({dialect_of(text, where, None, ())[:2] for where, text in configs.items()}) > 1:
-        raise UsageError(f"{' and '.join(configs)} disagree", "name one with --yolo-config")
+        raise UsageError(
+            f"{' and '.join(map(repr, configs))} disagree", "name one with --yolo-config"
+        )
     where, text = next(iter(configs.items()), ("", None))
     return dialect_of(text, where, settings.flip_idx, labels)
 

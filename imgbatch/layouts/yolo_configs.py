@@ -66,7 +66,7 @@ def dataset_root(location: str) -> str:
 
     config, home = read_config(read_file(location), location), os.path.dirname(location) or "."
     if not (splits := split_paths(config)):
-        raise UsageError(f"{location} names no train, val or test images", "give a folder as IN")
+        raise UsageError(f"'{location}' names no train, val or test images", "give a folder as IN")
     folders = set[str]()
     for path in splits:
         if (start := _start_of(home, _root_of(config), path)) is None:
@@ -80,7 +80,7 @@ def dataset_root(location: str) -> str:
     if folders <= {paths.absolute(home)}:
         return home
     if (common := paths.shared_folder(folders)) is None:
-        raise UsageError(f"the splits of {location} share no folder", "give each split as IN")
+        raise UsageError(f"the splits of '{location}' share no folder", "give each split as IN")
     return home if common == paths.absolute(home) else common
 
 

@@ -51,5 +51,5 @@ def broken_by(upright: Size, rules: tuple[str, ...]) -> str | None:
 
 
 def no_labels(location: str) -> UsageError:
-    cause = f"found no shapes or masks in {location}, so every image is unlabelled"
+    cause = f"found no shapes or masks in '{location}', so every image is unlabelled"
     return UsageError(cause, f"leave out --drop {UNLABELLED}")

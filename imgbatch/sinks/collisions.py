@@ -21,8 +21,8 @@ def refuse_collision(
         (first, one), (second, other) = rivals
         folding = "" if one[1] == other[1] else ", since its file system takes their names for one"
         raise UsageError(
-            f"{first} and {second} would both give {names.describe(address)}{folding}",
-            f"rename one, or leave {second} out with --exclude",
+            f"'{first}' and '{second}' would both give '{names.describe(address)}'{folding}",
+            f"rename one, or leave '{second}' out with --exclude",
         )
 
 
@@ -40,4 +40,4 @@ def refuse_shared_keys(samples: Sequence[Sample], request: Request) -> None:
 def refuse_shared_documents(documents: Sequence[Document]) -> None:
     if twice := Names().take((0, f"{d.address[0]}/{d.address[1]}") for d in documents):
         name = twice[0][1].partition("/")[2]
-        raise UsageError(f"two tars each have their own {name}", "give each as IN by itself")
+        raise UsageError(f"two tars each have their own '{name}'", "give each as IN by itself")

@@ -114,7 +114,7 @@ class Folder(OutFolder):
             addresses = [] if sample.error else sample.addresses(self._tags)
             try:
                 if taken := self._foreseen.take(addresses):
-                    raise InTheWay(f"would give {taken[0][1]}, as an earlier member does")
+                    raise InTheWay(f"would give '{taken[0][1]}', as an earlier member does")
                 if self._is_finished(sample, addresses):
                     self._settled.append(sample.key)
                     sample = sample._replace(parts=())
@@ -131,7 +131,7 @@ class Folder(OutFolder):
         held = sample.granted if self._splits else {*sample.granted, *sample.addresses(self._tags)}
         try:
             if taken := self._names.take(a for a in asked if a not in held):
-                raise InTheWay(f"would give {taken[0][1]}, as another input does")
+                raise InTheWay(f"would give '{taken[0][1]}', as another input does")
             self.ledger.clear_way(_keys(sample), sample.stamp, asked)
         except InTheWay as error:
             self._settled.append(self.committer.fail(sample, error))

@@ -35,7 +35,7 @@ class LoneFile:
             refuse_input(self._store, self.existing, inputs)
             if open_store(location).kind() in ("folder", "other"):
                 raise UsageError(
-                    f"{shown(location)} is not a regular file", "use - for standard output"
+                    f"'{shown(location)}' is not a regular file", "use - for standard output"
                 )
 
     @contextlib.contextmanager

@@ -30,7 +30,7 @@ class MirroredShards(PlannedShards):
             names = [_EXTENSION.sub(f".{self.kind}", name) for name in names]
         if taken := Names(self.request.outputs).take((0, name) for name in names):
             raise UsageError(
-                f"OUT takes {taken[0][1]} and another shard for one file", "rename one"
+                f"OUT takes '{taken[0][1]}' and another shard for one file", "rename one"
             )
         return dict(zip(names, containers, strict=True))
 
@@ -61,4 +61,4 @@ class MirroredShards(PlannedShards):
             yield record
         if self.kind == "parquet" and filled and not self.settings.shard:
             for series in sorted({*map(series_of, self._containers)} - {*map(series_of, filled)}):
-                log.warning(f"no image is left in {series}*, and datasets loads no empty split")
+                log.warning(f"no image is left in '{series}*', and datasets loads no empty split")

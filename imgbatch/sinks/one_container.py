@@ -64,5 +64,5 @@ def _refuse_mixed_splits(containers: Sequence[Container]) -> None:
     by_series = {series_of(each.name): each.name for each in containers}
     if len(by_series) > 1:
         one, other, *_ = by_series.values()
-        cause = f"{one} and {other} are of different splits, which one file would mix"
+        cause = f"'{one}' and '{other}' are of different splits, which one file would mix"
         raise UsageError(cause, "give a folder as OUT, or one split as IN")

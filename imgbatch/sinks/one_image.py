@@ -72,8 +72,8 @@ class OneImage(Sink):
 def _refuse_other_format(name: str, chosen: str | None) -> None:
     named = format_of_name(name)
     if named is None and chosen is None:
-        raise UsageError(f"{name} does not tell a format", "add --format, or end a folder with /")
+        raise UsageError(f"'{name}' does not tell a format", "add --format, or end a folder with /")
     if named and not named.writable:
         raise UsageError(f"{named.title} cannot be written", "end OUT in .jpg or .png")
     if named and chosen not in (None, named.name):
-        raise UsageError(f"{name} does not match --format {chosen}", "drop one or the other")
+        raise UsageError(f"'{name}' does not match --format {chosen}", "drop one or the other")

@@ -40,20 +40,20 @@ class OutFolder(Sink):
         # Even under other names: the next run would take the outputs for inputs.
         read = {store.resolved for store in source.stores[0 if source.is_folder else 1 :]}
         if same := [store for store in folders if store.resolved in read]:
-            raise UsageError(f"{same[0].location} is an input", "write to another folder")
+            raise UsageError(f"'{same[0].location}' is an input", "write to another folder")
         if settings.coco:
             if not name_of(settings.coco[1]) or open_store(settings.coco[1]).kind() == "folder":
-                raise UsageError(f"--coco writes a file, and {settings.coco[1]} is a folder")
+                raise UsageError(f"--coco writes a file, and '{settings.coco[1]}' is a folder")
             folders.append(open_parent(settings.coco[1])[0])
         for store in folders:
             if store.kind() in ("file", "other"):
-                raise UsageError(f"{store.location} is not a folder")
+                raise UsageError(f"'{store.location}' is not a folder")
         if format_of_name(target) and folders[0].kind() == "absent":
             remedy = "end it with /"
-            raise UsageError(f"{target} looks like one image, but OUT must be a folder", remedy)
+            raise UsageError(f"'{target}' looks like one image, but OUT must be a folder", remedy)
         if target.lower().endswith(_UNWRITTEN) and folders[0].kind() == "absent":
             remedy = "write .tar, .tar.gz, .zip or .parquet, or end a folder with /"
-            raise UsageError(f"{target} is a kind of file that cannot be written", remedy)
+            raise UsageError(f"'{target}' is a kind of file that cannot be written", remedy)
         return folders
 
     @abstractmethod

@@ -50,7 +50,7 @@ class TarPacker:
     def _keep_apart(self, source: str, names: list[str]) -> None:
         """A loader takes neighbours with one key for one sample."""
         if split_key(names[0])[0] == self._last_key and source != self._last_source:
-            raise Unfit(f"has the key of the sample before it, which is from {self._last_source}")
+            raise Unfit(f"has the key of the sample before it, which is from '{self._last_source}'")
         self._last_key, self._last_source = split_key(names[-1])[0], source
 
 
@@ -79,7 +79,7 @@ def _new_names(files: Sequence[File], taken: Collection[str]) -> list[str]:
     counts = Counter(file.name for file in files)
     for name, count in counts.items():
         if count > 1 or name in taken:
-            raise Unfit(f"would give {name}, as an earlier member does")
+            raise Unfit(f"would give '{name}', as an earlier member does")
     return list(counts)
 
 
@@ -102,7 +102,7 @@ class Packers:
         need_pyarrow("writing Parquet")
         if any(isinstance(step, ObjectStep) for step in request.steps):
             folder = "--unpack" if source.containers else "a folder as OUT"
-            remedy = f"give {folder}, then convert --pack parquet"
+            remedy = f"give '{folder}', then convert --pack parquet"
             raise UsageError("crops of objects cannot be written as Parquet", remedy)
         if source.kind != "parquet":
             from imgbatch.sinks.parquet_members import schema_for

@@ -78,7 +78,7 @@ class MembersAsColumns:
                 continue
             column = "image" if number == 0 and sample.has_image else _column_of(file.name)
             if column not in self._kinds or column in row:
-                cause = f"{file.name} has no column, since the first samples have no such member"
+                cause = f"'{file.name}' has no column, since the first samples have no such member"
                 raise Unfit(cause, "unpack the tars, and pack the folder")
             row[column] = self._value(column, file.name, data)
         if self._labels:
@@ -91,7 +91,7 @@ class MembersAsColumns:
         try:
             return data.decode("utf-8-sig") if self._kinds[column] == pa.string() else data
         except UnicodeDecodeError:
-            raise Unfit(f"{name} is not UTF-8, as text in Parquet must be") from None
+            raise Unfit(f"'{name}' is not UTF-8, as text in Parquet must be") from None
 
     def _table(self, rows: list[Json]) -> Any:
         return pa.Table.from_pylist(rows, self._schema)

@@ -33,7 +33,7 @@ def shared_columns(containers: Sequence[Container]) -> Columns:
     for other in others:
         schemas = columns.schema, other.columns.schema
         if schemas[0] != schemas[1] or features_of(schemas[0]) != features_of(schemas[1]):
-            cause = f"{first.name} and {other.name} differ in their columns or classes"
+            cause = f"'{first.name}' and '{other.name}' differ in their columns or classes"
             raise UsageError(cause, "give each as IN by itself")
     return columns
 

@@ -23,7 +23,7 @@ class Preview:
             is_at_risk = self._file.existing and not settings.overwrite
             if is_at_risk and _SIGNATURE not in read_file(location):
                 raise UsageError(
-                    f"{shown(location)} exists", "name another --preview, or add --overwrite"
+                    f"'{shown(location)}' exists", "name another --preview, or add --overwrite"
                 )
 
     def draw(self, crew: Crew, groups: list[list[Sample]]) -> None:

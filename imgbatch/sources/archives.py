@@ -140,10 +140,10 @@ def open_archives(
         try:
             archive = opened.get(tar.name) or open_one(tar, _members(listing.store, tar))
         except (SampleError, OSError) as error:
-            raise UsageError(f"{shown} {error}", "mend it, or give the others as IN") from None
+            raise UsageError(f"'{shown}' {error}", "mend it, or give the others as IN") from None
         if not archive.has_images:
             remedy = "if it has the labels of another tar, extract both into one folder"
-            raise UsageError(f"{shown} holds no image", remedy)
+            raise UsageError(f"'{shown}' holds no image", remedy)
     return Archives([opened[tar.name] for tar in tars.containers], tars, listing, settings)
 
 

@@ -67,12 +67,12 @@ def _parquets(
     images = sum(map(may_hold_images, listing.entries))
     if images > _MOST_FIGURES or (images and not has_pyarrow()):
         return None
-    need_pyarrow(f"reading {listing.store.describe(entries[0].name)}")
+    need_pyarrow(f"reading '{listing.store.describe(entries[0].name)}'")
     from imgbatch.sources.parquet import Parquets
 
     source = Parquets(listing, entries, _form_of_rows(target, settings), steps, settings)
     if not (source.containers or images):
-        cause = f"no column of {listing.store.describe(entries[0].name)} holds images"
+        cause = f"no column of '{listing.store.describe(entries[0].name)}' holds images"
         raise UsageError(cause, "if it has only their URLs or paths, fetch them first")
     return source if source.row_count > images or not images else None
 
@@ -88,4 +88,4 @@ def _remedy(source: Source, settings: Settings) -> str | None:
     if settings.include or settings.exclude:
         return "check --include and --exclude"
     zips = [name for name in source.survey.left_behind if container_kind(name) == "zip"]
-    return f"give a zip such as {zips[0]} as IN by itself" if zips else None
+    return f"give a zip such as '{zips[0]}' as IN by itself" if zips else None

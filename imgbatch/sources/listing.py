@@ -97,11 +97,11 @@ def _locate(location: str) -> tuple[Store, list[str] | None]:
         return parent, [name]
     if "{" in location and is_shard_name(name_of(location).removesuffix("}")):
         return expand_braces(location)
-    raise UsageError(f"{shown(location)} does not exist")
+    raise UsageError(f"'{shown(location)}' does not exist")
 
 
 def _walk(store: Store, closed: list[Store]) -> list[Entry]:
-    log.info(f"listing {store.location}")
+    log.info(f"listing '{store.location}'")
     return _without_outputs(store, store.walk(closed))
 
 
@@ -115,7 +115,7 @@ def _without_outputs(store: Store, found: Iterable[Entry]) -> list[Entry]:
         folder = posixpath.dirname(journal.name) + "/"
         if folder != "/" and folder not in made and _is_made_from(store, journal):
             made += (folder,)
-            log.warning(f"passing over {store.describe(folder)}, which was made from this folder")
+            log.warning(f"passing over '{store.describe(folder)}', which was made from this folder")
     return [entry for entry in entries if not entry.name.startswith(made)] if made else entries
 
 

@@ -126,7 +126,7 @@ def _prepare_crops(files: Sequence[RowFile]) -> None:
     firsts = (itertools.islice(series[0], _FIRST_ROWS) for series in by_series(files).values())
     parts = (part for sample in itertools.chain(*firsts) for part in sample.parts)
     if not any(part.role == "row" and (part.about.boxes or part.about.texts) for part in parts):
-        cause = f"found no objects to crop in {files[0].span.store.describe(files[0].span.name)}"
+        cause = f"found no objects to crop in '{files[0].span.store.describe(files[0].span.name)}'"
         raise UsageError(
             cause, "if it has boxes, give them an area, or make them corners named xyxy"
         )

@@ -18,7 +18,7 @@ def read_recipe(path: str, format: str | None) -> tuple[list[Step], dict[str, An
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not JSON: {error}") from None
+        raise UsageError(f"'{path}' is not JSON: {error}") from None
     try:
         if hugging_face_recipe.is_config(document):
             steps = hugging_face_recipe.steps_of(document, as_array=format in (None, "npy"))

@@ -43,7 +43,7 @@ class ArchiveStore(Store):
         return self._file.store.each(action, items)
 
     def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
-        raise io.UnsupportedOperation(f"{self.location} can only be read")
+        raise io.UnsupportedOperation(f"'{self.location}' can only be read")
 
     draft = remove = journals = append_journal = _refuse
 

@@ -17,9 +17,9 @@ def expand(pattern: str, shown: str) -> list[str]:
         if (count := _count_names(pattern)) <= _MOST_NAMES:
             return list(dict.fromkeys(braceexpand(pattern)))
     except ValueError, RecursionError:
-        raise UsageError(f"the braces in {shown} do not match") from None
+        raise UsageError(f"the braces in '{shown}' do not match") from None
     raise UsageError(
-        f"{shown} names {count:,} files, and at most {_MOST_NAMES:,} are taken",
+        f"'{shown}' names {count:,} files, and at most {_MOST_NAMES:,} are taken",
         "check the range, or give their folder as IN",
     )
 

@@ -34,7 +34,7 @@ def kind_of_out(target: str | None, settings: Settings) -> Kind | None:
         return asked or "tar"
     named = container_kind(name_of(target)) if target and is_one_container(target) else None
     if named and asked not in (None, named):
-        cause = f"{name_of(target or '')} does not match --pack {asked}"
+        cause = f"'{name_of(target or '')}' does not match --pack {asked}"
         raise UsageError(cause, "drop one or the other")
     return named or asked
 

@@ -76,7 +76,7 @@ class LocalDraft:
 
 def explained(shown: str, error: OSError) -> ImgbatchError:
     if error.errno in _OF_ONE_NAME:
-        return SampleError(f"cannot write {shown}: {reason(error)}")
+        return SampleError(f"cannot write '{shown}': {reason(error)}")
     return stopping(shown, error)
 
 
@@ -100,4 +100,4 @@ def write_all(descriptor: int, data: bytes) -> None:
 def stopping(shown: str, error: OSError) -> RunError:
     full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
     remedy = "make room, then run the same command to finish" if full else None
-    return RunError(f"cannot write {shown}: {reason(error)}", remedy)
+    return RunError(f"cannot write '{shown}': {reason(error)}", remedy)

@@ -37,7 +37,7 @@ def _remote_name(line: str, store: Store) -> str:
     """A line is a URL inside IN, or a path from IN."""
     if split_query(line)[1]:
         raise UsageError(
-            f"the listed {without_secrets(line)} has a query of its own",
+            f"the listed '{without_secrets(line)}' has a query of its own",
             "list plain names, and give IN a query that serves them all",
         )
     relative = line.removeprefix(store.resolved + "/").removeprefix(store.describe(""))
@@ -55,7 +55,8 @@ def _local_name(line: str, store: Store) -> str:
     found = [name for name in inside if store.entry(name)]
     if len(found) > 1:
         raise UsageError(
-            f"the listed {line} may be {' or '.join(found)} in IN", "list absolute paths"
+            f"the listed '{line}' may be {' or '.join(map(repr, found))} in IN",
+            "list absolute paths",
         )
     if not found and (
         not inside or (os.path.lexists(line) and inside == [posixpath.normpath(line)])
@@ -66,7 +67,7 @@ def _local_name(line: str, store: Store) -> str:
 
 def _outside(line: str, store: Store) -> UsageError:
     return UsageError(
-        f"the listed {without_secrets(line)} is outside {store.location}",
+        f"the listed '{without_secrets(line)}' is outside '{store.location}'",
         "give a folder that holds it",
     )
 

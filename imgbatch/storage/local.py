@@ -105,14 +105,14 @@ class LocalStore(Store):
         except FileNotFoundError:
             pass
         except OSError as error:
-            raise RunError(f"cannot remove {self.describe(name)}: {reason(error)}") from None
+            raise RunError(f"cannot remove '{self.describe(name)}': {reason(error)}") from None
         with contextlib.suppress(OSError):  # a loader may take an empty folder for a class
             while name := posixpath.dirname(name):
                 os.rmdir(native(self._prefix + name))
 
     def draft(self, name: str, owner: str) -> LocalDraft:
         if ban := system.describe_ban(name):
-            raise SampleError(f"cannot write {self.describe(name)}: {ban}")
+            raise SampleError(f"cannot write '{self.describe(name)}': {ban}")
         return LocalDraft(native(self._prefix + name), self.describe(name), owner)
 
     def brief_draft(self, name: str, owner: str) -> Draft:
@@ -170,7 +170,7 @@ class LocalStore(Store):
     def locked(self, writer: str) -> Iterator[None]:
         """The lock has a file of its own: on SMB, only its holder can write to a locked file."""
         path = native(f"{self._prefix}{_LOCK_PREFIX}{writer}")
-        notice = f"waiting for another run that writes to {self.location}"
+        notice = f"waiting for another run that writes to '{self.location}'"
         with contextlib.ExitStack() as held:
             try:
                 make_folders(native(self._prefix))

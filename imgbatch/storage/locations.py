@@ -57,7 +57,7 @@ def open_zip(location: str, inside: str = "") -> Store:
         raise UsageError(f"zip://{inside} names no zip", "give it as zip://FOLDER::FILE.zip")
     store, name = open_parent(location)
     if (entry := store.entry(name)) is None or entry.error:
-        raise UsageError(f"{shown(location)} {entry.error if entry else 'does not exist'}")
+        raise UsageError(f"'{shown(location)}' {entry.error if entry else 'does not exist'}")
     return ZipStore(f"{shown(location)}/{inside}".rstrip("/"), store, entry, inside)
 
 
@@ -102,7 +102,7 @@ def expand_braces(pattern: str) -> tuple[Store, list[str]]:
     start = bare.partition("{")[0].rfind("/") + 1
     names = braces.expand(bare[start:], shown(pattern))
     if any(".." in name.split("/") for name in names):
-        raise UsageError(f"{shown(pattern)} would lead outside OUT")
+        raise UsageError(f"'{shown(pattern)}' would lead outside OUT")
     return open_parent(bare[:start] + query)[0], names
 
 
@@ -112,4 +112,4 @@ def read_file(location: str) -> bytes:
     try:
         return store.read(name)
     except OSError as error:
-        raise UsageError(f"cannot read {shown(location)}: {reason(error)}") from None
+        raise UsageError(f"cannot read '{shown(location)}': {reason(error)}") from None

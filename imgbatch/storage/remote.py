@@ -107,7 +107,10 @@ class RemoteStore(Store):
             return self._read_range(name, start, count) if count else b""
 
     def remove(self, name: str) -> None:
-        with self._asking(f"remove {self.describe(name)}"), contextlib.suppress(FileNotFoundError):
+        with (
+            self._asking(f"remove '{self.describe(name)}'"),
+            contextlib.suppress(FileNotFoundError),
+        ):
             self._system.rm_file(self._path(name))
 
     def draft(self, name: str, owner: str) -> RemoteDraft:
@@ -115,12 +118,12 @@ class RemoteStore(Store):
         try:
             key = self._path(name).partition("/")[2].encode()
         except UnicodeEncodeError:
-            raise SampleError(f"cannot write {shown}: a key must be UTF-8") from None
+            raise SampleError(f"cannot write '{shown}': a key must be UTF-8") from None
         if len(key) > _LONGEST_KEY:
-            raise SampleError(f"cannot write {shown}: the key is too long")
+            raise SampleError(f"cannot write '{shown}': the key is too long")
 
         def upload(spool: Spool) -> None:
-            with self._asking(f"write {shown}"):
+            with self._asking(f"write '{shown}'"):
                 self._upload(name, spool, owner)
 
         return RemoteDraft(Spool(shown), self._future_version, upload, lambda: self.remove(name))
@@ -138,7 +141,7 @@ class RemoteStore(Store):
         name = f"{JOURNAL_PREFIX}{writer}-{os.urandom(8).hex()}"
         with contextlib.closing(Spool(self.describe(name))) as spool:
             spool.write(lines)
-            with self._asking(f"write to {self.location}"):
+            with self._asking(f"write to '{self.location}'"):
                 self._upload(name, spool, writer)
 
     def each[T, R](self, action: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
@@ -234,9 +237,9 @@ class RemoteStore(Store):
             return self._connect()
         except ImportError as error:
             remedy = "install imgbatch's s3 extra, or the provider's fsspec package"
-            raise UsageError(f"cannot open {self.location} ({error})", remedy) from None
+            raise UsageError(f"cannot open '{self.location}' ({error})", remedy) from None
         except Exception as error:
-            raise RunError(f"cannot open {self.location}: {self._cause(error)}") from None
+            raise RunError(f"cannot open '{self.location}': {self._cause(error)}") from None
 
     @contextlib.contextmanager
     def _asking(self, action: str, kind: type[ImgbatchError] = RunError) -> Iterator[None]:
@@ -251,12 +254,12 @@ class RemoteStore(Store):
             raise kind(f"cannot {action}: {self._cause(error)}") from None
 
     def _reaching(self) -> contextlib.AbstractContextManager[None]:
-        return self._asking(f"reach {self.location}", UsageError)
+        return self._asking(f"reach '{self.location}'", UsageError)
 
     @contextlib.contextmanager
     def _reading(self, name: str) -> Iterator[None]:
         """One file's fault is an OSError. The store's stops the run, or every file would fail."""
-        with self._asking(f"read {self.describe(name)}"):
+        with self._asking(f"read '{self.describe(name)}'"):
             try:
                 yield
                 return
@@ -269,7 +272,7 @@ class RemoteStore(Store):
         raise OSError(errno.EIO, self._cause(fault))
 
     def _list(self, prefix: str = "") -> dict[str, Entry]:
-        with self._asking(f"list {self.location}"):
+        with self._asking(f"list '{self.location}'"):
             found = self._find(prefix)
             return {n: self._entry(n, info) for n, info in found if n and not n.endswith("/")}
 

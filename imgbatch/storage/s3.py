@@ -89,7 +89,7 @@ class S3Store(RemoteStore):
             if _code(error) != "AccessDenied":
                 raise
             raise Unlistable(
-                f"cannot list {self.location}: {self._cause(error)}",
+                f"cannot list '{self.location}': {self._cause(error)}",
                 "allow s3:ListBucket, or for IN name the files with --files-from",
             ) from None
 

@@ -27,9 +27,9 @@ class Span:
             try:
                 piece = self.read(done, count)
             except OSError as error:
-                raise SampleError(f"{self.name} cannot be read: {reason(error)}") from None
+                raise SampleError(f"'{self.name}' cannot be read: {reason(error)}") from None
             if len(piece) < count:
-                raise SampleError(f"{self.name} is truncated")
+                raise SampleError(f"'{self.name}' is truncated")
             yield piece
 
     def read(self, start: int, count: int) -> bytes:

@@ -154,7 +154,7 @@ def _refusal(name: str, header: tarfile.TarInfo, source: _Forward) -> str | None
 
 def _data(name: str, size: int, source: _Forward) -> bytes:
     if len(data := source.read(size)) < size:
-        raise tarfile.ReadError(f"it ends inside {name}")
+        raise tarfile.ReadError(f"it ends inside '{name}'")
     return data
 
 

@@ -16,7 +16,7 @@ _one_at_a_time = threading.RLock()  # threads cannot share an SFTP connection
 
 class TreeStore(RemoteStore):
     def remove_drafts(self, folders: Iterable[str], owner: str) -> None:
-        with self._asking(f"write to {self.location}"):
+        with self._asking(f"write to '{self.location}'"):
             for folder in folders:
                 for name, _ in self._children(folder):
                     if posixpath.basename(name).startswith(f"{TEMPORARY_PREFIX}{owner}-"):

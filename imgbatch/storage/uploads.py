@@ -67,7 +67,7 @@ class Spool:
         except OSError as error:
             folder = tempfile.tempdir or "TMPDIR"
             raise RunError(
-                f"cannot keep {self._shown} in {folder} until it is uploaded: {reason(error)}",
+                f"cannot keep '{self._shown}' in '{folder}' until it is uploaded: {reason(error)}",
                 "set TMPDIR to a folder with room, then run the same command to finish",
             ) from None
 

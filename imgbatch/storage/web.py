@@ -81,7 +81,7 @@ class WebStore(RemoteStore):
 
     def _find(self, prefix: str) -> list[tuple[str, Info]]:
         raise Unlistable(
-            f"cannot list {self.location}, as it is on a web server",
+            f"cannot list '{self.location}', as it is on a web server",
             "for IN, name the files with --files-from or a brace pattern",
         )
 

@@ -138,7 +138,7 @@ def _directory(file: Span) -> list[zipfile.ZipInfo]:
         cause = reason(error)
     except _DAMAGE as error:
         cause = str(error)
-    raise UsageError(f"{file.store.describe(file.name)} is not a readable zip ({cause})")
+    raise UsageError(f"'{file.store.describe(file.name)}' is not a readable zip ({cause})")
 
 
 def _opened(file: Span) -> zipfile.ZipFile:

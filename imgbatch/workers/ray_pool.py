@@ -37,7 +37,7 @@ def _refuse_unshared_out(request: Request) -> None:
     out = request.outputs[0]
     if not (out.remote or request.settings.dry_run or out.entry(JOURNAL_PREFIX + request.writer)):
         raise RunError(
-            f"the Ray node {socket.gethostname()} does not see {out.location}",
+            f"the Ray node {socket.gethostname()} does not see '{out.location}'",
             "use object storage, or a file system that every node mounts at the same path",
         )
 

@@ -92,7 +92,7 @@ class Worker:
                     parts[position] = part._replace(data=self._read(part))
                 except (OSError, MemoryError) as error:
                     cause = reason(error) if isinstance(error, OSError) else "out of memory"
-                    which = f"{part.name} " if position else ""
+                    which = f"'{part.name}' " if position else ""
                     return sample._replace(error=f"{which}cannot be read: {cause}")
         return sample._replace(parts=tuple(parts))
 
