@@ -10,7 +10,7 @@ from PIL import Image
 
 from imgbatch import Pipeline
 from imgbatch.codecs import pillow_bridge
-from tests.support import assert_same, make_photos
+from tests.support import assert_same, noise, save
 
 
 def test_files_are_decoded_at_the_same_time(tmp_path, monkeypatch):
@@ -22,7 +22,7 @@ def test_files_are_decoded_at_the_same_time(tmp_path, monkeypatch):
             load_into(*arguments)
 
     monkeypatch.setattr(pillow_bridge, "load_into", load_together)
-    paths = make_photos(tmp_path, 8, "bmp")
+    paths = [save(noise(40, 30, "L", n), tmp_path / f"{n}.bmp") for n in range(8)]  # for Pillow
     arrays = Pipeline("resize --size 9", jobs=2).to_arrays(paths)
     for array, path in zip(arrays, paths, strict=True):
         assert_same(array, Image.open(path).resize((9, 9)))
@@ -43,7 +43,7 @@ def test_pillows_settings_come_back_when_the_last_thread_leaves():
 FORK_INSIDE = """
 import io, os, signal, sys, threading, time
 import PIL.Image, imgbatch
-PIL.Image.new("RGB", (90, 90)).save(file := io.BytesIO(), "bmp")
+PIL.Image.new("L", (90, 90)).save(file := io.BytesIO(), "bmp")
 crop, inside = imgbatch.Pipeline("random-resized-crop --size 50"), threading.Event()
 before = PIL.Image.MAX_IMAGE_PIXELS
 def work():
@@ -68,8 +68,8 @@ sys.exit(bool(os.waitpid(child, 0)[1]))
         "imgbatch.in_memory.calls",
         "imgbatch.codecs.bmp",
         "cached",
-        "Draws._generator",
-        "Plan.source_box",
+        "Draws.uniform",
+        "Plan.__init__",
         "BmpImageFile._open",
         "catch_warnings.__enter__",
     ],
