@@ -32,6 +32,12 @@ def _converting(count, name, extension, peers=_PILLOW):
     return Job("web", count, options, [["shorter", 256]], peers, {"format": extension})
 
 
+def _drafting(gap):
+    """Pillow's `draft` leaves its filter a factor of `gap` to shrink by. --fast leaves 2."""
+    peers = (*_PILLOWS, "pyvips") if gap == 2 else _PILLOWS
+    return Job("camera", 300, "resize --shorter 512 --fast", [["shorter", 512]], peers, {"draft": gap})
+
+
 MAIN = [
     _shorter("web", 4000),
     Job("web", 2500, "resize --min-size 512", [["min_size", 512]]),
@@ -53,14 +59,7 @@ MAIN = [
     ),
     _shorter("thumbnails", 24000, 32),
     _shorter("camera", 210, 512),
-    Job(
-        "camera",
-        300,
-        "resize --shorter 512 --fast",
-        [["shorter", 512]],
-        (*_PILLOWS, "pyvips"),
-        {"draft": True},
-    ),
+    _drafting(2),
     _shorter("png", 1200),
 ]
 _NORMALIZE = "run --preset clip --step 'normalize --mean 0.45 --std 0.225' --format npy"
@@ -96,6 +95,7 @@ OTHERS = [
     _converting(1200, "png", ".png", PEERS),
     _converting(400, "webp", ".webp"),
     _converting(80, "avif", ".avif"),
+    _drafting(1),
     _shorter("panoramas", 120, 512),
     _shorter("grey", 6000),
     _shorter("progressive", 1600),

@@ -24,7 +24,7 @@ _ROWS = {
     "Web JPEGs: resize 256, crop 224": ("crop", "web", 888),
     "Web JPEGs: resize 256, crop 224, normalize": ("validate", "web", 888),
     "Web JPEGs: random crop 224, flip, normalize": ("train", "web", 888),
-    "64x48 JPEGs: random crop 32, flip, normalize": ("small", "thumbnails", 4000),
+    "64x64 JPEGs: random crop 32, flip, normalize": ("small", "thumbnails", 4000),
     "Camera JPEGs: resize 256, crop 224, normalize": ("validate", "camera", 24),
     "PNGs: resize 256, crop 224, normalize": ("validate", "png", 120),
 }

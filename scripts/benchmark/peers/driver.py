@@ -1,6 +1,6 @@
 """What every peer script shares. Usage: SCRIPT IN OUT JOB [PROCESSES]
 
-JOB is JSON: {"steps": [[name, argument], ...], "format": ".png", "copies": 8, "draft": true}.
+JOB is JSON: {"steps": [[name, argument], ...], "format": ".png", "copies": 8, "draft": 2}.
 """
 
 import functools

@@ -97,8 +97,8 @@ def convert(source, target, job):
 
         pillow_heif.register_heif_opener()
     image = Image.open(source)
-    if job.get("draft"):
-        image.draft(None, fitted(*job["steps"][0], *image.size))
+    if gap := job.get("draft"):
+        image.draft(None, [gap * side for side in fitted(*job["steps"][0], *image.size)])
     animated = image.format != "MPO" and getattr(image, "is_animated", False)
     frames = [f.convert("RGB") for f in ImageSequence.Iterator(image)] if animated else [image]
     stem, extension = os.path.splitext(target)
