@@ -62,7 +62,8 @@ def pair_named(
     )
     if not (by_image or is_known or dataset.listing.is_named) and dataset.images:
         raise Unmatched(
-            f"no file in '{store.location}' has the name of an image in '{dataset.stores[0].location}'",
+            f"no file in '{store.location}' has the name of an image "
+            f"in '{dataset.stores[0].location}'",
             f"check the folder that --{folder.option} names, and any suffix",
         )
     paired = {entry.name for entries in by_image.values() for entry in entries}

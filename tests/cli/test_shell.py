@@ -78,7 +78,7 @@ def test_a_list_never_leads_outside(imgbatch, entry):
     save(photo(9, 5), "beside.jpg")
     listing = f"000.jpg\n{entry}\n".encode()
     assert (
-        "is outside in"
+        "is outside 'in'"
         in imgbatch("pad-square --files-from - in out", input=listing, status=2).stderr
     )
     assert not Path("out").exists()

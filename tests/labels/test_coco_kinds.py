@@ -214,5 +214,5 @@ def test_a_panoptic_mask_is_named_like_its_image(image, mask, image_out, mask_ou
 
 
 def test_panoptic_segments_are_never_estimated():
-    with pytest.raises(SampleError, match=r"mask a\.png.*--masks"):
+    with pytest.raises(SampleError, match=r"mask 'a\.png'.*--masks"):
         moved(panoptic_mask(0)[1], DOUBLE)

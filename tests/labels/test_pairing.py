@@ -52,7 +52,7 @@ def test_an_image_without_exactly_one_sound_mask_is_absent():
     data.write("masks/broken.png", tree("masks")["broken.png"][:-30])
     data.write("images/broken.txt", "a caption")
     failed = errors(run("pad-square", masks=MASKS, sidecars="txt"))
-    assert "no mask named none.*" in failed["none.png"]
+    assert "no mask named 'none.*'" in failed["none.png"]
     assert "two.bmp, two.png" in failed["two.png"]
     assert failed["broken.png"].startswith("mask broken.png: ")
     assert list(tree("out")) == ["images/good.png", "masks/good.png"]

@@ -52,7 +52,7 @@ def test_several_coco_files_of_one_image_stay_apart():
 
 def test_a_cut_coco_file_refuses_the_run():
     put({"a.jpg": None, "all.json": json.dumps(coco("a.jpg"))[:-9]})
-    with pytest.raises(UsageError, match=r"in/all.json is not JSON.*--images-only"):
+    with pytest.raises(UsageError, match=r"'in/all.json' is not JSON.*--images-only"):
         run()
     run(exclude="*.json")
 

@@ -87,7 +87,7 @@ def test_coordinates_are_not_outvoted_by_another_folder_of_captions():
     put({f"captioned/{n}.jpg": None for n in range(9)})
     put({f"captioned/{n}.txt": "a cat" for n in range(9)})
     put({"faces/a.jpg": None, "faces/a.txt": "1\n10 5 40 20\n"})
-    with pytest.raises(UsageError, match=r"faces/a.txt .* coordinates"):
+    with pytest.raises(UsageError, match=r"faces/a.txt' .* coordinates"):
         run()
 
 

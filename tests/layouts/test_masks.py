@@ -68,7 +68,7 @@ def test_a_jpeg_mask_becomes_a_png_and_one_of_another_size_fails():
 
 def test_a_mask_that_fits_two_images_is_a_question():
     put({"left/a.jpg": None, "right/a.jpg": None, "masks/a.png": class_map()})
-    with pytest.raises(UsageError, match=r"left/a.jpg or to right/a.jpg; .*--exclude"):
+    with pytest.raises(UsageError, match=r"'left/a.jpg' or to 'right/a.jpg'; .*--exclude"):
         run(RESIZE)
     assert run(RESIZE, exclude="right/*").recognised == ["masks: 1 masks/*.png"]
 
@@ -144,7 +144,7 @@ def test_it_stays_lossless_whatever_the_format_and_its_name_is_guarded():
     assert {record.status for record in run_here(RESIZE, format="webp")} == {"skipped"}
     put({"a.png": "mine"}, "taken")
     [error] = filter(None, (each.error for each in run_here(RESIZE, target="taken", format="webp")))
-    assert "taken/a.png exists" in error
+    assert "'taken/a.png' exists" in error
 
 
 def test_a_fill_or_a_colour_is_for_the_class_maps_only_if_there_are_no_photos():
@@ -282,7 +282,7 @@ def test_a_smaller_depth_map_is_scaled_but_never_cut_apart_from_its_image():
     put({"rgb/a.png": None, "depth/a.png": DEPTH.resize((50, 25))})
     run(RESIZE)
     assert_moved_as_mask("depth/a.png")
-    with pytest.raises(UsageError, match=r"depth/a.png has another size than rgb/a.png"):
+    with pytest.raises(UsageError, match=r"'depth/a.png' has another size than 'rgb/a.png'"):
         run("crop --size 20", target="cut")
 
 
@@ -306,7 +306,7 @@ def test_a_flat_drawing_takes_the_format_that_is_asked_for(mode, photos):
 def test_the_question_about_a_picture_beside_a_photo_offers_masks():
     put({"a.jpg": None, "a.png": photo(100, 50).quantize(256)})
     put({"a.json": {"shapes": [], "imagePath": "a.jpg"}})
-    with pytest.raises(UsageError, match=r"a.jpg or to a.png; .*--masks"):
+    with pytest.raises(UsageError, match=r"'a.jpg' or to 'a.png'; .*--masks"):
         run()
     put({"a.png": class_map("P")})
     assert run().recognised == ["masks: 1 *.png", "labelme: 1 file"]

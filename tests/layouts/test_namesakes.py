@@ -83,7 +83,7 @@ def test_named_labels_of_one_split_go_to_that_split_alone():
 
 def test_named_labels_that_fit_two_splits_are_a_question():
     put({"images/train/1.jpg": None, "images/val/1.jpg": None, "labels/1.txt": ROW})
-    with pytest.raises(UsageError, match=r"train/1.jpg or to val/1.jpg"):
+    with pytest.raises(UsageError, match=r"'train/1.jpg' or to 'val/1.jpg'"):
         run(source="in/images", yolo=("in/labels", "moved"), shard_size=9)
     assert not tree(".").keys() - {f"in/{name}" for name in tree("in")}
 

@@ -46,7 +46,7 @@ def test_named_labels_are_found_from_the_root(given):
 def test_named_labels_that_match_no_image_refuse_the_run_and_fail_a_check(imgbatch):
     put({"images/a.jpg": None, "labels/b.txt": ROW})
     said = imgbatch("pad-square --yolo in/labels moved in/images out", status=2).stderr
-    assert "no file in in/labels has the name of an image" in said
+    assert "no file in 'in/labels' has the name of an image" in said
     assert imgbatch("check --yolo in/labels in/images", status=1).stderr == said
 
 
@@ -106,7 +106,7 @@ def test_a_split_that_lies_outside_in_is_refused():
         ULTRALYTICS
         | {"data.yaml": f"train: images/train\nval: {os.path.abspath('other')}\n{NAMES}"}
     )
-    with pytest.raises(UsageError, match="other, which is not in IN"):
+    with pytest.raises(UsageError, match="other', which is not in IN"):
         run()
 
 
@@ -155,7 +155,7 @@ def darknet(texts, folder="obj"):
 
 def test_one_label_among_backgrounds_is_enough():
     darknet(["\n"] * 35 + [ROW] + [""] * 3)
-    with pytest.raises(UsageError, match=r"35.txt and its like may be captions or YOLO"):
+    with pytest.raises(UsageError, match=r"35.txt' and its like may be captions or YOLO"):
         run()
     put({"classes.txt": "thing"})
     run()
@@ -165,7 +165,7 @@ def test_one_label_among_backgrounds_is_enough():
 def test_each_folder_of_texts_is_judged_by_itself():
     darknet([ROW])
     darknet(["a cat"] * 5, "captioned")
-    with pytest.raises(UsageError, match=r"obj/0.txt and its like may be captions or YOLO"):
+    with pytest.raises(UsageError, match=r"obj/0.txt' and its like may be captions or YOLO"):
         run()
     put({"classes.txt": "thing"})
     run()
@@ -178,7 +178,7 @@ def test_a_split_outside_in_is_not_taken_for_its_namesake(start, split):
     put({"x/b.jpg": None, "images/val/a.jpg": None}, "other")
     path = f"{start.format(os.path.abspath('other'))}/{split}"
     put(ULTRALYTICS | {"data.yaml": f"train: images/train\nval: {path}\n{NAMES}"})
-    with pytest.raises(UsageError, match=f"other/{split}, which is not in IN"):
+    with pytest.raises(UsageError, match=f"other/{split}', which is not in IN"):
         run()
     run(source="in/data.yaml")
     assert yaml.safe_load(text("in/data.yaml"))["val"] == f"../other/{split}"
@@ -199,7 +199,7 @@ def test_listed_images_outside_the_yaml_files_folder_move_too(start):
     lines = f"./images/train/a.jpg\n{start.format(os.path.abspath('other'))}/images/val/a.jpg\n"
     put(ULTRALYTICS | {"data.yaml": f"train: all.txt\n{NAMES}", "all.txt": lines + "gone.jpg\n"})
     with pytest.raises(
-        UsageError, match=r"all.txt leads to .*other/images/val/a.jpg, which is not"
+        UsageError, match=r"all.txt' leads to .*other/images/val/a.jpg', which is not"
     ):
         run()
     assert run(source="in/data.yaml").orphans == [os.path.abspath("in/all.txt: gone.jpg")]
@@ -229,8 +229,8 @@ def test_a_table_may_name_the_mask_of_an_image_that_the_yaml_file_leaves_out():
 def test_labels_next_door_are_pointed_out(source, imgbatch):
     put(ULTRALYTICS)
     said = imgbatch(f"pad-square {source} out").stderr
-    assert "the labels in in/labels are not in IN, and stay behind" in said
-    assert "give in as IN" in said
+    assert "the labels in 'in/labels' are not in IN, and stay behind" in said
+    assert "give 'in' as IN" in said
     assert "stay behind" not in imgbatch(f"pad-square --images-only {source} bare").stderr
 
 
@@ -244,4 +244,4 @@ def test_a_split_that_is_an_empty_folder_stays_in_the_yaml_file():
 
 def test_annotations_beside_a_split_are_pointed_out(imgbatch):
     put({"val2017/a.jpg": None, "annotations/instances_val2017.json": "{}"})
-    assert "in/annotations are not in IN" in imgbatch("pad-square in/val2017 out").stderr
+    assert "'in/annotations' are not in IN" in imgbatch("pad-square in/val2017 out").stderr

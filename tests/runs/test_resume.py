@@ -47,7 +47,7 @@ def test_changed_options_are_no_resume(imgbatch, finished, change):
 def test_a_file_of_the_user_is_never_replaced_unasked(imgbatch, finished, name):
     Path("out", name).write_bytes(b"retouched")
     os.remove("out/000.jpg")
-    assert f"out/{name} exists" in imgbatch(f"{RESIZE} --save-attrs in out", status=2).stderr
+    assert f"'out/{name}' exists" in imgbatch(f"{RESIZE} --save-attrs in out", status=2).stderr
     assert not Path("out/000.jpg").exists()
     imgbatch(f"{RESIZE} --save-attrs --overwrite in out")
     assert tree("out") == finished

@@ -81,14 +81,14 @@ def test_of_two_plans_that_give_one_name_the_later_fails(options):
     for _ in range(2):
         records = run_here([Named()], **options)
         [failed] = [record for record in records if record.error]
-        assert (failed.input, failed.error[:18]) == ("a_b.png", "would give a_b.png")
+        assert (failed.input, failed.error[:20]) == ("a_b.png", "would give 'a_b.png'")
 
 
 def test_a_name_that_the_plan_chose_never_replaces_a_file_of_the_user():
     save(noise(40, 10), "in/a.png")
     data.write("out/a_20.png", "mine")
     [record] = run_here([Columns()])
-    assert "out/a_20.png exists" in record.error
+    assert "'out/a_20.png' exists" in record.error
     assert tree("out") == {"a_20.png": b"mine"}
 
 

@@ -149,7 +149,7 @@ def test_the_parts_of_a_split_must_have_the_same_options():
     make_photos("in", 8)
     run_here(CROP, shard=(0, 2))
     before = tree("out", hidden=True)
-    with pytest.raises(UsageError, match="another --shard of out has other steps"):
+    with pytest.raises(UsageError, match="another --shard of 'out' has other steps"):
         run_here(CROP, shard=(1, 2), seed=1)
     assert tree("out", hidden=True) == before
     for index in range(2):
@@ -287,7 +287,7 @@ def test_a_caption_that_the_user_emptied_is_not_refilled():
     run_here(CROP)
     Path("out/a.txt").write_text("")
     os.utime("out/a.txt", (1, 1))
-    with pytest.raises(UsageError, match=r"a\.txt exists"):
+    with pytest.raises(UsageError, match=r"a\.txt' exists"):
         run_here(CROP)
     assert Path("out/a.txt").read_text() == ""
 

@@ -117,7 +117,7 @@ def test_a_write_failure_stops_the_run_with_one_message(imgbatch):
         resource.setrlimit(resource.RLIMIT_FSIZE, (8000, 8000))
 
     said = imgbatch("pad-square in out", status=1, preexec_fn=limit_files).stderr
-    assert said.startswith("imgbatch: cannot write out/3.png: File too large; make room")
+    assert said.startswith("imgbatch: cannot write 'out/3.png': File too large; make room")
     assert said.count("\n") == 1
     assert not leftovers()
     assert tree("out").items() < tree("unbroken").items()
