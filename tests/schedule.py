@@ -23,8 +23,9 @@ _NOT_QUICK = (
     "codecs/test_failures",
     "codecs/test_limits",
     "codecs/test_tiff_damage",
+    "labels/test_clipping",
     "labels/test_samples",
-    "steps/test_chains.py::test_a_chain_equals",
+    "steps/test_chains",
     "steps/test_threads_and_forks",
     "steps/test_tile.py::test_tiles_are_written",
 )
