@@ -135,6 +135,10 @@ def _moved(part: Part, output: Output) -> bytes | Span | dict[str, Any] | None:
             from imgbatch.labels.tables import check_fields
 
             check_fields(part.content, output)
+        case "boxes":
+            from imgbatch.labels.table_boxes import move_rows
+
+            return move_rows(part.content, output, part.about)
         case "row":
             from imgbatch.labels.rows import RowFacts, move_row
 

@@ -9,7 +9,9 @@ from imgbatch.errors import ImgbatchError, SampleError
 from imgbatch.samples.record import Record
 from imgbatch.storage.span import Span
 
-Role = Literal["image", "mask", "yolo", "voc", "coco", "json", "fields", "row", "sidecar", "map"]
+Role = Literal[
+    "image", "mask", "yolo", "voc", "coco", "json", "fields", "boxes", "row", "sidecar", "map"
+]
 # A root and a name in it. Root 0 is IN and OUT; each label option adds a pair of folders.
 Address = tuple[int, str]
 
