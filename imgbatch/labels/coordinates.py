@@ -35,6 +35,7 @@ _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _NUMERIC_TEXT = r"[-+\d.eE,;\s\[\]()]+"
 _FIELD_IN_TEXT = re.compile(rf"""["'](\w+)["']\s*:({_NUMERIC_TEXT})""")
 
+TO_SETTLE_BOXES = "give them an area, or make them corners named xyxy"
 _FARTHEST = 100_000  # past this, and past the picture, numbers are metres or times
 _LARGEST_FRACTION = 1.1  # shapes overhang a little
 _VISIBILITIES = {0, 1, 2}
@@ -56,9 +57,17 @@ class _Name(NamedTuple):
 
 
 def refuse_coordinates(
-    value: object, mover: Mover, as_is: Sequence[str], known: Container[str] = ()
+    value: object,
+    mover: Mover,
+    as_is: Sequence[str],
+    known: Container[str] = (),
+    *,
+    in_row: bool = False,
 ) -> None:
-    """Fail if moving the picture would make `value` untrue. Its `known` fields are moved."""
+    """Fail if moving the picture would make `value` untrue. Its `known` fields are moved.
+
+    Boxes `in_row` would be among those, if their convention were certain.
+    """
     if mover.is_still:
         return
     if known and isinstance(value, dict):
@@ -70,12 +79,13 @@ def refuse_coordinates(
         if any(0 < number <= farthest for number in found.numbers)  # 0 and -1 stand for none
         and not (mover.only_scales and _are_fractions(found.numbers))
     }
-    if stale:
-        options = " ".join(f"--as-is {shlex.quote(name)}" for name in stale)
-        raise SampleError(
-            f"the coordinates in {', '.join(stale)} would stay in the old frame",
-            f"give {options} to copy them untouched",
-        )
+    if not stale:
+        return
+    options = " ".join(f"--as-is {shlex.quote(name)}" for name in stale)
+    remedy = f"only if they are not positions in this picture, give {options} to copy them"
+    if in_row and any(_BOX.fullmatch(word) for name in stale for word in _read_name(name).words):
+        remedy = f"to have boxes in pixels moved, {TO_SETTLE_BOXES}; {remedy}"
+    raise SampleError(f"the coordinates in {', '.join(stale)} would stay in the old frame", remedy)
 
 
 def find_coordinates(value: object, as_is: Sequence[str]) -> Iterator[Found]:

@@ -1,6 +1,7 @@
 """Carry shapes through a plan, and clip them to what is left of the picture."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -78,11 +79,12 @@ class Mover:
         self.dropped = 0
         self.marks: list[Mark] = []
         self._near = near
+        self._numbers = itertools.count()  # of its objects, which may come a row at a time
         self._spans: list[tuple[str | None, int, int]] = []  # each object's label and marks
 
     def objects[T](self, items: Iterable[T], label: Callable[[T], str | None]) -> Iterator[T]:
         """Those of a file that may be in the picture. Each is moved before the next is taken."""
-        for number, item in enumerate(items):
+        for item, number in zip(items, self._numbers, strict=False):
             if self._near is None or number in self._near:
                 start = len(self.marks)
                 yield item

@@ -1,5 +1,6 @@
 """Boxes in the columns of a row."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
@@ -23,29 +24,38 @@ class Boxes(NamedTuple):
     convention: Convention = "xyxy"
     lists: tuple[str, ...] = ()  # in the holder, with an item for each object
     parallel: tuple[str, ...] = ()  # other columns that have one
+    beside: tuple[str, ...] = ()  # columns that describe a row's only box, such as its area
+
+    def __str__(self) -> str:
+        return f"{'.'.join(filter(None, (self.holder, self.keys[0])))} ({self.convention})"
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (self.holder,) if self.holder else self.lists or self.keys
+        return (self.holder,) if self.holder else self.lists or (*self.keys, *self.beside)
 
     def objects(self, row: Json) -> list[Json]:
         """Copies of them."""
-        held = row[self.holder] if self.holder else row
+        held = row.get(self.holder) if self.holder else row
+        structs = held if isinstance(held, list) else [held]
+        if not all(isinstance(each, dict) for each in structs if each):
+            raise SampleError(f"{self.holder} does not hold objects, as in other rows")
         if isinstance(held, list):
             return [dict(each or {}) for each in held]
-        if not held or held[self.keys[0]] is None:
+        if not held or all(held.get(key) in (None, []) for key in self.keys):
             return []
         if not self.lists:
-            return [dict(held) if self.holder else {key: held[key] for key in self.keys}]
-        names = [name for name in self.lists if held[name] is not None]
-        if len({len(held[name]) for name in names}) > 1:
+            return [dict(held) if self.holder else {c: held[c] for c in self.columns if c in held}]
+        names = [name for name in self.lists if held.get(name) is not None]
+        are_lists = all(isinstance(held[name], list) for name in names)
+        if not are_lists or len({len(held[name]) for name in names}) > 1:
             raise SampleError(f"{', '.join(names)} are not of one length")
         items = zip(*(held[name] for name in names), strict=True)
         return [dict(zip(names, each, strict=True)) for each in items]
 
     def numbers_of(self, one: Json) -> list[Any] | None:
         four = one.get(self.keys[0]) if len(self.keys) == 1 else list(map(one.get, self.keys))
-        return four if four and None not in four else None
+        listed = four if isinstance(four, list) else [four]
+        return listed if any(each is not None for each in listed) else None
 
 
 def corners_of(four: Sequence[float], convention: str) -> Box:
@@ -62,10 +72,11 @@ def move_boxes(
     row: Json, boxes: Boxes, mover: Mover, as_is: Sequence[str], picture_lists: Mapping[str, int]
 ) -> Json:
     """The columns that change. `picture_lists` has the lengths of the row's lists of pictures."""
-    objects, held = boxes.objects(row), row[boxes.holder] if boxes.holder else {}
-    parallel = {name: row[name] for name in boxes.parallel if objects and row[name] is not None}
+    objects = boxes.objects(row)
+    held: Any = row.get(boxes.holder) if boxes.holder else {}
+    parallel = {name: row[name] for name in boxes.parallel if objects and row.get(name) is not None}
     for name, items in parallel.items():
-        if len(items) != len(objects):
+        if not isinstance(items, list) or len(items) != len(objects):
             raise SampleError(f"{name} does not have one item for each box")
     if isinstance(held, dict):  # which may have more than its objects' fields
         refuse_coordinates(held, mover, as_is, objects[0].keys() if objects else ())
@@ -122,7 +133,12 @@ def _is_outline(value: object) -> bool:
 
 def _spelled(bbox: list[float], convention: Convention, old: list[Any]) -> list[float]:
     # Rounding the corners, rather than the size, keeps the box inside the picture.
-    left, top, right, bottom = _typed_like(old, list(corners_of(bbox, "xywh")))
+    exact = corners_of(bbox, "xywh")
+    ends = _typed_like(old, list(exact))
+    for low, high in ((0, 2), (1, 3)) if _is_whole(old) else ():
+        if ends[low] == ends[high] and exact[low] < exact[high]:  # trainers reject an empty box
+            ends[low], ends[high] = math.floor(exact[low]), math.ceil(round(exact[high], 3))
+    left, top, right, bottom = ends
     match convention:
         case "xywh":
             return [left, top, right - left, bottom - top]
@@ -132,10 +148,18 @@ def _spelled(bbox: list[float], convention: Convention, old: list[Any]) -> list[
 
 
 def _typed_like(old: Any, new: Any) -> Any:
-    while isinstance(old, list) and old:
-        old = old[0]
-    if isinstance(new, list):
-        return [_typed_like(old, each) for each in new]
-    if isinstance(new, dict):
-        return new
-    return round(new) if isinstance(old, int) else round(float(new), 3)
+    is_whole = _is_whole(old)
+
+    def typed(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(typed, value))
+        if isinstance(value, dict):
+            return value
+        return round(value) if is_whole else round(float(value), 3)
+
+    return typed(new)
+
+
+def _is_whole(value: object) -> bool:
+    """Unlike Parquet, JSON may mix whole numbers with others."""
+    return all(map(_is_whole, value)) if isinstance(value, list) else isinstance(value, int)

@@ -55,7 +55,8 @@ def _changes(row: Json, output: Output, facts: RowFacts) -> Json:
         changes[column] = _moved_text(row[column].encode(), kind, output, facts).decode()
     if not output.settings.images_only:
         moved = {column for boxes in facts.boxes for column in boxes.columns}
-        refuse_coordinates(row, output.mover(), as_is, moved.union(dict(facts.texts)))
+        known = moved.union(dict(facts.texts))
+        refuse_coordinates(row, output.mover(), as_is, known, in_row=True)
     key = row.get("key")  # img2dataset's
     if output.tag and isinstance(key, str) and f"{key}{output.tag}." in output.image_name:
         changes["key"] = key + output.tag

@@ -1,6 +1,7 @@
 """Tables as text. Only the cells that change are written anew."""
 
 import itertools
+import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Protocol
@@ -91,6 +92,8 @@ class CsvFile:
             cells = list(rows[row].cells)
             for column, value in changes.items():
                 at = self.columns[column]
+                if not isinstance(value, str):
+                    value = "" if value is None else json.dumps(value, ensure_ascii=False)
                 if cells[at].startswith('"') or {*value} & {*f'{self._delimiter}"\r\n'}:
                     value = '"' + value.replace('"', '""') + '"'
                 cells[at] = value
@@ -113,6 +116,16 @@ class CsvFile:
                 position, end = found.end(), found["end"]
             yield _Record(line, cells, end)
             line += self._text.count("\n", start, position) or 1
+
+
+def value_in(cell: str) -> object:
+    """The number, list or struct that a CSV file's cell spells as JSON; or else its text."""
+    if not cell.strip():
+        return None
+    try:
+        return load(cell.encode()) if cell.lstrip()[0] in "-0123456789[{" else cell
+    except SampleError, UnicodeError:
+        return cell
 
 
 def _value(cell: str) -> str:

@@ -3,7 +3,7 @@
 import copy
 import itertools
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from imgbatch.codecs.formats import format_of_name
@@ -12,11 +12,30 @@ from imgbatch.labels.bare_numbers import has_box, may_be_coordinates
 from imgbatch.labels.coordinates import find_coordinates, refuse_coordinates
 from imgbatch.labels.json_text import Json, load
 from imgbatch.labels.output import Output
+from imgbatch.labels.row_boxes import names_class
 from imgbatch.labels.statements import true_size
-from imgbatch.labels.table_files import CsvFile, Edit, JsonLinesFile, TableFile, names_files
+from imgbatch.labels.table_files import (
+    CsvFile,
+    Edit,
+    JsonLinesFile,
+    TableFile,
+    names_files,
+    value_in,
+)
 from imgbatch.plan.geometry import Size
 from imgbatch.samples.document import Made
 from imgbatch.samples.naming import matches, split_extension
+
+
+class Values(NamedTuple):
+    """What a row holds besides its images' names."""
+
+    row: Json
+    picture_lists: dict[str, int]  # the lengths of the columns that are lists of such names
+
+
+# The changes to a row's boxes, by its first image's name and an output's number. None drops it.
+Moved = Callable[[str, int, Values], Json | None]
 
 
 class _Mention(NamedTuple):
@@ -50,24 +69,42 @@ class Table:
     def _is_unknown(self, column: str) -> bool:
         return column not in self.columns and not matches(column, tuple(self._as_is))
 
-    def by_row(self) -> Iterator[tuple[list[str], bytes | None]]:
+    def by_row(self, moved: Container[str] = ()) -> Iterator[tuple[list[str], bytes | None]]:
         """The images that each row names, with what `check_fields` must see of it."""
         for row in self._file.rows():
-            fields = {
-                each.path[0]: row[each.path[0]] for each in find_coordinates(row, self._as_is)
-            }
+            columns = (each.path[0] for each in find_coordinates(row, self._as_is))
+            fields = {column: row[column] for column in columns if column not in moved}
             data = json.dumps(fields, default=str).encode() if fields else None
             yield [mention.name for mention in self._mentions(row)], data
 
-    def rewritten(self, made: Callable[[str], Sequence[Made]]) -> bytes:
+    def values(self) -> Iterator[tuple[str, Values]]:
+        """Of each row that names an image, with the first such name."""
+        for row in self._file.rows():
+            if mentions := self._mentions(row):
+                yield mentions[0].name, self._values(row, mentions)
+
+    def _values(self, row: Json, mentions: list[_Mention]) -> Values:
+        naming = dict.fromkeys(str(mention.path[0]) for mention in mentions)
+        others = {column: value for column, value in row.items() if column not in naming}
+        if isinstance(self._file, CsvFile):
+            others = {c: cell if names_class(c) else value_in(cell) for c, cell in others.items()}
+        elif not isinstance(self._file, JsonLinesFile):
+            others = {column: value for column, value in others.items() if _is_json(value)}
+        return Values(others, {c: len(row[c]) for c in naming if isinstance(row[c], list)})
+
+    def rewritten(self, made: Callable[[str], Sequence[Made]], moved: Moved | None = None) -> bytes:
         """A row for each output. A row of several images pairs their outputs in order."""
 
         def edits() -> Iterator[Edit]:
             for index, row in enumerate(self._file.rows()):
                 if not (mentions := self._mentions(row)):
                     yield Edit(index, {})
-                for outputs in zip(*(made(mention.name) for mention in mentions), strict=False):
-                    yield Edit(index, self._changes(row, mentions, outputs))
+                values = self._values(row, mentions) if moved else Values({}, {})
+                each_output = zip(*(made(mention.name) for mention in mentions), strict=False)
+                for number, outputs in enumerate(each_output):
+                    boxes = moved(mentions[0].name, number, values) if moved else {}
+                    if boxes is not None:
+                        yield Edit(index, self._changes(row, mentions, outputs) | boxes)
 
         return self._file.written(edits())
 
@@ -129,7 +166,15 @@ def read_table(data: bytes, shown: str, as_is: Sequence[str]) -> Table | None:
 
 def check_fields(data: bytes, output: Output) -> None:
     """`data` is what `Table.by_row` gave with this image."""
-    refuse_coordinates(load(data), output.mover(), output.settings.as_is)
+    refuse_coordinates(load(data), output.mover(), output.settings.as_is, in_row=True)
+
+
+def _is_json(value: object) -> bool:
+    try:
+        json.dumps(value)
+    except TypeError:
+        return False
+    return True
 
 
 def _is_flag(cell: object) -> bool:

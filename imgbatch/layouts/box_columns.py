@@ -1,20 +1,24 @@
 """Find the boxes among a table's columns, where their convention is certain."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Sequence
 
 from imgbatch.errors import SampleError
 from imgbatch.labels.json_text import Json, as_number
 from imgbatch.labels.row_boxes import Boxes, Convention, corners_of
+from imgbatch.options.settings import Settings
 from imgbatch.plan.geometry import Size
 from imgbatch.samples.naming import matches
 
 Sized = Sequence[tuple[Json, Size]]  # rows, with the sizes of their upright images
 _Seen = list[tuple[list[float], object, Size]]  # each box's numbers, area and image
 
+FIRST_ROWS, FIRST_BYTES = 256, 32 << 20  # of each split, to tell what its columns are
 _BOX = re.compile(r"(.*_)?(b?box(es)?|xyxy|xywh)(_.*)?", re.IGNORECASE).fullmatch
 _CORNERS = ("xmin ymin xmax ymax", "x_min y_min x_max y_max", "x1 y1 x2 y2")
 _OF_OBJECTS = re.compile(r"label|class|categor|score|area|ids?$|crowd", re.IGNORECASE).search
+_FOLLOW_A_BOX = ("area", "segmentation")
 _CONVENTIONS: tuple[Convention, ...] = ("xywh", "xyxy", "cxcywh")
 _FEW, _MANY = 0.03, 0.1  # shares of boxes that do not fit their image
 _LEAST_BOXES = 10
@@ -25,11 +29,25 @@ def may_hold_boxes(description: str) -> bool:
     return bool(re.search("box|xyxy|xywh|x_?min|x1", description, re.IGNORECASE))
 
 
+def size_of(image: bytes, settings: Settings) -> Size | None:
+    """Of the picture that its labels refer to. None if it is bad."""
+    from imgbatch.codecs.picture import ReadOptions
+    from imgbatch.codecs.reading import open_image
+
+    try:
+        header = open_image(image, ReadOptions()).header
+    except SampleError:
+        return None
+    is_turned = header.orientation > 4 and settings.auto_orient
+    is_turned &= settings.label_frame == "upright"
+    return Size(*header.size[1::-1]) if is_turned else header.size
+
+
 def find_boxes(rows: Sized, as_is: tuple[str, ...]) -> tuple[Boxes, ...]:
     found = []
-    for holder in [None, *(rows[0][0] if rows else ())]:
-        held = [value for row, _ in rows if (value := row[holder] if holder else row)]
-        for candidate in _candidates(holder, held):
+    for holder in [None, *_names_in([row for row, _ in rows])]:
+        held = [value for row, _ in rows if (value := row.get(holder) if holder else row)]
+        for candidate in _candidates(holder, held, as_is):
             names = (holder or "", *candidate.keys, f"{holder}.{candidate.keys[0]}")
             if not any(matches(name, as_is) for name in names):
                 found.append(_judged(candidate, rows))
@@ -39,45 +57,55 @@ def find_boxes(rows: Sized, as_is: tuple[str, ...]) -> tuple[Boxes, ...]:
     return tuple(certain) if len(set(shared)) == len(shared) else ()
 
 
-def _candidates(holder: str | None, held: list[Json | list[Json]]) -> Iterator[Boxes]:
+def _names_in(structs: Sequence[Json]) -> list[str]:
+    """In JSON, each may lack some."""
+    return list(dict.fromkeys(name for each in structs for name in each))
+
+
+def _candidates(
+    holder: str | None, held: list[Json | list[Json]], as_is: tuple[str, ...]
+) -> Iterator[Boxes]:
     structs = [each for value in held for each in (value if isinstance(value, list) else [value])]
     if not (structs := [each for each in structs if isinstance(each, dict)]):
         return
-    spelled = {name.lower(): name for name in structs[0]}
+    names = _names_in(structs)
+    spelled = {name.lower(): name for name in names}
+    following = [name for name in _FOLLOW_A_BOX if name in names and not matches(name, as_is)]
     corners = (words.split() for words in _CORNERS if spelled.keys() >= {*words.split()})
     fours = [tuple(map(spelled.__getitem__, words)) for words in corners]
-    for keys in [*((name,) for name in structs[0] if _BOX(name)), *fours]:
-        value = next((each[keys[0]] for each in structs if each[keys[0]]), None)
+    for keys in [*((name,) for name in names if _BOX(name)), *fours]:
+        values = [each[keys[0]] for each in structs if each.get(keys[0]) not in (None, [])]
+        value = values[0] if values else None
         is_many = isinstance(value, list) and (len(keys) == 4 or isinstance(value[0], list))
         if is_many and isinstance(held[0], dict):
-            boxed = [each for each in structs if each[keys[0]] is not None]
-            counts = [len(each[keys[0]]) for each in boxed]
-            yield Boxes(holder, keys, lists=_lists_of(boxed, counts) if holder else keys)
+            boxed = [each for each in structs if isinstance(each.get(keys[0]), list)]
+            lists = _lists_of(boxed, [len(each[keys[0]]) for each in boxed])
+            own = (*keys, *(name for name in following if name in lists))
+            yield Boxes(holder, keys, lists=lists if holder else own)
         elif value is not None and not is_many:
-            yield Boxes(holder, keys)
+            yield Boxes(holder, keys, beside=() if holder else tuple(following))
 
 
 def _lists_of(structs: Sequence[Json], counts: Sequence[int]) -> tuple[str, ...]:
     """Those that have so many items in each struct in which they are not null."""
 
     def is_aligned(name: str) -> bool:
-        pairs = zip((each[name] for each in structs), counts, strict=True)
+        pairs = zip((each.get(name) for each in structs), counts, strict=True)
         fits = [isinstance(v, list) and len(v) == count for v, count in pairs if v is not None]
-        return bool(fits) and all(fits)
+        # A faulty row must fail alone, and not part every other row's classes from their boxes.
+        return 2 * sum(fits) > len(fits) if _OF_OBJECTS(name) else bool(fits) and all(fits)
 
-    return tuple(filter(is_aligned, structs[0]))
+    return tuple(filter(is_aligned, _names_in(structs)))
 
 
 def _judged(boxes: Boxes, rows: Sized) -> Boxes | None:
-    try:
-        objects = [(row, each, size) for row, size in rows if (each := boxes.objects(row))]
-        fours = [(boxes.numbers_of(o), o.get("area"), s) for _, each, s in objects for o in each]
-        seen = [(list(four), area, size) for four, area, size in fours if four]
-    except SampleError, TypeError:
-        return None
-    if not seen or any(len(four) != 4 or None in map(as_number, four) for four, _, _ in seen):
-        return None
-    if any(isinstance(number, str) for number in seen[0][0]):
+    objects = []
+    for row, size in rows:
+        with contextlib.suppress(SampleError):  # which fails that row when it is moved
+            objects += [(row, each, size)] if (each := boxes.objects(row)) else []
+    fours = [(boxes.numbers_of(o), o.get("area"), s) for _, each, s in objects for o in each]
+    seen = [(four, area, size) for four, area, size in fours if four and _is_a_box(four)]
+    if 2 * len(seen) <= sum(bool(four) for four, _, _ in fours):
         return None
     counts = [len(each) for _, each, _ in objects]
     alike = _lists_of([row for row, _, _ in objects], counts)
@@ -86,6 +114,10 @@ def _judged(boxes: Boxes, rows: Sized) -> Boxes | None:
         return None  # the lengths may agree by chance
     convention = _convention(boxes, seen)
     return boxes._replace(convention=convention, parallel=parallel) if convention else None
+
+
+def _is_a_box(four: Sequence[object]) -> bool:
+    return len(four) == 4 and not any(isinstance(n, str) or as_number(n) is None for n in four)
 
 
 def _convention(boxes: Boxes, seen: _Seen) -> Convention | None:

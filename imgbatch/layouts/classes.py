@@ -18,7 +18,7 @@ from imgbatch.samples.naming import SPLITS, split_folder, split_of
 from imgbatch.samples.sample import Part
 from imgbatch.storage.locations import read_file, shown
 
-_WITH_SHAPES = ("yolo", "voc", "coco", "json")
+_WITH_SHAPES = ("yolo", "voc", "coco", "json", "boxes")
 Names = dict[str, str]  # by a class's number
 
 
@@ -43,7 +43,7 @@ class Classes(Layout):
                 self._named(part) for part in parts if part.role in _WITH_SHAPES
             ]
         if not any(dataset.labels.values()):
-            remedy = "give a dataset with YOLO, COCO, VOC or labelme labels"
+            remedy = "give a dataset with YOLO, COCO, VOC or labelme labels, or a table of boxes"
             raise UsageError(f"found no objects to crop in {dataset.stores[0].location}", remedy)
         dataset.documents.clear()
         listed = self.listed_splits()

@@ -1,7 +1,6 @@
 """What the columns of a Parquet file are: pictures, masks, boxes, or other values."""
 
 import base64
-import contextlib
 import functools
 import json
 from collections.abc import Callable, Sequence
@@ -10,12 +9,12 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from imgbatch.codecs.signatures import format_of_content
-from imgbatch.errors import SampleError, UsageError
+from imgbatch.errors import UsageError
 from imgbatch.labels.coordinates import find_coordinates
 from imgbatch.labels.json_text import Json
 from imgbatch.labels.row_boxes import Boxes, names_class
 from imgbatch.layouts import words
-from imgbatch.layouts.box_columns import find_boxes, may_hold_boxes
+from imgbatch.layouts.box_columns import find_boxes, may_hold_boxes, size_of
 from imgbatch.layouts.dataset import Dataset
 from imgbatch.layouts.yolo import dialect_from
 from imgbatch.options.settings import Settings
@@ -86,10 +85,7 @@ class Columns(NamedTuple):
 
     def summary(self) -> str:
         named = [f"{c.name} (masks)" if c.holds_masks else c.name for c in self.pictures]
-        for boxes in self.boxes:
-            path = ".".join(filter(None, (boxes.holder, boxes.keys[0])))
-            named.append(f"{path} ({boxes.convention})")
-        return ", ".join(named)
+        return ", ".join([*named, *map(str, self.boxes)])
 
 
 def features_of(schema: Any) -> Json:
@@ -248,8 +244,6 @@ def _changeable(fields: list[Any]) -> list[str]:
 
 def _sized_rows(columns: Columns, table: Any, settings: Settings) -> list[tuple[Json, Size]]:
     """With only those columns that JSON carries there and back."""
-    from imgbatch.codecs.picture import ReadOptions
-    from imgbatch.codecs.reading import open_image
 
     def is_plain(kind: Any) -> bool:
         if pa.types.is_struct(kind):
@@ -259,12 +253,6 @@ def _sized_rows(columns: Columns, table: Any, settings: Settings) -> list[tuple[
         return not (_is_binary(kind) or pa.types.is_temporal(kind) or pa.types.is_decimal(kind))
 
     names = [name for name in columns.others if is_plain(columns.schema.field(name).type)]
-    sized = []
     rows, images = table.select(names).to_pylist(), _firsts(columns.pictures[0], table)
-    for row, image in zip(rows, images, strict=True):
-        with contextlib.suppress(SampleError):
-            header = open_image(image, ReadOptions()).header
-            is_turned = header.orientation > 4 and settings.auto_orient
-            is_turned &= settings.label_frame == "upright"
-            sized.append((row, Size(*header.size[1::-1]) if is_turned else header.size))
-    return sized
+    sizes = (size_of(image, settings) for image in images)
+    return [(row, size) for row, size in zip(rows, sizes, strict=True) if size]

@@ -20,7 +20,7 @@ from imgbatch.layouts.yolo_configs import YoloConfigs
 from imgbatch.options.drop_rules import UNLABELLED, no_labels
 from imgbatch.options.settings import Settings
 from imgbatch.samples.naming import LOSSY, is_lossy
-from imgbatch.samples.sample import Clues
+from imgbatch.samples.sample import Clues, Part
 from imgbatch.steps.base import Step
 from imgbatch.steps.planner import may_draw
 
@@ -37,15 +37,17 @@ def recognise(listing: Listing, steps: Sequence[Step], settings: Settings) -> Da
         layout.take_named()
         if not (settings.images_only or listing.is_named):
             layout.recognise()
-    roles = (
-        {part.role for parts in dataset.labels.values() for part in parts} if settings.drop else ()
-    )
-    if UNLABELLED in settings.drop and {"sidecar", "fields", "row", "map"}.issuperset(roles):
+    parts = (part for own in dataset.labels.values() for part in own)
+    if UNLABELLED in settings.drop and not any(map(_may_label, parts)):
         raise no_labels(listing.store.location)
     if not settings.images_only:
         warn_of_labels_next_door(dataset)
         dataset.clues = Clues(has_photos_apart=_has_photos(dataset))
     return dataset
+
+
+def _may_label(part: Part) -> bool:
+    return bool(part.about) if part.role == "row" else part.role not in ("sidecar", "fields", "map")
 
 
 def _has_photos(dataset: Dataset) -> bool:

@@ -9,6 +9,7 @@ from imgbatch.errors import SampleError, UsageError
 from imgbatch.labels.json_text import Json
 from imgbatch.layouts.base import Layout
 from imgbatch.layouts.card import take_card
+from imgbatch.request import digest
 from imgbatch.samples.sample import Part
 from imgbatch.storage.span import Span
 from imgbatch.storage.store import Entry
@@ -23,16 +24,33 @@ class TableRows(Layout):
         if not dataset.listing.into_parquet:
             return
         take_card(dataset, keeps_columns=False, keeps_names=False)
-        for entry in dataset.with_extension(".jsonl", ".csv", ".parquet"):
-            if _TABLE.fullmatch(entry.name) and self._take(entry):
-                dataset.claim(entry)
-                dataset.report("tables", entry.name)
+        files = dataset.with_extension(".jsonl", ".csv", ".parquet")
+        if tables := [entry for entry in files if _TABLE.fullmatch(entry.name)]:
+            self._take(tables)
 
-    def _take(self, entry: Entry) -> bool:
-        from imgbatch.labels.table_files import names_files
+    def _take(self, tables: list[Entry]) -> None:
+        from imgbatch.labels.rows import RowFacts
         from imgbatch.layouts.columns import as_json
+        from imgbatch.layouts.table_boxes import boxes_of_tables, described
 
-        dataset, shown, is_used = self.dataset, self.dataset.shown(entry), False
+        dataset, rows = self.dataset, {entry.name: self._by_image(entry) for entry in tables}
+        found = boxes_of_tables(dataset, rows)
+        for entry in (entry for entry in tables if rows[entry.name]):
+            boxes, shown = found[entry.name], dataset.shown(entry)
+            facts, reading = (RowFacts(boxes), digest(boxes).encode()) if boxes else (None, b"")
+            for image, row in rows[entry.name]:
+                data = as_json(row).encode()
+                version = hashlib.blake2b(reading + data, digest_size=8).hexdigest()
+                part = Part("row", 0, shown, len(data), version, "row", ROW_TAIL, data, facts)
+                dataset.add(image, part)
+            dataset.claim(entry)
+            dataset.report("tables", described(entry.name, boxes))
+
+    def _by_image(self, entry: Entry) -> list[tuple[str, Json]]:
+        """Its rows, less the columns that name files."""
+        from imgbatch.labels.table_files import names_files
+
+        dataset, shown, rows = self.dataset, self.dataset.shown(entry), []
         masks = {p.name for parts in dataset.labels.values() for p in parts if p.role == "mask"}
         for row in self._rows(entry):
             values = [row.pop(column) for column in list(row) if names_files(column)]
@@ -42,14 +60,10 @@ class TableRows(Layout):
                 cause = f"a row of {shown} names {images[0]} and {images[1]}"
                 raise UsageError(cause, "only a row of one image and its masks can be packed")
             if images and images[0] in dataset.images:
-                data = as_json(row).encode()
-                version = hashlib.blake2b(data, digest_size=8).hexdigest()
-                part = Part("row", 0, shown, len(data), version, "row", ROW_TAIL, data)
-                dataset.add(images[0], part)
-                is_used = True
+                rows.append((images[0], row))
             else:
                 dataset.orphans += [f"{shown}: {name}" for name in images]
-        return is_used
+        return rows
 
     def _rows(self, entry: Entry) -> list[Json]:
         from imgbatch.labels.table_files import CsvFile, JsonLinesFile

@@ -10,6 +10,8 @@ from typing import Any
 import pyarrow as pa
 
 from imgbatch.errors import SampleError, UsageError
+from imgbatch.labels.coordinates import TO_SETTLE_BOXES
+from imgbatch.layouts.box_columns import FIRST_BYTES, FIRST_ROWS
 from imgbatch.layouts.card import take_card
 from imgbatch.layouts.columns import class_names, features_of, find_columns
 from imgbatch.layouts.copies import AsIs, Copies
@@ -29,8 +31,6 @@ from imgbatch.steps.base import Step
 from imgbatch.storage.parquet import read_batches
 from imgbatch.storage.store import Entry
 from imgbatch.wording import counted
-
-_FIRST_ROWS, _FIRST_BYTES = 256, 32 << 20  # of each split, to tell what its columns are
 
 
 class Parquets(Shards):
@@ -109,7 +109,7 @@ def _first_rows(files: Sequence[RowFile]) -> Any:
         for batch in _readable_batches(series):
             batches.append(batch)
             rows, size = rows + batch.num_rows, size + batch.nbytes
-            if rows >= _FIRST_ROWS or size >= _FIRST_BYTES:
+            if rows >= FIRST_ROWS or size >= FIRST_BYTES:
                 break
     return pa.Table.from_batches(batches, files[0].columns.schema)
 
@@ -123,13 +123,11 @@ def _readable_batches(files: Iterable[RowFile]) -> Iterator[Any]:
 def _prepare_crops(files: Sequence[RowFile]) -> None:
     for file in files:
         file.rows.classes = file.columns.classes()
-    firsts = (itertools.islice(series[0], _FIRST_ROWS) for series in by_series(files).values())
+    firsts = (itertools.islice(series[0], FIRST_ROWS) for series in by_series(files).values())
     parts = (part for sample in itertools.chain(*firsts) for part in sample.parts)
     if not any(part.role == "row" and (part.about.boxes or part.about.texts) for part in parts):
         cause = f"found no objects to crop in {files[0].span.store.describe(files[0].span.name)}"
-        raise UsageError(
-            cause, "if it has boxes, give them an area, or make them corners named xyxy"
-        )
+        raise UsageError(cause, f"if it has boxes, {TO_SETTLE_BOXES}")
 
 
 def _class_lists(files: Sequence[RowFile]) -> list[Document]:
