@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Self
 
 from imgbatch.cleaning.findings import Findings
-from imgbatch.codecs.formats import FORMATS
+from imgbatch.codecs.formats import FORMATS, format_of_name
 from imgbatch.errors import RunError, UsageError
 from imgbatch.options.drop_rules import NEAR_DUPLICATES
 from imgbatch.options.settings import SUBSET_OPTIONS, Settings
@@ -14,6 +14,7 @@ from imgbatch.request import Request, digest
 from imgbatch.samples.record import Record
 from imgbatch.sinks.base import Sink
 from imgbatch.sinks.choosing import choose_sink
+from imgbatch.sinks.one_image import OneImage
 from imgbatch.sinks.preview import Preview
 from imgbatch.sources.base import Source
 from imgbatch.sources.choosing import open_source
@@ -21,6 +22,8 @@ from imgbatch.steps.base import Step
 from imgbatch.steps.normalize import Normalize
 from imgbatch.storage.store import reason
 from imgbatch.workers.crew import Crew
+
+_GLIMPSED = 100  # samples of a stream
 
 
 class Run(Iterator[Record]):
@@ -34,12 +37,16 @@ class Run(Iterator[Record]):
         target: str | None,
     ) -> None:
         """Makes every refusal. With no `target`, the run is a check."""
-        _refuse_floats_in_8_bits(steps, settings)
+        dtype = _array_dtype(steps, settings)
+        if dtype and settings.format and not FORMATS[settings.format].holds_any_samples:
+            raise UsageError(f"--format {settings.format} cannot hold {dtype}", "use npy or tiff")
         with _explaining_the_system(), contextlib.ExitStack() as cleanup:
             source = open_source(location, target, steps, _for_reading(settings, target))
             kind = choose_sink(source, target, settings)
             for end in (source, kind):
                 settings.refuse(end.refuses, end.occasion)
+            if dtype and target and not settings.format and kind is not OneImage:
+                _refuse_own_formats(source, dtype)
             decisive = [[step.identity() for step in steps], settings.decisive(), source.keypoints]
             outputs = kind.folders(source, target or "", settings)
             request = Request(
@@ -143,9 +150,21 @@ def _explaining_the_system() -> Iterator[None]:
         raise RunError(f"the run cannot go on: {reason(error)}") from None
 
 
-def _refuse_floats_in_8_bits(steps: tuple[Step, ...], settings: Settings) -> None:
+def _array_dtype(steps: tuple[Step, ...], settings: Settings) -> str | None:
+    """That of the outputs, if only npy and TIFF can hold it."""
     normalizes = any(isinstance(step, Normalize) for step in steps)
-    dtype = settings.dtype or ("float32" if normalizes else "uint8")
-    chosen = settings.format and FORMATS[settings.format]
-    if chosen and dtype in ("float32", "int16") and not chosen.holds_any_samples:
-        raise UsageError(f"--format {settings.format} cannot hold {dtype}", "use npy or tiff")
+    dtype = settings.dtype or ("float32" if normalizes else None)
+    return dtype if dtype in ("float32", "int16") else None
+
+
+def _refuse_own_formats(source: Source, dtype: str) -> None:
+    """Without --format each image keeps its own, and every one might fail alike."""
+    titles = set()
+    for sample in source.glimpse(_GLIMPSED) if source.listed is None else source.listed:
+        own = format_of_name(sample.parts[0].tail) if sample.has_image else None
+        if own is None or own.holds_any_samples:
+            return
+        titles.add(own.title)
+    if titles:
+        cause = f"{' and '.join(sorted(titles))} cannot hold {dtype}"
+        raise UsageError(cause, "add --format npy or --format tiff")

@@ -12,6 +12,7 @@ from imgbatch.errors import UsageError
 from imgbatch.options.drop_rules import UNLABELLED
 from imgbatch.options.settings import Settings
 from imgbatch.steps.base import ObjectStep, Step
+from imgbatch.steps.color_jitter import refuse_clamping
 from imgbatch.steps.parsing import parse_step
 from imgbatch.steps.presets import PRESETS
 from imgbatch.steps.recipes import read_recipe
@@ -39,6 +40,7 @@ class Pipeline(Settings):
         super().__post_init__()
         given = [self.steps] if isinstance(self.steps, str | Step) else self.steps
         object.__setattr__(self, "steps", tuple(map(_as_step, given)))
+        refuse_clamping(self.parsed_steps)
         if UNLABELLED in self.drop and any(isinstance(step, ObjectStep) for step in self.steps):
             raise UsageError("--drop unlabelled has no effect where every output is an object")
 

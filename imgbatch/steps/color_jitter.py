@@ -1,10 +1,12 @@
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from imgbatch.errors import UsageError
 from imgbatch.options.declaration import Option
 from imgbatch.options.values import number
 from imgbatch.plan.geometry import Size
 from imgbatch.plan.operations import Jitter, Operation, Tone
 from imgbatch.steps.base import Draws, Example, Step
+from imgbatch.steps.normalize import Normalize
 
 
 class ColorJitter(Step):
@@ -29,6 +31,14 @@ class ColorJitter(Step):
         saturation, exposure = _factor(self.saturation, draws), _factor(self.exposure, draws)
         red, green, blue = (draws.uniform(-0.5, 0.5) * self.shift for _ in range(3))
         yield Tone(size, Jitter(saturation, exposure, (red, green, blue)))
+
+
+def refuse_clamping(steps: Sequence[Step]) -> None:
+    for position, step in enumerate(steps):
+        is_jittered = any(isinstance(later, ColorJitter) for later in steps[position:])
+        if is_jittered and isinstance(step, Normalize) and not step.keeps_range:
+            cause = "color-jitter would clamp the values of normalize between 0 and 1"
+            raise UsageError(cause, "put color-jitter first")
 
 
 def _factor(most: float, draws: Draws) -> float:

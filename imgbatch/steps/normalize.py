@@ -39,5 +39,10 @@ class Normalize(Step):
         if len({len(self.mean), len(self.std)} - {1}) > 1:
             raise UsageError("--mean and --std differ in length", "give one, or one a channel")
 
+    @property
+    def keeps_range(self) -> bool:
+        """Whether black becomes 0, and white 1."""
+        return not any(self.mean) and set(self.std) == {1} and self.divisor is None
+
     def plan(self, size: Size, draws: Draws) -> Iterator[operations.Operation]:
         yield operations.Tone(size, operations.Normalize(self.mean, self.std, self.divisor))
