@@ -2,6 +2,7 @@
 
 import functools
 import posixpath
+from collections import defaultdict
 from collections.abc import Sequence
 
 from imgbatch.layouts.classes import Classes
@@ -12,7 +13,7 @@ from imgbatch.layouts.listing import Listing
 from imgbatch.layouts.lists import list_for_shards
 from imgbatch.layouts.mirrors import refuse_mirror
 from imgbatch.layouts.tables import open_table
-from imgbatch.layouts.webdataset import Context, texts_of
+from imgbatch.layouts.webdataset import Context, named_masks, suffix_of, texts_of
 from imgbatch.layouts.yolo import dialect_from
 from imgbatch.layouts.yolo_configs import for_shards, is_config, split_paths
 from imgbatch.options.settings import Settings
@@ -46,12 +47,14 @@ class BesideTars:
         AsIs(dataset).take_named()
         roles = {part.role for sample in first for part in sample.parts}
         if not settings.images_only:
-            self.context = self._context(first)
+            self.context = self._context(first)._replace(masks=self._masks(first))
+            roles |= {"mask"} if self.context.masks else set()
             roles |= {"yolo"} if self.context.texts_are_yolo else set()
             self._take_tables({entry.name for entry in listing.entries})
             Copies(dataset).recognise()
         moved = sorted(roles - {"image", "sidecar", "mask"})
         self.reading = f"+{digest([moved, self.context.dialect])}" if moved else ""
+        self.reading += f"+{digest(self.context.masks)}" if self.context.masks else ""
         found = [title for role, title in _TITLES.items() if role in roles]
         self.recognised = [f"in the tars: {', '.join(found)}"] * bool(found) + dataset.summary()
         self.documents, self.left_behind = dataset.documents, list(dataset.others)
@@ -75,6 +78,17 @@ class BesideTars:
         if dialect.lacks_swaps and (labels or are_yolo):
             refuse_mirror(dataset.steps, (labels or texts)[0][0])
         return Context(settings, dialect, are_yolo)
+
+    def _masks(self, first: list[Sample]) -> tuple[str, ...]:
+        pairs: dict[str, list[tuple[bytes, bytes]]] = defaultdict(list)
+        for sample in (sample for sample in first if not sample.error):
+            for mask, photo in named_masks(sample.parts, self._dataset.settings):
+                pairs[suffix_of(mask)].append((mask.content, photo.content))
+        if not pairs:
+            return ()
+        from imgbatch.layouts.evidence import are_masks_of
+
+        return tuple(s for s in pairs if are_masks_of(pairs[s], (s, "photo"), self._dataset))
 
     def _take_config(self, entry: Entry, text: bytes) -> None:
         from imgbatch.labels.yolo_config import read_config

@@ -6,7 +6,7 @@ from collections import Counter
 from imgbatch.errors import UsageError
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
-from imgbatch.layouts.copies import is_class_list
+from imgbatch.layouts.copies import COPIED, is_class_list
 from imgbatch.layouts.dataset import Dataset
 from imgbatch.layouts.lists import rows_of
 from imgbatch.layouts.mentions import Mentions
@@ -14,9 +14,10 @@ from imgbatch.layouts.pairing import folder_and_stem
 from imgbatch.layouts.yolo import configs_above
 from imgbatch.layouts.yolo_configs import is_config
 from imgbatch.request import digest
-from imgbatch.samples.naming import SPLITS, split_folder, split_of
+from imgbatch.samples.naming import SPLITS, is_copied_as_is, split_folder, split_of
 from imgbatch.samples.sample import Part
 from imgbatch.storage.locations import read_file, shown
+from imgbatch.storage.store import Entry
 
 _WITH_SHAPES = ("yolo", "voc", "coco", "json", "boxes")
 Names = dict[str, str]  # by a class's number
@@ -45,7 +46,7 @@ class Classes(Layout):
         if not any(dataset.labels.values()):
             remedy = "give a dataset with YOLO, COCO, VOC or labelme labels, or a table of boxes"
             raise UsageError(f"found no objects to crop in {dataset.stores[0].location}", remedy)
-        dataset.documents.clear()
+        self._leave_documents_behind()
         listed = self.listed_splits()
         for image, split in listed.items():
             dataset.stems[image] = posixpath.join(split, folder_and_stem(image)[1])
@@ -63,6 +64,18 @@ class Classes(Layout):
                 if each != names[image][0] and words.common_words(each)
             ]
             dataset.stems[image] = posixpath.join(listed.get(image, folder), "_".join([*own, stem]))
+
+    def _leave_documents_behind(self) -> None:
+        """A loader would take their folders for classes. Those of --as-is are asked for."""
+        dataset, asked = self.dataset, []
+        for document in dataset.documents:
+            root, name = document.address
+            if is_copied_as_is(name, self.settings):
+                asked.append(document)
+            elif document.stamp and not root:  # a copy; labels have served their purpose
+                dataset.others[name] = Entry(name)
+        dataset.documents[:] = asked
+        dataset.retract(COPIED)
 
     def listed_splits(self) -> dict[str, str]:
         """Of the images whose split is told by a list, as VOC's is, and not by their folder."""

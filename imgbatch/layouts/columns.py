@@ -19,9 +19,7 @@ from imgbatch.layouts.dataset import Dataset
 from imgbatch.layouts.yolo import dialect_from
 from imgbatch.options.settings import Settings
 from imgbatch.plan.geometry import Size
-from imgbatch.samples.handfuls import spread
 from imgbatch.samples.naming import matches
-from imgbatch.storage.store import Entry
 
 YOLO_COLUMN = "yolo"
 _IMG2DATASET = ("jpg", "png", "webp")
@@ -190,24 +188,10 @@ def _with_masks_last(
 
 
 def _are_masks(column: PictureColumn, photos: PictureColumn, table: Any, dataset: Dataset) -> bool:
-    """As files in two folders of these names would be judged."""
-    from imgbatch.layouts.evidence import Evidence
+    from imgbatch.layouts.evidence import are_masks_of
 
-    held: dict[str, bytes] = {}
-    pairs = []
-    for row, both in enumerate(zip(_firsts(column, table), _firsts(photos, table), strict=True)):
-        if all(both):
-            mask, photo = Entry(f"{column.name}/{row}"), Entry(f"{photos.name}/{row}")
-            held[mask.name], held[photo.name] = both
-            pairs.append((mask, photo))
-    if dataset.settings.images_only or not pairs:
-        return False
-    evidence = Evidence(
-        dataset, lambda all, most: [(e.name, held[e.name]) for e in spread(all, most)]
-    )
-    masks, images = zip(*pairs, strict=True)
-    look_so = evidence.are_masks(masks, images, of_depth=words.says_depth(column.name))
-    return look_so and evidence.any_fits(pairs)
+    pairs = zip(_firsts(column, table), _firsts(photos, table), strict=True)
+    return are_masks_of(list(filter(all, pairs)), (column.name, photos.name), dataset)
 
 
 def _dialect(columns: Columns, first_rows: Callable[[], Any], settings: Settings) -> Any:

@@ -13,6 +13,7 @@ from imgbatch.storage.span import Span
 from imgbatch.storage.store import Entry
 from imgbatch.wording import counted
 
+COPIED = "copied"  # in the summary
 _CLASS_LIST = re.compile(
     r"(_?classes|(class|label|obj)[-_]?(names|list|map|dict|colou?rs)|labels)\.(txt|csv)"
     r"|(classes|(class|label)[-_]?(names|map|id_to_name)|id2label|label2id|dataset_meta)\.json"
@@ -54,7 +55,7 @@ class AsIs(Layout):
             if not matches:
                 copy_file(dataset, entry)
         if chosen:
-            dataset.report("copied", counted(len(chosen), "file") + " by --as-is")
+            dataset.report(COPIED, counted(len(chosen), "file") + " by --as-is")
 
 
 class Copies(Layout):
@@ -74,4 +75,4 @@ class Copies(Layout):
                 is_vague and any(has_box(d.decode("latin-1")) for _, d in dataset.peek([entry], 1))
             ):
                 copy_file(dataset, entry)
-                dataset.report("copied", entry.name)
+                dataset.report(COPIED, entry.name)

@@ -210,6 +210,9 @@ class Dataset:
     def report(self, title: str, detail: str) -> None:
         self._recognised.setdefault(title, []).append(detail)
 
+    def retract(self, title: str) -> None:
+        self._recognised.pop(title, None)
+
     def summary(self) -> list[str]:
         """Such as "YOLO: 128 labels, data.yaml"."""
         lines = []

@@ -147,6 +147,22 @@ class Evidence:
             yield _Seen(Entry(name), data, picture, header.size, may_be_class_map(header))
 
 
+def are_masks_of(pairs: Sequence[tuple[bytes, bytes]], names: Sequence[str], of: Dataset) -> bool:
+    """For masks and photos in a container: as files in two folders of these `names` are judged."""
+    held: dict[str, bytes] = {}
+    entries = []
+    for number, both in enumerate(pairs):
+        mask, photo = (Entry(f"{name}/{number}") for name in names)
+        held[mask.name], held[photo.name] = both
+        entries.append((mask, photo))
+    if of.settings.images_only or not pairs:
+        return False
+    evidence = Evidence(of, lambda all, most: [(e.name, held[e.name]) for e in spread(all, most)])
+    masks, images = zip(*entries, strict=True)
+    look_so = evidence.are_masks(masks, images, of_depth=words.says_depth(names[0]))
+    return look_so and evidence.any_fits(entries)
+
+
 def _are_unlike(mask: _Seen, image: _Seen) -> bool:
     """Two classes of drawings, say, or of 16-bit X-rays, are not."""
     if mask.picture.mode != image.picture.mode:

@@ -28,6 +28,10 @@ def is_cityscapes(data: bytes) -> bool:
     return b'"imgWidth"' in data and b'"objects"' in data
 
 
+def is_coco(data: bytes) -> bool:
+    return b'"annotations"' in data and b'"images"' in data
+
+
 class _PerImage(Layout):
     title: str
     role: Role

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from imgbatch.codecs.formats import format_of_name
 from imgbatch.layouts import words
 from imgbatch.layouts.darknet import is_yolo
-from imgbatch.layouts.per_image import is_labelme, is_voc
+from imgbatch.layouts.per_image import is_cityscapes, is_coco, is_labelme, is_voc
 from imgbatch.layouts.tables import TABLE
 from imgbatch.options.settings import Settings
 from imgbatch.samples import naming
@@ -20,6 +20,7 @@ YOLO_TAIL = ".yolo.txt"  # as it is packed, since a .txt is a caption
 # A key that says nothing until after its first dot: Roboflow's, or one with no number before it.
 _NUMBERED_KEY = re.compile(r".+\.rf\.[^.]+(?=\.)|[^.\d]+(?:\.\d[^.]*)+(?=\.)")
 _MEMBERS_TRIED = 64
+_JSON_LABELS = (is_labelme, is_cityscapes, is_coco)
 _STALE_TEXT = (
     "may be a caption or a YOLO label; "
     "for labels, put a classes.txt beside the tars; for captions, add --sidecars txt"
@@ -36,6 +37,7 @@ class Context(NamedTuple):
     settings: Settings
     dialect: Any = None  # of YOLO labels
     texts_are_yolo: bool = False  # a class list lies beside the tars
+    masks: tuple[str, ...] = ()  # what follows the key in the names of members that proved to be
 
 
 def samples_of(members: Iterable[Member], tar: str, context: Context) -> Iterator[Sample]:
@@ -43,6 +45,10 @@ def samples_of(members: Iterable[Member], tar: str, context: Context) -> Iterato
         parts = [_part(member, key, position, context) for position, member in enumerate(group)]
         for text in texts_of(parts, context.settings) if context.texts_are_yolo else ():
             parts[text.position] = text._replace(role="yolo", about=context.dialect)
+        for mask, _ in named_masks(parts, context.settings) if context.masks else ():
+            if (suffix := suffix_of(mask)) in context.masks:
+                extension = naming.mask_extension(naming.split_extension(mask.name)[1])
+                parts[mask.position] = mask._replace(role="mask", tail=suffix + extension)
         if context.settings.unpack:
             parts = [_unpacked(part, parts) for part in parts]
         images = [part for part in parts if part.role == "image"]
@@ -169,6 +175,19 @@ def texts_of(parts: Sequence[Part], settings: Settings) -> list[Part]:
     ]
 
 
+def named_masks(parts: Sequence[Part], settings: Settings) -> list[tuple[Part, Part]]:
+    """The pictures whose names say that they are masks, each with the sample's one other."""
+    pictures = [part for part in parts if part.role == "image"]
+    named = [part for part in pictures if _mask_word(suffix_of(part) + ".png", settings)]
+    others = [part for part in pictures if part not in named]
+    return [(mask, others[0]) for mask in named] if len(others) == 1 else []
+
+
+def suffix_of(picture: Part) -> str:
+    """Such as `.masks` in a.masks.png."""
+    return naming.split_extension(picture.name)[0].removeprefix(picture.stem)
+
+
 def _mask_word(name: str, settings: Settings) -> str:
     """Whether the end of its name, or its folder, says that it is a mask or a depth map."""
     folder, _, base = naming.split_extension(name)[0].rpartition("/")
@@ -192,6 +211,15 @@ def _with_clues(images: list[Part], others: list[Part]) -> list[Part]:
     return clued
 
 
+def has_labels(sample: Sample) -> bool:
+    """Masks, or files of a kind that holds shapes."""
+    return any(
+        part.role in ("mask", "yolo", "voc")
+        or (part.role == "json" and any(fits(part.content) for fits in _JSON_LABELS))
+        for part in sample.parts
+    )
+
+
 def _is_label(part: Part, context: Context) -> bool:
     """For a member with no image: whether a copy of it would be left in the old frame."""
     if part.role in ("mask", "yolo", "voc", "map"):
@@ -200,7 +228,7 @@ def _is_label(part: Part, context: Context) -> bool:
         return False
     data = part.data if isinstance(part.data, bytes) else b""
     if part.role == "json":
-        return is_labelme(data) or (b'"annotations"' in data and b'"images"' in data)
+        return is_labelme(data) or is_coco(data)
     in_labels = part.name.endswith(".txt") and words.mask_folder(part.name.rpartition("/")[0])
     return bool(in_labels or TABLE.fullmatch(part.name))
 

@@ -1,5 +1,6 @@
 """Shards of `--shard-size` samples each. Splits are numbered apart, and so never mix."""
 
+import contextlib
 import functools
 import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -7,7 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from imgbatch.layouts.webdataset import packable
 from imgbatch.request import digest
 from imgbatch.samples.mapped import Mapped
-from imgbatch.samples.naming import split_folder
+from imgbatch.samples.naming import split_folder, split_of
 from imgbatch.samples.record import Record
 from imgbatch.samples.sample import Sample
 from imgbatch.samples.series import is_numbered, series_of, shard_name
@@ -33,9 +34,23 @@ class PackedShards(PlannedShards):
         for series, positions in all_series.items():
             if self.kind == "tar":
                 refuse_shared_keys(Mapped(listed.__getitem__, positions), self.request)
-            for number, cut in _cut(positions, size, lambda at: not listed[at].left_out):
-                found[shard_name(series, number, self.kind)] = list(cut)
+            # A folder's splits share one series of tars, but each starts a tar of its own.
+            numbers = itertools.count()
+            for own in _apart(positions, lambda at: _split(listed[at]), self.kind).values():
+                for _, cut in _cut(own, size, lambda at: not listed[at].left_out):
+                    found[shard_name(series, next(numbers), self.kind)] = list(cut)
         return found
+
+    def claim(self, cleanup: contextlib.ExitStack) -> None:
+        super().claim(cleanup)
+        listed, names = self.source.listed or (), self._positions
+        by_split = _apart(names, lambda name: _split(listed[names[name][0]]), self.kind)
+        if self.kind == "tar" and len(by_split) > 1:  # which their names do not tell
+            spans = (
+                f"{split or 'no split'} in {' to '.join(dict.fromkeys([own[0], own[-1]]))}"
+                for split, own in by_split.items()
+            )
+            self.source.survey.recognised.insert(0, f"splits: {', '.join(spans)}")
 
     def _series_of(self, sample: Sample) -> str:
         """A member of a tar keeps its folder in its key, and needs none."""
@@ -125,6 +140,10 @@ class RecutShards(ShardFolder):
     def _counts(self, sample: Sample) -> bool:
         is_row = self.source.kind == "parquet" and bool(sample.parts)
         return (sample.has_image or is_row) and not (sample.left_out or sample.error)
+
+
+def _split(sample: Sample) -> str:
+    return split_of(split_folder(sample.name))
 
 
 def _apart[T](items: Iterable[T], series: Callable[[T], str], kind: str) -> dict[str, list[T]]:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Sequence
 
 from imgbatch.errors import SampleError, UsageError
+from imgbatch.layouts.copies import COPIED
 from imgbatch.layouts.webdataset import packable
 from imgbatch.options.settings import LABEL_OPTIONS
 from imgbatch.samples.series import series_of
@@ -43,7 +44,9 @@ class OneContainer(Sink):
             refuse_shared_keys(source.listed or (), self.request)
         if not is_folder:
             # In a shard, a loader would take them for samples that lack an image.
-            source.survey.left_behind += [document.address[1] for document in source.documents]
+            survey = source.survey
+            survey.left_behind += [document.address[1] for document in source.documents]
+            survey.recognised = [line for line in survey.recognised if not line.startswith(COPIED)]
 
     def fill(self, crew: Crew) -> Records:
         name, samples = name_of(self.target), self.share()

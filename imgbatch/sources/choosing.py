@@ -13,7 +13,7 @@ from imgbatch.sources.base import Source
 from imgbatch.sources.files import Files
 from imgbatch.sources.listing import list_files, listed_names
 from imgbatch.sources.pipe import PipedImage, PipedTar
-from imgbatch.sources.tars import Tars, holds_only_tars
+from imgbatch.sources.tars import Tars, holds_only_tars, refuse_dropping_all
 from imgbatch.steps.base import Step
 from imgbatch.storage.containers import container_kind, has_pyarrow, kind_of_out, need_pyarrow
 from imgbatch.storage.locations import shown
@@ -55,7 +55,10 @@ def _of_listing(
 ) -> Source:
     if holds_only_tars(listing):
         tars = Tars(listing, steps, settings)
-        return open_archives(tars, listing, steps, settings) or tars
+        if archives := open_archives(tars, listing, steps, settings):
+            return archives
+        refuse_dropping_all(tars, listing.store.location, settings)
+        return tars
     return _parquets(listing, target, steps, settings) or Files(listing, steps, settings)
 
 

@@ -12,6 +12,7 @@ from imgbatch.layouts.listing import Listing
 from imgbatch.layouts.yolo_configs import dataset_root
 from imgbatch.options.settings import Settings
 from imgbatch.request import digest
+from imgbatch.sources.lone_image import files_of
 from imgbatch.storage.containers import container_kind, is_shard_name
 from imgbatch.storage.lists import MISSING, lines_of, listed_entries
 from imgbatch.storage.locations import (
@@ -46,6 +47,8 @@ def list_files(location: str | tuple[str, ...], target: str | None, settings: Se
         found = store.entries(names)
         entries = [e or Entry(name, error=MISSING) for name, e in zip(names, found, strict=True)]
         around = _walk(store, closed) if settings.sidecars and not are_shards else []
+        if not around and (own := files_of(names[0], store, target, settings)):
+            return Listing(store, entries, closed, is_listed=True, around=own)
         return Listing(store, entries, closed, is_named=True, around=around, picks=lines)
     if lines is None:
         return Listing(store, _walk(store, closed), closed)

@@ -13,9 +13,11 @@ from imgbatch.layouts.yolo import dialect_from
 from imgbatch.options.settings import LABEL_OPTIONS, Settings
 from imgbatch.samples.sample import Clues, Part, Sample
 from imgbatch.sources.base import Container, Source
-from imgbatch.sources.tars import read_tar, set_aside
+from imgbatch.sources.tars import read_tar, refuse_dropping_all, set_aside
 from imgbatch.storage.local import identity_of
 from imgbatch.storage.span import SPAN_BYTES, Span
+
+_MOST_HELD = 1000  # samples, while a label is looked for
 
 
 class _Pipe(Source):
@@ -55,6 +57,8 @@ class PipedTar(_Pipe):
             samples = _SetAside(set_aside(itertools.chain([start], rest)), context)
         else:
             samples = _Once(read_tar(stream, None, "-", context, start))
+        ahead = samples.ahead() if isinstance(samples, _Once) else samples
+        refuse_dropping_all(ahead, "standard input", settings)
         self._samples = samples
         self.containers = [Container("-", 0, None, samples)]
 
@@ -71,6 +75,12 @@ class _Once:
 
     def __iter__(self) -> Iterator[Sample]:
         return itertools.chain(self._first, self._unread)
+
+    def ahead(self) -> Iterator[Sample]:
+        """Those that are taken will come again."""
+        for sample in itertools.islice(self._unread, _MOST_HELD):
+            self._first.append(sample)
+            yield sample
 
     def first(self, count: int) -> list[Sample]:
         self._first += itertools.islice(self._unread, max(0, count - len(self._first)))

@@ -5,13 +5,14 @@ import itertools
 import os
 import tempfile
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import IO
 
 from imgbatch.errors import SampleError
 from imgbatch.layouts.beside_tars import BesideTars
 from imgbatch.layouts.listing import Listing, may_hold_images
-from imgbatch.layouts.webdataset import Context, role_of, samples_of
+from imgbatch.layouts.webdataset import Context, has_labels, role_of, samples_of
+from imgbatch.options.drop_rules import UNLABELLED, no_labels
 from imgbatch.options.settings import LABEL_OPTIONS, Settings
 from imgbatch.samples.sample import Part, Sample
 from imgbatch.sources.base import Container
@@ -30,6 +31,12 @@ def holds_only_tars(listing: Listing) -> bool:
     """In a folder with both, the images are the input."""
     entries = listing.entries
     return not any(map(may_hold_images, entries)) and any(is_tar_name(e.name) for e in entries)
+
+
+def refuse_dropping_all(samples: Iterable[Sample], location: str, settings: Settings) -> None:
+    """Reads up to the first label, since the backgrounds may come first."""
+    if UNLABELLED in settings.drop and not any(map(has_labels, samples)):
+        raise no_labels(location)
 
 
 class Tars(Shards):
