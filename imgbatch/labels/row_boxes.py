@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from imgbatch.errors import SampleError
 from imgbatch.labels.coco_shapes import move_shape
 from imgbatch.labels.coordinates import refuse_coordinates
-from imgbatch.labels.json_text import Json, numbers
+from imgbatch.labels.json_text import Json, as_number, numbers
 from imgbatch.labels.mover import Mover
 from imgbatch.plan.geometry import Box
 
@@ -68,6 +68,16 @@ def corners_of(four: Sequence[float], convention: str) -> Box:
     return a, b, c, d
 
 
+def is_area_of(four: Sequence[float], convention: Convention, area: object) -> bool:
+    stated = as_number(area)
+    return bool(stated and abs(_area_of(four, convention) - stated) <= 1 + stated / 100)
+
+
+def _area_of(four: Sequence[float], convention: Convention) -> float:
+    left, top, right, bottom = corners_of(four, convention)
+    return (right - left) * (bottom - top)
+
+
 def move_boxes(
     row: Json, boxes: Boxes, mover: Mover, as_is: Sequence[str], picture_lists: Mapping[str, int]
 ) -> Json:
@@ -114,12 +124,16 @@ def _move(one: Json, boxes: Boxes, mover: Mover, as_is: Sequence[str]) -> bool:
     if four := boxes.numbers_of(one):
         if len(four) != 4:
             raise SampleError(f"{boxes.keys[0]} does not have four numbers")
-        left, top, right, bottom = corners_of(numbers(four, boxes.keys[0], 4), boxes.convention)
+        four = numbers(four, boxes.keys[0], 4)
+        left, top, right, bottom = corners_of(four, boxes.convention)
         shape["bbox"] = [left, top, right - left, bottom - top]
     if not move_shape(shape, mover):
         return False
     if four:
         spelled = _typed_like(four, _spelled(shape.pop("bbox"), boxes.convention, four))
+        # It must go on agreeing with a rounded or turned box, since it tells the convention.
+        if "segmentation" not in shape and is_area_of(four, boxes.convention, one.get("area")):
+            shape["area"] = _area_of(spelled, boxes.convention)
         one |= zip(boxes.keys, [spelled] if len(boxes.keys) == 1 else spelled, strict=True)
     one |= {key: _typed_like(one[key], value) for key, value in shape.items()}
     return True

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from imgbatch.errors import SampleError
 from imgbatch.labels.json_text import Json, as_number
-from imgbatch.labels.row_boxes import Boxes, Convention, corners_of
+from imgbatch.labels.row_boxes import Boxes, Convention, corners_of, is_area_of
 from imgbatch.options.settings import Settings
 from imgbatch.plan.geometry import Size
 from imgbatch.samples.naming import matches
@@ -147,12 +147,8 @@ def _share_of_misfits(seen: _Seen, convention: Convention) -> float:
 
 
 def _agrees_with_areas(seen: _Seen, convention: Convention) -> bool:
-    def agrees(four: list[float], area: object) -> bool:
-        left, top, right, bottom = corners_of(four, convention)
-        stated = as_number(area)
-        return bool(stated and abs((right - left) * (bottom - top) - stated) <= 1 + stated / 100)
-
-    return sum(agrees(four, area) for four, area, _ in seen) >= (1 - _MANY) * len(seen)
+    agreeing = sum(is_area_of(four, convention, area) for four, area, _ in seen)
+    return agreeing >= (1 - _MANY) * len(seen)
 
 
 def _reach_across(seen: _Seen, convention: Convention) -> bool:

@@ -96,6 +96,15 @@ def test_an_area_beside_a_box_settles_it_and_follows_it():
     assert rows_of() == [{"file_name": "a.jpg", "bbox": [18, 10, 60, 30], "area": 1800}]
 
 
+@pytest.mark.parametrize("step", ["resize --scale 0.33", "rotate --angle 30"])
+def test_an_area_goes_on_settling_its_box(step):
+    put({"a.jpg": None, "metadata.jsonl": {"file_name": "a.jpg", "objects": TWO}})
+    run(step)
+    [objects] = (row["objects"] for row in rows_of())
+    assert objects["area"] == [width * height for _, _, width, height in objects["bbox"]]
+    run(source="out", target="again")
+
+
 def test_a_small_split_is_judged_with_the_others():
     boxes = [[2 + 6 * n, 30 - 2 * n, 30, 18] for n in range(12)]
     for split, own in {"train": boxes, "test": boxes[:1]}.items():
