@@ -30,7 +30,7 @@ _TITLES = {
     "voc": "VOC",
     "yolo": "YOLO",
     "mask": "masks",
-    "sidecar": "other members",
+    "sidecar": "captions or other files",
 }
 
 
