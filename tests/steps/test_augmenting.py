@@ -97,7 +97,7 @@ def test_normalize_divides_by_the_types_maximum(device):
 
 def test_normalized_files_need_a_float_format(imgbatch):
     save(image := noise(7, 5, "L"), "in/a.png")
-    assert "--format tiff" in imgbatch("normalize in refused", status=1).stderr
+    assert "--format tiff" in imgbatch("normalize in refused", status=2).stderr
     imgbatch("normalize --mean 0.5 --format tiff in out")
     assert_same("out/a.tiff", np.asarray(image, np.float32) / 255 - 0.5)
     imgbatch("normalize --divisor 1 --dtype uint8 in rounded")
