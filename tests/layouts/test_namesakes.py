@@ -77,7 +77,7 @@ def test_named_labels_of_one_split_go_to_that_split_alone():
     put({"images/train/1.jpg": None, "images/val/1.jpg": None, "labels/val/1.txt": ROW})
     survey = run(source="in/images", yolo=("in/labels/val", "moved"), shard_size=9)
     assert survey.recognised[-1] == "YOLO: 1 from in/labels/val"
-    members = [name for name, _ in members_of("out/00000.tar")]
+    members = [name for tar in "01" for name, _ in members_of(f"out/0000{tar}.tar")]
     assert members == ["train/1.jpg", "val/1.jpg", "val/1.yolo.txt"]
 
 
