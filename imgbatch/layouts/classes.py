@@ -45,7 +45,7 @@ class Classes(Layout):
             ]
         if not any(dataset.labels.values()):
             remedy = "give a dataset with YOLO, COCO, VOC or labelme labels, or a table of boxes"
-            raise UsageError(f"found no objects to crop in {dataset.stores[0].location}", remedy)
+            raise UsageError(f"found no objects to crop in '{dataset.stores[0].location}'", remedy)
         self._leave_documents_behind()
         listed = self.listed_splits()
         for image, split in listed.items():
