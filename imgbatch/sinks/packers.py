@@ -102,7 +102,7 @@ class Packers:
         need_pyarrow("writing Parquet")
         if any(isinstance(step, ObjectStep) for step in request.steps):
             folder = "--unpack" if source.containers else "a folder as OUT"
-            remedy = f"give '{folder}', then convert --pack parquet"
+            remedy = f"give {folder}, then convert --pack parquet"
             raise UsageError("crops of objects cannot be written as Parquet", remedy)
         if source.kind != "parquet":
             from imgbatch.sinks.parquet_members import schema_for

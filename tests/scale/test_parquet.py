@@ -323,7 +323,12 @@ def test_check_preview_and_a_dry_run_write_no_rows(imgbatch):
 @pytest.mark.parametrize(
     ("rows", "features", "options", "said"),
     [
-        ([{"url": "https://example.com/a.jpg"}], {}, {}, "no column of in/a.parquet holds images"),
+        (
+            [{"url": "https://example.com/a.jpg"}],
+            {},
+            {},
+            "no column of 'in/a.parquet' holds images",
+        ),
         ([{"pair": {"left": cell(PHOTO)}}], {"pair": {"left": IMAGE}}, {}, "among other values"),
         (numbered_rows([0]), None, {"yolo": ("in", "moved")}, "--yolo"),
     ],
@@ -339,7 +344,9 @@ def test_splits_are_neither_mixed_nor_emptied_in_silence(imgbatch):
     make_parquet("in/train-00000-of-00001.parquet", [{"image": cell(PHOTO, "a.png")}])
     make_parquet("in/test-00000-of-00001.parquet", [{"image": cell(encoded(photo(9, 9), "PNG"))}])
     assert "different splits" in imgbatch("convert in one.parquet", status=2).stderr
-    assert "no image is left in test-*" in imgbatch("convert --drop smaller-than=20 in out").stderr
+    assert (
+        "no image is left in 'test-*'" in imgbatch("convert --drop smaller-than=20 in out").stderr
+    )
     assert "no image is left" not in imgbatch("convert in whole").stderr
 
 

@@ -44,7 +44,7 @@ def inputs(imgbatch):
         ("tars/{a,b.tar", "out", {}, "braces"),
         ("tars/{a,../tars/b}.tar", "out", {}, "outside OUT"),
         ("photos", "out", {"unpack": True}, "--unpack"),
-        ("photos", "out.tar", {"yolo": LABELS}, "no file in labels"),
+        ("photos", "out.tar", {"yolo": LABELS}, "no file in 'labels'"),
         ("photos", "out.tar", {"shard_size": 2}, "--shard-size"),
         ("photos/000.jpg", "out.jpg", {"shard": (0, 2)}, "--shard"),
         ("nosuch://bucket/in", "out", {}, "cannot open"),

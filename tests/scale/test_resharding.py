@@ -247,5 +247,5 @@ def test_a_member_that_is_in_a_dataset_tar_twice_fails():
 def test_labels_in_a_tar_of_their_own_are_refused():
     make_dataset_tars()
     make_tar("tars/labels.tar", [("labels/test/a.txt", ROW.encode())])
-    with pytest.raises(UsageError, match=r"labels\.tar holds no image"):
+    with pytest.raises(UsageError, match=r"labels\.tar' holds no image"):
         run(source="tars")

@@ -194,7 +194,7 @@ def test_a_store_that_goes_away_stops_the_run_with_one_message(imgbatch, words):
     assert message.startswith("imgbatch: cannot")
     assert "s3://bench/" in message
     [message] = run_imgbatch(line, env=environment, status=2).stderr.splitlines()
-    assert "cannot reach s3://bench/" in message
+    assert "cannot reach 's3://bench/" in message
 
 
 def test_labels_lists_and_previews_may_be_in_a_store(imgbatch, s3):

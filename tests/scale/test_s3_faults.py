@@ -78,7 +78,7 @@ def without_listing(request):
 )
 def test_a_fault_of_the_store_is_not_one_files(s3, read, status, code):
     s3.fault = lambda request: s3_error(status, code)
-    with pytest.raises(RunError, match=r"cannot read s3://bench/in/0\.jpg"):
+    with pytest.raises(RunError, match=r"cannot read 's3://bench/in/0\.jpg'"):
         read(open_store("s3://bench/in"), "0.jpg")
 
 

@@ -107,7 +107,7 @@ def test_a_full_temporary_folder_is_named(tmp_path):
     try:
         draft.write(bytes(BLOCK_BYTES + 1))
         draft.write(b"held back in a buffer")
-        with pytest.raises(RunError, match=r"a\.tar .* set TMPDIR"):
+        with pytest.raises(RunError, match=r"a\.tar' .* set TMPDIR"):
             draft.seal()
         draft.discard()
     finally:

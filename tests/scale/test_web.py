@@ -64,7 +64,7 @@ def test_listed_names_are_read_with_the_folders_query(site):
     listing = [f"{site.url}/in/a.jpg", "b #?.jpg", "c.jpg"]
     entries = listed_entries(listing, site.store)
     assert [entry.size for entry in entries if not entry.error] == [len(jpeg()), 3]
-    with pytest.raises(UsageError, match=r"a\.jpg has a query of its own"):
+    with pytest.raises(UsageError, match=r"a\.jpg' has a query of its own"):
         listed_entries([f"{site.url}/in/a.jpg?{QUERY}"], site.store)
     with pytest.raises(UsageError, match="--files-from"):
         site.store.walk()
@@ -88,7 +88,7 @@ def test_a_busy_server_is_asked_again(site):
 def test_a_failing_server_stops_the_run_and_the_message_has_no_query(site, fault):
     for read in (site.store.read, lambda name: site.store.open(name).read()):
         site.faults = [fault] * 99
-        with pytest.raises(RunError, match=r"in/a\.jpg: ") as raised:
+        with pytest.raises(RunError, match=r"in/a\.jpg': ") as raised:
             read("a.jpg")
         assert "SECRET" not in str(raised.value)
 
@@ -97,7 +97,7 @@ def test_a_missing_file_fails_alone(site):
     for read in (site.store.read, site.store.open, lambda name: site.store.read_range(name, 0, 1)):
         with pytest.raises(OSError, match=r"No such object|404"):
             read("b.jpg")
-    with pytest.raises(UsageError, match=r"b\.jpg: No such object"):
+    with pytest.raises(UsageError, match=r"b\.jpg': No such object"):
         read_file(f"{site.url}/in/b.jpg?{QUERY}")
 
 

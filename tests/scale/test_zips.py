@@ -145,7 +145,7 @@ def test_zips_of_macos_and_windows_give_their_true_names():
 def test_a_zip_that_is_cut_short_is_refused(kept):
     make_zip("in.zip", captioned(2))
     put("in.zip", Path("in.zip").read_bytes()[:kept])
-    with pytest.raises(UsageError, match=r"in\.zip is not a readable zip"):
+    with pytest.raises(UsageError, match=r"in\.zip' is not a readable zip"):
         run_here(RESIZE, "in.zip")
     assert os.listdir() == ["in.zip"]
 
@@ -190,7 +190,7 @@ def test_shards_inside_a_zip_are_read(imgbatch):
 @pytest.mark.parametrize(
     ("source", "target", "said"),
     [
-        ("zips", "out", "give a zip such as a.zip"),
+        ("zips", "out", "give a zip such as 'a.zip'"),
         ("zips/a.zip", "zips/a.zip", "is an input"),
         ("zips/a.zip", "zip://out::zips/a.zip", "inside a zip"),
         ("zips/a.zip", "out.7z", "cannot be written"),
