@@ -54,10 +54,7 @@ def as_source(words: Sequence[str]) -> str | tuple[str, ...]:
 def tell_apart(words: Sequence[str], output: str | None, given: Mapping[str, Any]) -> Paths:
     _refuse_swallowed_input(given, lacks_a_path=len(words) < (2 if output is None else 1))
     if output is not None:
-        is_glob_of_one = len(words) == 1 and is_image_file(words[0]) and _holds_many(output)
-        return Paths(
-            tuple(words) if is_glob_of_one else as_source(words), streams.as_target(output)
-        )
+        return Paths(as_source(words), streams.as_target(output))
     if len(words) > 2:
         raise _too_many(words)
     if len(words) == 2:
@@ -98,13 +95,6 @@ def sparing_an_original(paths: Paths, pipeline: Pipeline) -> Iterator[None]:
         if os.path.isdir(paths.target):
             raise
         raise UsageError(str(error), remedy) from None
-
-
-def _holds_many(target: str) -> bool:
-    from imgbatch.storage.containers import container_kind
-
-    is_folder = os.path.isdir(target) or not os.path.splitext(target)[1]
-    return streams.as_target(target) != "-" and (is_folder or bool(container_kind(target)))
 
 
 def _too_many(words: Sequence[str]) -> UsageError:
