@@ -29,7 +29,7 @@ class FoldersInUse:
             address = root, each
             if not self._spellings.holds_as_spelt(address) and self._spellings.take([address]):
                 raise InTheWay(
-                    f"{self._spellings.describe(address)} would merge with a folder of "
+                    f"'{self._spellings.describe(address)}' would merge with a folder of "
                     "another spelling, since its file system takes their names for one",
                     "rename one, or write to a tar",
                 )

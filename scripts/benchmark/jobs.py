@@ -35,7 +35,9 @@ def _converting(count, name, extension, peers=_PILLOW):
 def _drafting(gap):
     """Pillow's `draft` leaves its filter a factor of `gap` to shrink by. --fast leaves 2."""
     peers = (*_PILLOWS, "pyvips") if gap == 2 else _PILLOWS
-    return Job("camera", 300, "resize --shorter 512 --fast", [["shorter", 512]], peers, {"draft": gap})
+    return Job(
+        "camera", 300, "resize --shorter 512 --fast", [["shorter", 512]], peers, {"draft": gap}
+    )
 
 
 MAIN = [
