@@ -1,4 +1,3 @@
-import contextlib
 import gc
 import os
 import signal
@@ -26,16 +25,10 @@ def pytest_collection_finish():
     gc.freeze()  # or every full collection of garbage walks all the libraries and tests
 
 
-@pytest.fixture(scope="session", autouse=True)
-def _warm_commands():
-    with warm.forking():
-        yield
-
-
 @pytest.fixture(scope="module", autouse=True)
-def _preloaded_libraries(request):
+def _warm_commands(request):
     marker = request.node.get_closest_marker("preload")
-    with warm.forking(*marker.args) if marker else contextlib.nullcontext():
+    with warm.forking(*marker.args if marker else ()):
         yield
 
 

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
@@ -38,11 +39,10 @@ def cluster(tmp_path_factory):
     with (
         serving(home / "in", 0) as s3,
         tempfile.TemporaryDirectory() as scratch,
-        pytest.MonkeyPatch.context() as patch,
+        patch.dict(os.environ),
     ):
         environment = LOOPBACK_ONLY | s3 | {"RAY_TMPDIR": scratch}
-        for name, value in environment.items():
-            patch.setenv(name, value)
+        os.environ.update(environment)
         with (
             subprocess.Popen(
                 [
@@ -65,11 +65,12 @@ def cluster(tmp_path_factory):
 @pytest.fixture(scope="module")
 def joined(cluster):
     """Runs in this process share its workers. Each command has to wait for new ones."""
-    import ray
-
-    assert not ray._private.ray_constants.ENABLE_RAY_CLUSTER, "imported without LOOPBACK_ONLY"
     on_sigterm = signal.getsignal(signal.SIGTERM)
-    ray.init(cluster.address, log_to_driver=False)
+    with patch.dict(os.environ):  # Ray's additions would keep commands from being forks
+        import ray
+
+        assert not ray._private.ray_constants.ENABLE_RAY_CLUSTER, "imported without LOOPBACK_ONLY"
+        ray.init(cluster.address, log_to_driver=False)
     yield {"ray": cluster.address, "jobs": None}
     ray.shutdown()
     signal.signal(signal.SIGTERM, on_sigterm)
