@@ -11,6 +11,7 @@ import importlib
 import json
 import logging
 import os
+import pkgutil
 import socket
 import sys
 import tempfile
@@ -27,28 +28,32 @@ import imgbatch
 from imgbatch.cli import main as cli
 
 _REQUEST_BYTES = 1 << 18
-_USUAL_MODULES = [
-    "imgbatch.cleaning.audit",
-    "imgbatch.codecs.pillow_bridge",
-    "imgbatch.labels.coco",
-    "imgbatch.labels.yolo",
-    "imgbatch.workers.forks",
-    "imgbatch.workers.serve",
-    "shapely",
-    "yaml",
-]
+_PACKAGES = ("cleaning", "labels", "layouts", "sinks", "sources", "storage", "workers")
+_HEAVY = ("numba", "pyarrow")  # unless they are asked for: they would slow every fork
+
+
+def import_the_usual():
+    unwanted = [name for name in _HEAVY if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(unwanted))
+    for package in _PACKAGES:
+        for module in pkgutil.iter_modules([os.path.join(*imgbatch.__path__, package)]):
+            with contextlib.suppress(ImportError):
+                importlib.import_module(f"imgbatch.{package}.{module.name}")
+    for name in unwanted:
+        del sys.modules[name]
 
 
 def warm_up():
     """A small run loads the usual codecs and kernels."""
-    for name in [*_USUAL_MODULES, *sys.argv[1:]]:
+    for name in ["yaml", *sys.argv[1:]]:
         importlib.import_module(name)
+    import_the_usual()
     cli.build = functools.cache(cli.build)
     cli.build()
     logging.disable()  # it may have to compile
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         os.mkdir("in")
-        for extension in ("jpg", "png", "tif"):
+        for extension in ("bmp", "jpg", "png", "tif"):
             Image.new("RGB", (40, 30)).save(f"in/{extension}.{extension}")
         steps = ["resize --shorter 20", "pad-square", "rotate --angle 10"]
         list(imgbatch.Pipeline(steps, jobs=0, device="cpu").run("in", "out"))

@@ -7,6 +7,7 @@ import s3fs  # noqa: F401
 
 botocore.session.create_loader = functools.cache(botocore.session.create_loader)
 _loader = botocore.session.Session().get_component("data_loader")
-_loader.load_data("endpoints")
+for _name in ("endpoints", "partitions", "sdk-default-configuration"):
+    _loader.load_data(_name)
 for _kind in ("service-2", "endpoint-rule-set-1", "paginators-1"):
     _loader.load_service_model("s3", _kind, api_version=None)
