@@ -113,6 +113,9 @@ class Audit:
         if shapes.repeated:
             problem = counted(shapes.repeated, "repeated row")
             wrong.append(WrongLabel(sample.key, part.name, problem, fatal=False))
+        if shapes.is_mixed:
+            problem = "has both boxes and polygons, so ultralytics skips its image"
+            wrong.append(WrongLabel(sample.key, part.name, problem, fatal=False))
         return [names.get(each, each) for each in shapes.classes]
 
 

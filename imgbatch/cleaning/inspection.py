@@ -47,6 +47,7 @@ class Shapes(NamedTuple):
     file: str
     classes: list[str]  # as the file spells them, one an object
     repeated: int  # objects with the class and the points of an earlier one
+    is_mixed: bool = False  # YOLO rows of boxes among those of polygons
 
 
 class Inspection(NamedTuple):

@@ -10,7 +10,7 @@ _UNITS = ("B", "kB", "MB", "GB", "TB")
 
 class ByteCount:
     def __init__(self) -> None:
-        self._in = self._out = self._outputs = self._larger = 0
+        self._in = self._out = self._inputs = self._outputs = self._larger = 0
         self._last_input: object = None
 
     def take(self, record: Record) -> None:
@@ -20,6 +20,7 @@ class ByteCount:
         if self._last_input != (record.tar, record.input):
             self._last_input = record.tar, record.input
             self._in += record.input_bytes
+            self._inputs += 1
         if record.output_bytes is not None:
             self._out += record.output_bytes
             self._outputs += 1
@@ -28,7 +29,9 @@ class ByteCount:
     def lines(self) -> Iterator[str]:
         if self._outputs:
             grew = f"; {self._larger:,} of {counted(self._outputs, 'image')} grew"
-            yield f"{_spelled(self._in)} in, {_spelled(self._out)} out{grew * bool(self._larger)}"
+            # A tile or a crop is not to be compared with the whole picture.
+            is_telling = self._larger > 0 and self._outputs <= self._inputs
+            yield f"{_spelled(self._in)} in, {_spelled(self._out)} out{grew * is_telling}"
 
 
 def _spelled(count: int) -> str:

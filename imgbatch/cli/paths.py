@@ -99,7 +99,9 @@ def sparing_an_original(paths: Paths, pipeline: Pipeline) -> Iterator[None]:
 
 def _too_many(words: Sequence[str]) -> UsageError:
     cause = f"{len(words):,} paths are given, but without -o there are only IN and OUT"
-    last = words[-1]
+    first, last = words[0], words[-1]
+    if first[:1].isdigit() and not os.path.exists(first):
+        return UsageError(f"'{first}' is no file", "if it is a size, put its option before it")
     # The last of a glob exists, and is of the same kind as the first.
     if not os.path.exists(last) or (os.path.isdir(last) and all(map(os.path.isfile, words[:-1]))):
         return UsageError(cause, f"if '{last}' is OUT, put -o before it")

@@ -54,11 +54,14 @@ def _of_colours(moments: Moments, shown: Picture, stored: Picture) -> Moments:
 
 
 def _shapes(probed: Probed, prober: Prober) -> list[Shapes]:
+    from imgbatch.labels.yolo import mixes_boxes_and_points
+
     shapes = []
     for part, found in prober.objects(probed.sample, probed.reader).files:
         drawn = [repr((each.label, each.outlines)) for each in found if each.outlines]
         classes = [each.label for each in found if each.label is not None]
-        shapes.append(Shapes(part.name, classes, repeated=len(drawn) - len(set(drawn))))
+        is_mixed = part.role == "yolo" and mixes_boxes_and_points(part.content)
+        shapes.append(Shapes(part.name, classes, len(drawn) - len(set(drawn)), is_mixed))
     return shapes
 
 

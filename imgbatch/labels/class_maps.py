@@ -56,6 +56,14 @@ def looks_like_mask(picture: Picture, *, any_grey: bool, has_image: bool) -> boo
     return flat >= _LEAST_FLAT_BLOCKS and (has_image or filling >= _LEAST_VALUES_THAT_FILL_ONE)
 
 
+def is_matte_of(mask: Picture, photo: Picture) -> bool:
+    """Black and white, perhaps with soft edges, where the photo is neither: so no copy of it."""
+    if mask.mode.has_alpha or not is_grey(mask) or photo.mode.indexed:
+        return False
+    ours, theirs = (_colours_of(each.pixels[0])[None, ::2, ::2] for each in (mask, photo))
+    return _is_stark(ours) and theirs.dtype == np.uint8 and _share_at_ends(theirs) < 0.5
+
+
 def is_grey(picture: Picture) -> bool:
     plane = picture.pixels[0]
     return not picture.mode.indexed and bool((_colours_of(plane) == plane[..., :1]).all())
@@ -127,8 +135,7 @@ def _count_values(values: Pixels) -> int:
 
 def _is_stark(colours: Pixels) -> bool:
     """Mostly black or white, and nearly all of each channel around three levels at most."""
-    black, white = (colours <= _RINGING).all(axis=-1), (colours >= 255 - _RINGING).all(axis=-1)
-    if colours.dtype != np.uint8 or (black | white).mean() < 0.5:
+    if colours.dtype != np.uint8 or _share_at_ends(colours) < 0.5:
         return False
     for channel in np.moveaxis(colours, -1, 0):
         counts = np.bincount(channel.ravel(), minlength=256)
@@ -138,6 +145,11 @@ def _is_stark(colours: Pixels) -> bool:
         if counts.sum() > 0.1 * channel.size:
             return False
     return True
+
+
+def _share_at_ends(colours: Pixels) -> float:
+    black, white = (colours <= _RINGING).all(axis=-1), (colours >= 255 - _RINGING).all(axis=-1)
+    return float((black | white).mean())
 
 
 def _is_black_and_white(picture: Picture) -> bool:

@@ -58,6 +58,11 @@ def split_lines(data: bytes) -> Iterator[tuple[int, list[str]]]:
             yield number, words
 
 
+def mixes_boxes_and_points(data: bytes) -> bool:
+    counts = {len(words) - 1 for _, words in split_lines(data)}
+    return BOX_NUMBERS in counts and max(counts) > BOX_NUMBERS + 1
+
+
 def read_rows(data: bytes, dialect: Dialect) -> Iterator[tuple[int, Row]]:
     for number, words in split_lines(data):
         try:

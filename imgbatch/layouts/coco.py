@@ -106,6 +106,10 @@ class Coco(Layout):
             name = posixpath.normpath(posixpath.join(folder, file_name))
             return [name] if name in images else []
 
+        def from_folder_or_its_images(folder: str, file_name: str) -> list[str]:
+            below = posixpath.join(folder, "images")
+            return from_folder(folder, file_name) or from_folder(below, file_name)
+
         def by_ending(file_name: str) -> list[str]:
             return index.named_in(path, file_name)
 
@@ -123,7 +127,7 @@ class Coco(Layout):
             find = functools.partial(from_folder, folder)
             # A stray picture with the name of one does not make it so.
             if count(find) and 2 * count(find) >= count(anywhere):
-                return find
+                return functools.partial(from_folder_or_its_images, folder)
         return anywhere
 
 

@@ -10,6 +10,7 @@ from imgbatch.errors import SampleError
 from imgbatch.labels.class_maps import (
     is_class_map,
     is_grey,
+    is_matte_of,
     is_on_paper,
     looks_like_mask,
     may_be_class_map,
@@ -81,6 +82,14 @@ class Evidence:
         count = 0
         for seen in self._telling(entries):
             if not is_class_map(seen.picture, seen.data):
+                return False
+            count += 1
+        return count > 0
+
+    def are_mattes(self, pairs: Pairs) -> bool:
+        count = 0
+        for mask, image in self._some_pairs(pairs):
+            if not is_matte_of(mask.picture, image.picture):
                 return False
             count += 1
         return count > 0

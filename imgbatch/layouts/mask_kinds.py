@@ -1,7 +1,7 @@
 """Sort pictures by their names into kinds, each of which is all masks or none."""
 
 import functools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -86,6 +86,19 @@ def unnamed_kinds(pictures: list[Entry]) -> dict[Kind, list[Entry]]:
     numerous = {kind: each for kind, each in largest_first if least <= len(each) < len(pictures)}
     names = "\n".join(entry.name for entry in pictures) if numerous else ""
     return {kind: each for kind, each in numerous.items() if _may_have_namesakes(kind, each, names)}
+
+
+def kinds_beside_namesakes(pictures: list[Entry]) -> dict[Kind, list[Entry]]:
+    """Each `a.png` beside an `a.jpg`, by the name of their folder."""
+    pngs = [entry for entry in pictures if entry.name.endswith((".png", ".PNG"))]
+    kinds: dict[Kind, list[Entry]] = defaultdict(list)
+    if 0 < len(pngs) < len(pictures):
+        stems = Counter(split_extension(entry.name)[0] for entry in pictures)
+        for entry in pngs:
+            if stems[split_extension(entry.name)[0]] == 2:
+                folder = folder_and_stem(entry.name)[0].rpartition("/")[2]
+                kinds[Kind(folder, "", "", ".png")].append(entry)
+    return kinds
 
 
 def _may_have_namesakes(kind: Kind, entries: list[Entry], names: str) -> bool:

@@ -9,7 +9,13 @@ from imgbatch.codecs.formats import format_of_name
 from imgbatch.errors import UsageError
 from imgbatch.layouts import words
 from imgbatch.layouts.base import Layout
-from imgbatch.layouts.mask_kinds import Kind, member_name, named_kinds, unnamed_kinds
+from imgbatch.layouts.mask_kinds import (
+    Kind,
+    kinds_beside_namesakes,
+    member_name,
+    named_kinds,
+    unnamed_kinds,
+)
 from imgbatch.layouts.named import named_folders, pair_named
 from imgbatch.layouts.pairing import ImageIndex, Match, folder_and_stem
 from imgbatch.samples.handfuls import spread
@@ -58,6 +64,7 @@ class Masks(Layout):
         self._take_named_kinds(named)
         self._take_lone(named)
         self._take_unnamed_kinds()
+        self._take_mattes()
         self._take_lone(self._named_by_in())
         for kind, (mask, suffix, _), image in self._paired:  # now that images' suffixes are known
             self._attach(image, mask, suffix, kind.member)
@@ -115,6 +122,18 @@ class Masks(Layout):
             if all(len(each.matches) < 2 for each in candidates) and self._fit(pairs):
                 self._take(kind, [each for each in candidates if each.matches])
             self._leave_lone(kind, entries)
+
+    def _take_mattes(self) -> None:
+        """Masks with soft edges are no class maps, but lying beside their photos tells as much."""
+        kinds = kinds_beside_namesakes(self._free())
+        if not kinds:
+            return
+        index = self._index_without([*itertools.chain(*kinds.values())])
+        for kind, entries in kinds.items():
+            beside = (_Candidate(e, "", index.beside(*folder_and_stem(e.name))) for e in entries)
+            candidates = [each for each in beside if each.matches]
+            if self._evidence.are_mattes(pairs := self._pairs(candidates)) and self._fit(pairs):
+                self._take(kind, candidates)
 
     def _take_lone(self, kinds: dict[Kind, list[Entry]]) -> None:
         """Those that have found no image must not be blended either."""

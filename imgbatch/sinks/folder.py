@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from isal.isal_zlib import crc32
 
+from imgbatch.errors import UsageError
 from imgbatch.journal.names import Names
 from imgbatch.journal.writing import InTheWay
 from imgbatch.options.settings import SUBSET_OPTIONS
@@ -152,6 +153,15 @@ class Folder(OutFolder):
             yield from self.ledger.skipped(each) if isinstance(each, str) else each.records
 
     def _refuse_collision(self, address: Address, sample: Sample, listed: Sequence[Sample]) -> None:
+        givers = [
+            p for p in sample.parts if address in sample._replace(parts=(p,)).addresses(self._tags)
+        ]
+        if len(givers) > 1 and (givers[0].role, givers[1].role) == ("image", "mask"):
+            raise UsageError(
+                f"'{givers[0].name}' and its mask '{givers[1].name}' would both give "
+                f"'{self._foreseen.describe(address)}'",
+                "choose another --format, or give the masks a folder of their own with --masks",
+            )
         own = ("the dataset's own file", self.document_addresses)
         outputs = ((each.name, each.addresses(self._tags)) for each in listed)
         copied = (p for p in sample.parts if p.role == "sidecar" or p.tail.lower().endswith(".prj"))

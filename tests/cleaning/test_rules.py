@@ -139,6 +139,7 @@ def test_the_summary_says_when_images_grew(imgbatch):
     save(noise(200, 150), "in/a.jpg", quality=10)
     save(noise(200, 150), "in/b.jpg", quality=100, subsampling=0)
     assert " out; 1 of 2 images grew\n" in imgbatch("resize --shorter 140 in out").stderr
+    assert "grew" not in imgbatch("tile --size 140 in tiles").stderr
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.webp", "a.avif"])

@@ -150,6 +150,15 @@ def test_objects_per_class_and_wrong_labels(imgbatch, held):
     ]
 
 
+def test_a_yolo_file_of_boxes_and_polygons_is_named(imgbatch):
+    polygon = "0 .1 .1 .5 .1 .5 .5\n"
+    making.put({"images/a.jpg": None, "images/b.jpg": None, "labels/b.txt": polygon})
+    making.put({"labels/a.txt": making.ROW + polygon})
+    [wrong] = report_of(imgbatch, "in")["wrong_labels"]
+    assert (wrong["file"], wrong["fatal"]) == ("labels/a.txt", False)
+    assert "both boxes and polygons" in wrong["problem"]
+
+
 def test_objects_and_wrong_labels_of_coco(imgbatch):
     coco = making.coco("a.jpg", "b.jpg")
     coco["annotations"].append(coco["annotations"][0] | {"id": 7})

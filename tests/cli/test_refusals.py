@@ -21,6 +21,7 @@ from tests.support import photo, save, tree
         ("normalize --format jpeg in out", "npy or tiff"),
         ("run --step 'blur --radius 2' in out", "no such step"),
         ("run --step 'pad-square --format png' in out", "outside the quotes"),
+        ("resize 256 in out", "'256' is no file; if it is a size, put its option before it"),
         ("run in out", "--preset"),
         ("pad-square missing out", "'missing' does not exist"),
         ("pad-square empty out", "found no image in 'empty'"),

@@ -40,6 +40,13 @@ def test_each_coco_file_finds_its_own_split_among_equal_names(images, file):
     assert boxes(file.format("val")) == {"1.png": [1, 30, 9, 9]}
 
 
+def test_some_images_of_a_coco_file_may_lie_in_images_beside_it():
+    put(dict.fromkeys(["val/a.jpg", "val/b.jpg", "val/images/c.jpg", "val/other/d.jpg"]))
+    put({"val/all.json": coco("a.jpg", "b.jpg", "c.jpg", "d.jpg")})
+    assert run().orphans == ["in/val/all.json: d.jpg"]
+    assert list(boxes("val/all.json").values()) == [[10, 30, 20, 10]] * 3
+
+
 def test_several_coco_files_of_one_image_stay_apart():
     put({"a.jpg": None, "one.json": coco("a.jpg"), "two.json": coco("a.jpg", box=[0, 0, 5, 5])})
     put({"results.json": "[]", "other.json": coco("absent.jpg")})

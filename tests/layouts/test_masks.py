@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFilter
 
 from imgbatch import UsageError
 from tests.layouts.making import assert_filtered, assert_moved_as_mask, class_map, put, run
@@ -166,7 +166,7 @@ def test_the_guess_can_be_overridden(step, options):
     assert_filtered("a.png")
 
 
-@pytest.mark.parametrize("name", ["a.jpg", "b.png"])
+@pytest.mark.parametrize("name", ["b.jpg", "b.png"])
 def test_under_a_random_step_beside_photos_it_fails(name):
     put({"a.png": class_map(), "c.png": class_map()})
     run(RANDOM, target="alone")
@@ -348,3 +348,30 @@ def test_a_flat_drawing_among_photos_is_filtered():
 def test_rendered_images_with_flat_colours_keep_their_masks():
     put({"x/a.png": class_map("RGB"), "y/a.png": class_map("P")})
     assert run(RESIZE).recognised == ["masks: 1 y/*.png"]
+
+
+def soft_matte():
+    return class_map().point(lambda value: 255 * bool(value)).filter(ImageFilter.GaussianBlur(1))
+
+
+def test_soft_masks_beside_their_grey_photos_share_their_draws():
+    photos = {f"{kind}/Imgs/{kind}.jpg": photo(100, 50).convert("L") for kind in ("crack", "hole")}
+    put(photos | {name.replace("jpg", "png"): soft_matte() for name in photos})
+    put({"overview.jpg": photo(100, 50), "overview.png": photo(100, 50)})
+    assert run(RESIZE).recognised == ["masks: 2 Imgs/*.png"]
+    assert_filtered("overview.png")
+    [record] = run_here(RANDOM, target="random", include="hole.jpg")
+    cut = soft_matte().crop(record.box).resize((24, 24), Image.Resampling.NEAREST)
+    np.testing.assert_array_equal(pixels("random/hole/Imgs/hole.png"), pixels(cut))
+
+
+def test_a_drawing_saved_in_two_formats_is_not_its_own_mask():
+    put({f"{name}.{end}": soft_matte() for name in "ab" for end in ("jpg", "png")})
+    assert run(RESIZE).recognised == []
+    assert_filtered("a.png")
+
+
+def test_an_image_that_would_take_its_masks_name_is_refused_by_both_names():
+    put({"a.bmp": None, "a.png": class_map()})
+    with pytest.raises(UsageError, match=r"'a.bmp' and its mask 'a.png' would both give.*--masks"):
+        run(RESIZE, format="png")
