@@ -24,13 +24,13 @@ def is_one_image_file(target: str) -> bool:
 
 def files_of(image: str, store: Store, target: str | None, settings: Settings) -> list[Entry]:
     """Not the rest of its folder, which may be anything from a dataset to all of Downloads."""
-    if store.remote or not (target and format_of_name(image) and os.path.isdir(store.location)):
+    if store.remote or not (target and format_of_name(image) and os.path.isdir(store.resolved)):
         return []
     if settings.given(*LABEL_OPTIONS, "images_only") or is_one_image_file(target):
         return []
     if open_store(target).resolved == store.resolved:
         return []  # they are there already
-    names = [name for name in os.listdir(store.location) if not name.startswith(".")]
+    names = [name for name in os.listdir(store.resolved) if not name.startswith(".")]
     own = [name for name in names if _may_belong(name, image)]
     if any(name.lower().endswith(".txt") for name in own):  # which these tell from a caption
         own += (n for n in names if is_class_list(n) or n.lower().endswith((".yaml", ".yml")))
