@@ -71,7 +71,7 @@ def test_a_lost_line_is_no_licence_to_replace_a_file_of_the_user(source, options
     (edited := last_output()).write_bytes(b"retouched")
     records = run_here(RESIZE, source, **options | {"save_attrs": False})
     [error] = {record.error for record in records} - {None}
-    assert f"{edited} exists" in error
+    assert f"{edited.as_posix()} exists" in error
     assert edited.read_bytes() == b"retouched"
 
 
