@@ -1,7 +1,6 @@
 """What the columns of a Parquet file are: pictures, masks, boxes, or other values."""
 
 import base64
-import contextlib
 import functools
 import json
 from collections.abc import Callable, Sequence
@@ -10,19 +9,17 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from imgbatch.codecs.signatures import format_of_content
-from imgbatch.errors import SampleError, UsageError
+from imgbatch.errors import UsageError
 from imgbatch.labels.coordinates import find_coordinates
 from imgbatch.labels.json_text import Json
 from imgbatch.labels.row_boxes import Boxes, names_class
 from imgbatch.layouts import words
-from imgbatch.layouts.box_columns import find_boxes, may_hold_boxes
+from imgbatch.layouts.box_columns import find_boxes, may_hold_boxes, size_of
 from imgbatch.layouts.dataset import Dataset
 from imgbatch.layouts.yolo import dialect_from
 from imgbatch.options.settings import Settings
 from imgbatch.plan.geometry import Size
-from imgbatch.samples.handfuls import spread
 from imgbatch.samples.naming import matches
-from imgbatch.storage.store import Entry
 
 YOLO_COLUMN = "yolo"
 _IMG2DATASET = ("jpg", "png", "webp")
@@ -86,10 +83,7 @@ class Columns(NamedTuple):
 
     def summary(self) -> str:
         named = [f"{c.name} (masks)" if c.holds_masks else c.name for c in self.pictures]
-        for boxes in self.boxes:
-            path = ".".join(filter(None, (boxes.holder, boxes.keys[0])))
-            named.append(f"{path} ({boxes.convention})")
-        return ", ".join(named)
+        return ", ".join([*named, *map(str, self.boxes)])
 
 
 def features_of(schema: Any) -> Json:
@@ -119,7 +113,7 @@ def find_columns(
                 f"give them a column of their own, or copy it with --as-is {field.name}",
             )
     if pictures and len(set(schema.names)) < len(schema.names):
-        raise UsageError(f"{shown} has two columns of one name", "rename one")
+        raise UsageError(f"'{shown}' has two columns of one name", "rename one")
     if not pictures:
         return Columns(schema)
     columns = Columns(schema, _with_masks_last(pictures, first_rows, dataset))
@@ -194,24 +188,10 @@ def _with_masks_last(
 
 
 def _are_masks(column: PictureColumn, photos: PictureColumn, table: Any, dataset: Dataset) -> bool:
-    """As files in two folders of these names would be judged."""
-    from imgbatch.layouts.evidence import Evidence
+    from imgbatch.layouts.evidence import are_masks_of
 
-    held: dict[str, bytes] = {}
-    pairs = []
-    for row, both in enumerate(zip(_firsts(column, table), _firsts(photos, table), strict=True)):
-        if all(both):
-            mask, photo = Entry(f"{column.name}/{row}"), Entry(f"{photos.name}/{row}")
-            held[mask.name], held[photo.name] = both
-            pairs.append((mask, photo))
-    if dataset.settings.images_only or not pairs:
-        return False
-    evidence = Evidence(
-        dataset, lambda all, most: [(e.name, held[e.name]) for e in spread(all, most)]
-    )
-    masks, images = zip(*pairs, strict=True)
-    look_so = evidence.are_masks(masks, images, of_depth=words.says_depth(column.name))
-    return look_so and evidence.any_fits(pairs)
+    pairs = zip(_firsts(column, table), _firsts(photos, table), strict=True)
+    return are_masks_of(list(filter(all, pairs)), (column.name, photos.name), dataset)
 
 
 def _dialect(columns: Columns, first_rows: Callable[[], Any], settings: Settings) -> Any:
@@ -248,8 +228,6 @@ def _changeable(fields: list[Any]) -> list[str]:
 
 def _sized_rows(columns: Columns, table: Any, settings: Settings) -> list[tuple[Json, Size]]:
     """With only those columns that JSON carries there and back."""
-    from imgbatch.codecs.picture import ReadOptions
-    from imgbatch.codecs.reading import open_image
 
     def is_plain(kind: Any) -> bool:
         if pa.types.is_struct(kind):
@@ -259,12 +237,6 @@ def _sized_rows(columns: Columns, table: Any, settings: Settings) -> list[tuple[
         return not (_is_binary(kind) or pa.types.is_temporal(kind) or pa.types.is_decimal(kind))
 
     names = [name for name in columns.others if is_plain(columns.schema.field(name).type)]
-    sized = []
     rows, images = table.select(names).to_pylist(), _firsts(columns.pictures[0], table)
-    for row, image in zip(rows, images, strict=True):
-        with contextlib.suppress(SampleError):
-            header = open_image(image, ReadOptions()).header
-            is_turned = header.orientation > 4 and settings.auto_orient
-            is_turned &= settings.label_frame == "upright"
-            sized.append((row, Size(*header.size[1::-1]) if is_turned else header.size))
-    return sized
+    sizes = (size_of(image, settings) for image in images)
+    return [(row, size) for row, size in zip(rows, sizes, strict=True) if size]

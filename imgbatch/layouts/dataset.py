@@ -190,7 +190,7 @@ class Dataset:
                 raise OSError(entry.error)
             return self.stores[0].read(entry.name)
         except OSError as error:
-            raise UsageError(f"cannot read {self.shown(entry)}: {reason(error)}") from None
+            raise UsageError(f"cannot read '{self.shown(entry)}': {reason(error)}") from None
 
     def peek(
         self, entries: Sequence[Entry], count: int, root: int = 0
@@ -209,6 +209,9 @@ class Dataset:
 
     def report(self, title: str, detail: str) -> None:
         self._recognised.setdefault(title, []).append(detail)
+
+    def retract(self, title: str) -> None:
+        self._recognised.pop(title, None)
 
     def summary(self) -> list[str]:
         """Such as "YOLO: 128 labels, data.yaml"."""

@@ -13,13 +13,12 @@ from imgbatch.sources.base import Source
 from imgbatch.sources.files import Files
 from imgbatch.sources.listing import list_files, listed_names
 from imgbatch.sources.pipe import PipedImage, PipedTar
-from imgbatch.sources.tars import Tars, holds_only_tars
+from imgbatch.sources.tars import Tars, holds_only_tars, refuse_dropping_all
 from imgbatch.steps.base import Step
 from imgbatch.storage.containers import container_kind, has_pyarrow, kind_of_out, need_pyarrow
 from imgbatch.storage.locations import shown
 from imgbatch.storage.tars import starts_like_tar
 from imgbatch.storage.urls import scheme_of
-from imgbatch.wording import quoted
 
 _MOST_FIGURES = 8  # loose images that only illustrate the README of a dataset in Parquet
 
@@ -44,7 +43,7 @@ def open_source(
         source.pick(picks)
     if not (source.listed or (source.containers and source.listed is None)):
         is_one = isinstance(location, str)
-        where = quoted(shown(settings.files_from or str(location))) if is_one else "the inputs"
+        where = f"'{shown(settings.files_from or str(location))}'" if is_one else "the inputs"
         cause = f"found no image in {where}"
         raise UsageError(cause, _remedy(source, settings))
     return source
@@ -55,7 +54,10 @@ def _of_listing(
 ) -> Source:
     if holds_only_tars(listing):
         tars = Tars(listing, steps, settings)
-        return open_archives(tars, listing, steps, settings) or tars
+        if archives := open_archives(tars, listing, steps, settings):
+            return archives
+        refuse_dropping_all(tars, listing.store.location, settings)
+        return tars
     return _parquets(listing, target, steps, settings) or Files(listing, steps, settings)
 
 
@@ -68,12 +70,12 @@ def _parquets(
     images = sum(map(may_hold_images, listing.entries))
     if images > _MOST_FIGURES or (images and not has_pyarrow()):
         return None
-    need_pyarrow(f"reading {listing.store.describe(entries[0].name)}")
+    need_pyarrow(f"reading '{listing.store.describe(entries[0].name)}'")
     from imgbatch.sources.parquet import Parquets
 
     source = Parquets(listing, entries, _form_of_rows(target, settings), steps, settings)
     if not (source.containers or images):
-        cause = f"no column of {listing.store.describe(entries[0].name)} holds images"
+        cause = f"no column of '{listing.store.describe(entries[0].name)}' holds images"
         raise UsageError(cause, "if it has only their URLs or paths, fetch them first")
     return source if source.row_count > images or not images else None
 
@@ -89,4 +91,4 @@ def _remedy(source: Source, settings: Settings) -> str | None:
     if settings.include or settings.exclude:
         return "check --include and --exclude"
     zips = [name for name in source.survey.left_behind if container_kind(name) == "zip"]
-    return f"give a zip such as {zips[0]} as IN by itself" if zips else None
+    return f"give a zip such as '{zips[0]}' as IN by itself" if zips else None

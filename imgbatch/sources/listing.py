@@ -12,6 +12,7 @@ from imgbatch.layouts.listing import Listing
 from imgbatch.layouts.yolo_configs import dataset_root
 from imgbatch.options.settings import Settings
 from imgbatch.request import digest
+from imgbatch.sources.lone_image import files_of
 from imgbatch.storage.containers import container_kind, is_shard_name
 from imgbatch.storage.lists import MISSING, lines_of, listed_entries
 from imgbatch.storage.locations import (
@@ -46,6 +47,8 @@ def list_files(location: str | tuple[str, ...], target: str | None, settings: Se
         found = store.entries(names)
         entries = [e or Entry(name, error=MISSING) for name, e in zip(names, found, strict=True)]
         around = _walk(store, closed) if settings.sidecars and not are_shards else []
+        if not around and (own := files_of(names[0], store, target, settings)):
+            return Listing(store, entries, closed, is_listed=True, around=own)
         return Listing(store, entries, closed, is_named=True, around=around, picks=lines)
     if lines is None:
         return Listing(store, _walk(store, closed), closed)
@@ -97,11 +100,11 @@ def _locate(location: str) -> tuple[Store, list[str] | None]:
         return parent, [name]
     if "{" in location and is_shard_name(name_of(location).removesuffix("}")):
         return expand_braces(location)
-    raise UsageError(f"{shown(location)} does not exist")
+    raise UsageError(f"'{shown(location)}' does not exist")
 
 
 def _walk(store: Store, closed: list[Store]) -> list[Entry]:
-    log.info(f"listing {store.location}")
+    log.info(f"listing '{store.location}'")
     return _without_outputs(store, store.walk(closed))
 
 
@@ -115,7 +118,7 @@ def _without_outputs(store: Store, found: Iterable[Entry]) -> list[Entry]:
         folder = posixpath.dirname(journal.name) + "/"
         if folder != "/" and folder not in made and _is_made_from(store, journal):
             made += (folder,)
-            log.warning(f"passing over {store.describe(folder)}, which was made from this folder")
+            log.warning(f"passing over '{store.describe(folder)}', which was made from this folder")
     return [entry for entry in entries if not entry.name.startswith(made)] if made else entries
 
 

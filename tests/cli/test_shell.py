@@ -43,7 +43,7 @@ def test_one_file_replaces_nothing_unasked(imgbatch):
     first = tree(".", hidden=True)
     assert sorted(first) == ["a.jpg", "b.png"]
     assert "1 skipped" in imgbatch("pad-square a.jpg b.png").stderr
-    assert "--overwrite" in imgbatch("pad-square --fill red a.jpg b.png", status=2).stderr
+    assert "--overwrite" in imgbatch("pad-square --fill red a.jpg -o b.png", status=2).stderr
     assert tree(".", hidden=True) == first
     imgbatch("pad-square --fill red --overwrite a.jpg b.png")
     assert Image.open("b.png").getpixel((0, 0)) == (255, 0, 0)
@@ -78,7 +78,7 @@ def test_a_list_never_leads_outside(imgbatch, entry):
     save(photo(9, 5), "beside.jpg")
     listing = f"000.jpg\n{entry}\n".encode()
     assert (
-        "is outside in"
+        "is outside 'in'"
         in imgbatch("pad-square --files-from - in out", input=listing, status=2).stderr
     )
     assert not Path("out").exists()

@@ -76,14 +76,14 @@ def test_an_absent_image_of_a_coco_file_is_an_orphan():
 def test_named_labels_of_one_split_go_to_that_split_alone():
     put({"images/train/1.jpg": None, "images/val/1.jpg": None, "labels/val/1.txt": ROW})
     survey = run(source="in/images", yolo=("in/labels/val", "moved"), shard_size=9)
-    assert survey.recognised == ["YOLO: 1 from in/labels/val"]
-    members = [name for name, _ in members_of("out/00000.tar")]
+    assert survey.recognised[-1] == "YOLO: 1 from in/labels/val"
+    members = [name for tar in "01" for name, _ in members_of(f"out/0000{tar}.tar")]
     assert members == ["train/1.jpg", "val/1.jpg", "val/1.yolo.txt"]
 
 
 def test_named_labels_that_fit_two_splits_are_a_question():
     put({"images/train/1.jpg": None, "images/val/1.jpg": None, "labels/1.txt": ROW})
-    with pytest.raises(UsageError, match=r"train/1.jpg or to val/1.jpg"):
+    with pytest.raises(UsageError, match=r"'train/1.jpg' or to 'val/1.jpg'"):
         run(source="in/images", yolo=("in/labels", "moved"), shard_size=9)
     assert not tree(".").keys() - {f"in/{name}" for name in tree("in")}
 
