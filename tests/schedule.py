@@ -16,7 +16,6 @@ _QUICK = (
     "layouts/",
     "runs/test_resume",
     "scale/test_repacking",
-    "scale/test_zips",
     "steps/",
 )
 _NOT_QUICK = (
@@ -24,8 +23,11 @@ _NOT_QUICK = (
     "codecs/test_limits",
     "codecs/test_tiff_damage",
     "labels/test_clipping",
+    "labels/test_coco.py::test_shards_that_run_at_once",
     "labels/test_samples",
+    "steps/test_calling.py::test_files_give_the_bytes",
     "steps/test_chains",
+    "steps/test_resize.py::test_random_sizes",
     "steps/test_threads_and_forks",
     "steps/test_tile.py::test_tiles_are_written",
 )
