@@ -309,8 +309,14 @@ def test_the_card_loses_its_counts_and_its_figures_are_left_behind():
     make_parquet("in/data/train-00000-of-00001.parquet", numbered_rows(range(3)))
     assert run(RESIZE).left_behind == ["figure.png"]
     _, header, text = Path("out/README.md").read_text().split("---\n")
-    assert yaml.safe_load(header) == {"license": "mit", "configs": configs, "dataset_info": info}
+    card = yaml.safe_load(header)
+    mark = card["configs"][0].pop("description")
+    assert card == {"license": "mit", "configs": configs, "dataset_info": info}
     assert text == "# Cats\n"
+    # Or `datasets` would answer from its cache for another folder of the same name.
+    run("pad-square", target="other/out")
+    assert mark.startswith("(imgbatch ")
+    assert mark not in Path("other/out/README.md").read_text()
 
 
 def test_check_preview_and_a_dry_run_write_no_rows(imgbatch):
