@@ -1,6 +1,7 @@
 """A frozen value whose fields are parsed and checked as they are set."""
 
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, SupportsFloat, dataclass_transform
@@ -97,14 +98,15 @@ class Declared:
         """Refuse options that do not go together."""
 
     @classmethod
-    def options(cls) -> list[Option[Any]]:
+    @functools.cache
+    def options(cls) -> Sequence[Option[Any]]:
         """A class's own options come first, then those that it inherits."""
         found: dict[str, Option[Any]] = {}
         for base in cls.__mro__:
             for name, value in vars(base).items():
                 if isinstance(value, Option):
                     found.setdefault(name, value)
-        return list(found.values())
+        return tuple(found.values())
 
     def changed(self) -> dict[str, Any]:
         """The options that are not at their defaults."""

@@ -98,10 +98,11 @@ ONE_BY_ONE = [
 def test_a_chain_equals_its_steps_one_by_one(device, seed):
     draw = random.Random(seed)
     images = [random_image(*SIZE, mode, seed) for mode in ("L", "LA", "RGB", "RGBA", "P", "1")]
+    alone = {step: Pipeline(step, jobs=1) for step in ONE_BY_ONE}
     for _ in range(120 if device == "cpu" else 2):
         steps, expected = draw.choices(ONE_BY_ONE, k=draw.randint(2, 5)), images
         for step in steps:
-            expected = Pipeline(step).apply(expected)
+            expected = alone[step].apply(expected)
         ours = Pipeline(steps, device=device).apply(images)
         assert_same_images(ours, expected, steps)
         assert [image.getpalette() for image in ours] == [image.getpalette() for image in expected]
