@@ -18,7 +18,7 @@ _AS_TYPED = "%/:=&?+!$,;'@()*[]"  # a signature may cover the very spelling
 
 
 async def _retrying(request: Any, send: Any) -> Any:
-    """Neither fsspec nor aiohttp tries again when a server is busy."""
+    """When a server is busy, fsspec tries only some kinds of request again, and aiohttp none."""
     import aiohttp
 
     for attempt in range(_ATTEMPTS - 1):
