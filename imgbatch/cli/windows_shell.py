@@ -66,7 +66,8 @@ class _Redirected(io.FileIO):
 def reopen_streams() -> None:
     """A file or a pipe gets the bytes that it would elsewhere: UTF-8, and no carriage returns."""
     for descriptor, name in enumerate(("stdin", "stdout", "stderr")):
-        if isinstance(getattr(getattr(sys, name).buffer, "raw", None), io.FileIO | None):
+        given = getattr(sys, name).buffer
+        if isinstance(getattr(given, "raw", given), io.FileIO):  # and so is no console
             raw = _Redirected(descriptor, "w" if descriptor else "r", closefd=False)
             buffer = io.BufferedWriter(raw) if descriptor else io.BufferedReader(raw)
             text = io.TextIOWrapper(buffer, "utf-8", "backslashreplace", "\n", name == "stderr")
