@@ -296,7 +296,7 @@ def test_folders_that_a_file_system_takes_for_one_do_not_merge(monkeypatch):
     make_zip("in.zip", members := [("Cat/x/a.jpg", jpeg()), ("cat/y/b.jpg", jpeg())])
     make_tar("in.tar", members)
     monkeypatch.setattr(LocalStore, "folds_names", True)
-    with pytest.raises(UsageError, match="out/cat would merge"):
+    with pytest.raises(UsageError, match="'out/cat' would merge"):
         run_here(CROP, "in.zip")
     assert [r.status for r in run_here(CROP, "in.tar", unpack=True)] == ["written", "failed"]
     assert list(tree("out")) == ["Cat/x/a.jpg"]
