@@ -97,7 +97,7 @@ class TestOnWindows:
     def test_a_folder_that_a_list_names_is_not_renamed_behind_its_back(self):
         make_zip("in.zip", [("a:b/c.jpg", jpeg()), ("train.txt", "a:b/c.jpg\n")])
         [record] = run_here(STEP, "in.zip")
-        assert record.error == "cannot write out/a:b/c.jpg: Windows allows no ':' in a name"
+        assert record.error == "cannot write 'out/a:b/c.jpg': Windows allows no ':' in a name"
 
     def test_the_table_of_unpacked_rows_follows(self):
         make_parquet("in.parquet", [{"image": cell(jpeg(), "a?/12:30.jpg"), "n": 1}])
