@@ -98,7 +98,7 @@ def tree(folder, hidden=False):
     """Each file's bytes, by its relative path."""
     paths = (Path(root, name) for root, _, names in os.walk(folder) for name in names)
     return {
-        str(path.relative_to(folder)): path.read_bytes()
+        path.relative_to(folder).as_posix(): path.read_bytes()
         for path in sorted(paths)
         if hidden or not path.name.startswith(".")
     }
