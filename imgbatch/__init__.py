@@ -21,7 +21,7 @@ from imgbatch.steps.resize import Resize
 from imgbatch.steps.rotate import Rotate
 from imgbatch.steps.tile import Tile
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 __all__ = [
     "Bucket",
     "ColorJitter",
