@@ -5,6 +5,7 @@ file that it left is known to be ours, and a line counts only while its files ar
 """
 
 import json
+import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -25,6 +26,14 @@ _decode = json.JSONDecoder().raw_decode
 
 def fields_of(text: bytes) -> Any:
     return _decode(text.decode())[0]
+
+
+def is_as_written(text: bytes, fields: list[Any]) -> bool:
+    """A damaged byte may leave valid JSON. The lines of 0.1.0 have no checksum to tell."""
+    checksum = fields[4].partition("\t")[2].partition("\t")[2].encode()
+    if not checksum:
+        return True
+    return checksum == b"%08x" % zlib.crc32(text.replace(b'\\t%s",' % checksum, b'\\t",', 1))
 
 
 class Written(NamedTuple):
@@ -65,17 +74,19 @@ class Line(NamedTuple):
 
     def encode(self) -> bytes:
         key, fingerprint, origin, stamp, *rest, release = self
-        fields = FORMAT_VERSION, key, fingerprint, origin, f"{stamp}\t{release}", *rest
+        # Two arrays, joined inside the stamp's text, where the checksum goes.
+        head = _encode((FORMAT_VERSION, key, fingerprint, origin, f"{stamp}\t{release}\t"))
+        before, after = head.removesuffix('"]').encode(), b'",' + _encode(rest)[1:].encode()
         # The line break comes first, so that a torn line cannot swallow the next.
-        return b"\n" + _encode(fields).encode()
+        return b"\n%s%08x%s" % (before, zlib.crc32(before + after), after)
 
     @staticmethod
     def from_fields(fields: list[Any]) -> Line:
         """May raise any of DAMAGE."""
         _, key, fingerprint, origin, stamped, time, files, records, entries = fields
-        stamp, _, release = stamped.partition("\t")
+        stamp, _, signed = stamped.partition("\t")
         written = list(map(Written._make, files))
-        release = release or _FIRST_RELEASE
+        release = signed.partition("\t")[0] or _FIRST_RELEASE
         return Line(key, fingerprint, origin, stamp, int(time), written, records, entries, release)
 
 

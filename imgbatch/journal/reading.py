@@ -9,7 +9,15 @@ from collections.abc import Iterable, Iterator
 from isal import isal_zlib
 
 from imgbatch.errors import RunError, UsageError
-from imgbatch.journal.lines import DAMAGE, FINISHED, FORMAT_VERSION, OPTIONS, Line, fields_of
+from imgbatch.journal.lines import (
+    DAMAGE,
+    FINISHED,
+    FORMAT_VERSION,
+    OPTIONS,
+    Line,
+    fields_of,
+    is_as_written,
+)
 from imgbatch.samples.sample import Outcome
 from imgbatch.storage.store import JOURNAL_PREFIX, Entry, Store, reason
 
@@ -98,6 +106,8 @@ class Journal:
             fields = fields_of(text)
             is_later = isinstance(fields[0], int) and fields[0] > FORMAT_VERSION
             line = None if is_later else Line.from_fields(fields)
+            if line and not is_as_written(text, fields):
+                return False
         except DAMAGE:
             return False  # blank, or torn by a kill or a full disk
         if line is None:

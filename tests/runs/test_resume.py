@@ -102,3 +102,10 @@ def test_a_damaged_journal_loses_nothing(imgbatch, finished, seed):
     journal.write_bytes(data[: rng.randrange(len(data) // 2, len(data))])
     imgbatch(f"{RESIZE} --save-attrs --overwrite in out")
     assert tree("out") == finished
+
+
+def test_damage_that_leaves_valid_json_reaches_no_attribute(imgbatch, finished):
+    journal = Path("out/.imgbatch-journal-all")
+    journal.write_bytes(journal.read_bytes().replace(b'"written",40,', b'"written",70,'))
+    assert "1 written, 3 skipped" in imgbatch(f"{RESIZE} --save-attrs --overwrite in out").stderr
+    assert tree("out") == finished
