@@ -30,7 +30,7 @@ def fields_of(text: bytes) -> Any:
 
 def is_as_written(text: bytes, fields: list[Any]) -> bool:
     """A damaged byte may leave valid JSON. The lines of 0.1.0 have no checksum to tell."""
-    checksum = fields[4].partition("\t")[2].partition("\t")[2].encode()
+    checksum: bytes = fields[4].partition("\t")[2].partition("\t")[2].encode()
     if not checksum:
         return True
     return checksum == b"%08x" % zlib.crc32(text.replace(b'\\t%s",' % checksum, b'\\t",', 1))
