@@ -56,7 +56,7 @@ class Journal:
             writer, start, is_torn = self.writers[writer_of(file)], self._count, True
             shown = store.describe(file.name)
             for text in texts:
-                is_torn = not self._take(text.rstrip(b"\n"), writer, shown)
+                is_torn = not self._take(text.rstrip(b"\r\n"), writer, shown)
             writer.positions.append(range(start, self._count))
             if is_torn and isinstance(file.version, int):
                 writer.worked = max(writer.worked, writer.finished + 1, file.version)
