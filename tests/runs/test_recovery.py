@@ -1,6 +1,7 @@
 """What a power cut leaves: a journal that ends early, and files that never reached the disk."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -108,6 +109,7 @@ def test_another_pipe_does_not_replace_the_tars_of_the_first(imgbatch):
     assert tree("out") == before
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, workers lock a temporary file")
 def test_a_run_needs_no_temporary_folder(monkeypatch):
     run_here(RESIZE)
     monkeypatch.setattr("tempfile.tempdir", "/nonexistent")
