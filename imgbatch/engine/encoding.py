@@ -55,7 +55,7 @@ class Encoder:
 
         def take(part: Part, number: int, data: bytes) -> None:
             file = file_of(part, tags[number], number, data)
-            if put_aside and sample.granted and (file.root, file.name) in sample.granted:
+            if put_aside and (file.root, file.name) in sample.granted:
                 file = put_aside(sample, file)
             made.files.append(file)
 
@@ -71,7 +71,7 @@ class Encoder:
                 data, notes = encode(picture, target, options)
                 made.images.append(("written", picture.notes + notes, len(data)))
             take(sample.parts[0], number, data)
-        for mask, outputs in zip(probed.masks, masks, strict=True) if masks else ():
+        for mask, outputs in zip(probed.masks, masks, strict=True):
             for number, each in enumerate(outputs):
                 take(mask.part, number, _encoded_mask(mask.part, each, results))
         return made

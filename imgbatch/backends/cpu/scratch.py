@@ -29,7 +29,7 @@ class Scratch:
 
     def array(self, buffer: Buffer) -> NDArray[Any]:
         self.reserve(buffer.nbytes)
-        return np.ndarray(buffer[:4], buffer.dtype, self._bytes)
+        return np.ndarray(buffer.shape, buffer.dtype, self._bytes)
 
     def trim(self) -> None:
         """Let go of what one huge image needed."""
